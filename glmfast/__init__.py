@@ -1,0 +1,1 @@
+"""Generalized linear models with R's answers, on a fast Cython kernel."""

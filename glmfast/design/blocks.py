@@ -1,0 +1,109 @@
+"""A model matrix as blocks, none of which expands a factor or copies a column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glmfast.arrays import Array, Floats, Indices, Mask
+
+
+@dataclass(frozen=True, slots=True)
+class Dense:
+    """Columns `start`, `start + 1`, ... held in a vector or matrix of any real dtype and order."""
+
+    values: Array
+    start: int
+
+    def take(self, rows: Indices | Mask | slice) -> Dense:
+        return Dense(self.values[rows], self.start)
+
+
+@dataclass(frozen=True, slots=True)
+class Coding:
+    """What each cell of one or more crossed factors puts in the model matrix.
+
+    Cells are numbered with the first factor varying fastest. A row in cell `cells[k]` has
+    `weights[k]` in column `columns[k]`. A cell that is not listed, such as a reference level,
+    adds nothing; under sum, Helmert or polynomial contrasts a cell is listed several times.
+    """
+
+    sizes: tuple[int, ...]
+    cells: Indices
+    columns: Indices
+    weights: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Factors:
+    """Columns given by crossed factors, each row optionally times a number.
+
+    `codes[f]` holds signed integers from 0 to `coding.sizes[f] - 1`.
+    """
+
+    codes: tuple[Array, ...]
+    coding: Coding
+    values: Array | None = None
+
+    def take(self, rows: Indices | Mask | slice) -> Factors:
+        values = None if self.values is None else self.values[rows]
+        return Factors(tuple(codes[rows] for codes in self.codes), self.coding, values)
+
+
+@dataclass(frozen=True, slots=True)
+class Sparse:
+    """Columns `start`, `start + 1`, ... held in a canonical float64 SciPy CSR array."""
+
+    values: Any
+    start: int
+
+    def take(self, rows: Indices | Mask | slice) -> Sparse:
+        return Sparse(self.values[rows], self.start)
+
+
+Block: TypeAlias = Dense | Factors | Sparse
+
+
+@dataclass(frozen=True, slots=True)
+class ModelMatrix:
+    """The matrix X. With `intercept`, column 0 is constant and belongs to no block."""
+
+    n_rows: int
+    n_columns: int
+    intercept: bool
+    blocks: tuple[Block, ...]
+
+    def take(self, rows: Indices) -> ModelMatrix:
+        """The same columns on the given rows."""
+        blocks = tuple(block.take(rows) for block in self.blocks)
+        return replace(self, n_rows=len(rows), blocks=blocks)
+
+    def to_sparse(self) -> Any:
+        """Every entry written out as a CSR array, for the few steps that need single rows."""
+        from scipy import sparse
+
+        n, p = self.n_rows, self.n_columns
+        blocks = (Dense(np.ones(n), 0), *self.blocks) if self.intercept else self.blocks
+        parts = [sparse.coo_array((n, p))]
+        for block in blocks:
+            if isinstance(block, Factors):
+                coding = block.coding
+                table = sparse.csr_array(
+                    (coding.weights, (coding.cells, coding.columns)),
+                    shape=(int(np.prod(coding.sizes)), p),
+                )
+                part = table[np.ravel_multi_index(block.codes, coding.sizes, order="F")].tocoo()
+                if block.values is not None:
+                    part.data = part.data * block.values[part.row]
+            else:
+                values = block.values[:, None] if block.values.ndim == 1 else block.values
+                part = sparse.coo_array(values.astype(np.float64))
+                part = sparse.coo_array((part.data, (part.row, part.col + block.start)), (n, p))
+            parts.append(part)
+        data, row, col = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("data", "row", "col")
+        )
+        return sparse.csr_array((data, (row, col)), shape=(n, p))

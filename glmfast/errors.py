@@ -1,0 +1,32 @@
+"""The errors and warnings that glmfast raises."""
+
+import sys
+import warnings
+
+
+class GlmfastError(Exception):
+    """Base class of every error that glmfast raises."""
+
+
+class FormulaError(GlmfastError, ValueError):
+    """A formula cannot be read, names something unknown, or is past a limit."""
+
+
+class DataError(GlmfastError, ValueError):
+    """The data or an argument does not suit the model."""
+
+
+class ConvergenceError(GlmfastError, RuntimeError):
+    """The fit did not reach a maximum of the likelihood."""
+
+
+class GlmfastWarning(UserWarning):
+    """Base class of every warning that glmfast gives."""
+
+
+def warn(message: str) -> None:
+    """Give a warning that points at the caller's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("glmfast."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, GlmfastWarning, stacklevel=level)
