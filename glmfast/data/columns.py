@@ -1,0 +1,128 @@
+"""Read one vector, however it is stored, as a numeric array or a factor."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+from pandas.api.types import infer_dtype
+
+from glmfast.arrays import Array
+from glmfast.data.factor import (
+    Column,
+    Factor,
+    Source,
+    boolean_factor,
+    level_label,
+    plain_level,
+    sorted_factor,
+)
+from glmfast.errors import DataError
+
+_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+_TIMES = {"datetime", "datetime64", "date", "time", "timedelta", "timedelta64", "period"}
+
+
+def read_column(value: Any, name: str) -> Column:
+    """A list, array, Series or Categorical as a column; a scalar is a column of one row.
+
+    NumPy floats and integers, and a Categorical's codes, are not copied.
+    """
+    if isinstance(value, pd.Series | pd.Index):
+        value = value.to_numpy() if isinstance(value.dtype, np.dtype) else value.array
+    if type(value) is np.ndarray:
+        return _read_array(value, name)
+    if isinstance(value, str):
+        return Factor(np.zeros(1, np.int8), (str(value),), "text")
+    if isinstance(value, ExtensionArray):
+        return _read_extension(value, name)
+    if isinstance(value, Factor):
+        return value
+    if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
+        return read_column(value.iloc[:, 0], name)
+    if isinstance(value, np.ma.MaskedArray):
+        return _read_array(np.where(value.mask, np.array(None), value.data), name)
+    try:
+        array = np.array(value, ndmin=1, copy=None)
+    except ValueError:
+        raise DataError(f"{name!r} must hold one value in each row, not lists") from None
+    if array.dtype.kind == "U":  # NumPy has spelled out any numbers and NaN among the text
+        array = np.array(value, dtype=object, ndmin=1)
+    return _read_array(array, name)
+
+
+def encode_text(values: Any) -> tuple[Array, list[Any]]:
+    """A code for each row (-1 where missing), and the distinct values in any order."""
+    if isinstance(values, pd.arrays.ArrowExtensionArray):
+        # Arrow's own 32-bit codes: pandas would widen them and wrap the values again.
+        encoded = values.__arrow_array__().dictionary_encode()
+        encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
+        codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+        return codes.to_numpy(), encoded.dictionary.to_pylist()
+    codes, distinct = pd.factorize(np.asarray(values))
+    return codes, distinct.tolist()
+
+
+def _read_array(values: Array, name: str) -> Column:
+    if values.ndim != 1:
+        if values.shape[1:] not in ((), (1,)):
+            raise DataError(f"{name!r} must be one column, but has the shape {values.shape}")
+        values = values.reshape(-1)
+    dtype = values.dtype
+    kind = dtype.kind
+    if kind in "fiu":
+        is_usual = dtype.isnative and dtype.char not in "eg" and values.flags.aligned
+        return values if is_usual else values.astype(np.float64)
+    if kind == "b":
+        return boolean_factor(values)
+    if kind in "mM":
+        return _read_objects(np.asarray(pd.Series(values), dtype=object), name)
+    if kind in "OUT":
+        return _read_objects(values.astype(object, copy=False), name)
+    raise DataError(f"{name!r} has the type {dtype}; convert it to real numbers or to text")
+
+
+def _read_extension(values: Any, name: str) -> Column:
+    if isinstance(values, pd.Categorical):
+        levels = values.categories.tolist()
+        if set(map(type, levels)) not in ({str}, {int}):
+            levels = [plain_level(level) for level in levels]
+        if len(set(levels)) < len(levels):
+            raise DataError(f"{name!r} has categories that print alike; rename them")
+        return Factor(values.codes, tuple(levels))
+    dtype = values.dtype
+    if isinstance(dtype, pd.StringDtype) or dtype.kind == "U":
+        return sorted_factor(*encode_text(values), "text")
+    if dtype.kind in "iub" and not np.any(values.isna()):
+        return _read_array(np.asarray(values), name)  # float64 would merge long identifiers
+    if dtype.kind in "fiu":
+        return _read_array(values.to_numpy(dtype=np.float64, na_value=np.nan), name)
+    return _read_objects(np.asarray(values, dtype=object), name)
+
+
+def _read_objects(values: Array, name: str) -> Column:
+    if len(values) and isinstance(values[0], str):
+        return _read_labels(values, name, "text")
+    missing = pd.isna(values)
+    present = values[~missing]
+    content = infer_dtype(present)
+    if content == "boolean":
+        return boolean_factor(np.where(missing, False, values).astype(np.bool_), missing)
+    if content not in _NUMBERS:
+        return _read_labels(values, name, "time" if content in _TIMES else "text")
+    numbers = np.full(len(values), np.nan)
+    try:
+        numbers[~missing] = present
+    except OverflowError:
+        raise DataError(f"{name!r} has an integer too large for float64; rescale it") from None
+    return numbers
+
+
+def _read_labels(values: Array, name: str, source: Source) -> Factor:
+    try:
+        codes, distinct = encode_text(values)
+    except TypeError:
+        raise DataError(f"{name!r} must hold one number or text in each row") from None
+    return sorted_factor(codes, [level_label(value) for value in distinct], source)

@@ -1,0 +1,142 @@
+"""Factors: an integer code for each row, and the levels that the codes stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from glmfast.arrays import Array, Indices, Mask
+
+Level: TypeAlias = str | int | float | bool
+Source: TypeAlias = Literal["levels", "text", "time"]
+
+_SAMPLE_ROWS = 2048
+# Counting every level costs about as much as searching for this many, one by one.
+_LEVELS_WORTH_SEARCHING = 16
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Factor:
+    """Row i has the level `levels[codes[i]]`, or is missing where its code is -1.
+
+    `source` tells declared levels from text and times, which may not be meant as a factor.
+    """
+
+    codes: Array
+    levels: tuple[Level, ...]
+    source: Source = "levels"
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Indices | Mask | slice) -> Factor:
+        return Factor(self.codes[rows], self.levels, self.source)
+
+    @property
+    def is_boolean(self) -> bool:
+        return len(self.levels) == 2 and self.levels[0] is False and self.levels[1] is True
+
+    def recode(self, positions: Sequence[int] | Array, levels: tuple[Level, ...]) -> Factor:
+        """Move the rows of level k to `levels[positions[k]]`, or make them missing with -1."""
+        return Factor(_recode(self.codes, positions, len(levels)), levels, self.source)
+
+    def drop_unused(self) -> Factor:
+        """The same rows with only the levels that occur."""
+        used = _used_codes(self.codes, len(self.levels))
+        if len(used) == len(self.levels):
+            return self
+        levels = tuple(self.levels[code] for code in used.tolist())
+        return Factor(_renumber(self.codes, used, len(self.levels)), levels, self.source)
+
+
+Column: TypeAlias = Array | Factor
+
+
+def code_type(n_levels: int) -> type[np.signedinteger[Any]]:
+    """The narrowest type that holds the codes of so many levels."""
+    return np.int8 if n_levels < 2**7 else np.int16 if n_levels < 2**15 else np.int32
+
+
+def plain_level(value: object) -> Level:
+    """A value as JSON can hold it. 2.0 becomes 2, so that storage does not change a label."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, float | np.floating):
+        return int(value) if value.is_integer() and abs(float(value)) <= 2**53 else float(value)
+    if isinstance(value, int | np.integer):
+        return int(value)
+    return str(value) if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
+
+
+def level_label(value: object) -> str:
+    """A level as it is spelled in a coefficient's name."""
+    return value if type(value) is str else str(plain_level(value))
+
+
+def boolean_factor(truth: Mask, missing: Mask | None = None) -> Factor:
+    """A factor with the levels False and True."""
+    codes = truth.view(np.int8)
+    return Factor(codes if missing is None else np.where(missing, -1, codes), (False, True))
+
+
+def sorted_factor(codes: Array, values: list[Any], source: Source) -> Factor:
+    """The factor whose row i is `values[codes[i]]`, with its levels sorted and merged."""
+    levels = tuple(sorted(dict.fromkeys(values)))
+    position = {level: code for code, level in enumerate(levels)}
+    return Factor(_recode(codes, [position[v] for v in values], len(levels)), levels, source)
+
+
+def as_factor(column: Column) -> Factor:
+    """A column as a declared factor. Numbers are sorted by value, and NaN is missing."""
+    if isinstance(column, Factor):
+        return Factor(column.codes, column.levels)
+    if column.dtype.kind != "f" and len(column):
+        low = column.min()
+        span = int(column.max()) - int(low) + 1
+        if span <= max(len(column), 1024):
+            # Both operands may wrap around in the narrow type; their difference is still right.
+            codes = np.subtract(column, low, dtype=code_type(span), casting="unsafe")
+            used = _used_codes(codes, span)
+            first = int(low)
+            levels = tuple([first + code for code in used.tolist()])
+            return Factor(codes if len(used) == span else _renumber(codes, used, span), levels)
+    codes, values = pd.factorize(column, sort=True)
+    numbers = values.tolist()
+    plain = map(plain_level, numbers) if column.dtype.kind == "f" else numbers
+    return Factor(codes.astype(code_type(len(numbers))), tuple(plain))
+
+
+def missing_rows(column: Column) -> Mask:
+    """Where a column has no value."""
+    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
+
+
+def _recode(codes: Array, positions: Sequence[int] | Array, n_levels: int) -> Array:
+    table = np.empty(len(positions) + 1, code_type(n_levels))
+    table[:-1] = positions
+    table[-1] = -1
+    return table.take(codes)
+
+
+def _renumber(codes: Array, used: Indices, n_levels: int) -> Array:
+    positions = np.full(n_levels, -1)
+    positions[used] = np.arange(len(used))
+    return _recode(codes, positions, len(used))
+
+
+def _used_codes(codes: Array, n_levels: int) -> Indices:
+    """The codes that occur. A sample spread over the rows usually shows nearly all of them."""
+    seen = np.zeros(n_levels + 1, np.bool_)  # the last entry takes the missing rows
+    step = len(codes) // max(_SAMPLE_ROWS, 16 * n_levels) | 1
+    seen[codes[::step].astype(np.intp)] = True
+    if step > 1:
+        unseen = np.flatnonzero(~seen[:-1])
+        if len(unseen) > _LEVELS_WORTH_SEARCHING:
+            seen[codes] = True
+        else:
+            seen[unseen] = [(codes == code).any() for code in unseen.tolist()]
+    return seen[:-1].nonzero()[0]

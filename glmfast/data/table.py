@@ -1,0 +1,181 @@
+"""Named columns behind one interface. This is the only module that knows kinds of frame."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Hashable, Mapping, Sized
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfast.arrays import Indices, Mask
+from glmfast.data.alignment import read_aligned
+from glmfast.data.columns import read_column
+from glmfast.data.factor import Column
+from glmfast.errors import DataError, FormulaError
+
+
+class UnknownColumnError(FormulaError, DataError):
+    """A name is not among the columns, which may be the fault of the formula or of the data."""
+
+
+class Table:
+    """Rows with optional labels, and columns that are each read once, when first asked for.
+
+    This base has no columns. It serves to name the rows of a plain array in messages.
+    """
+
+    def __init__(self, n_rows: int, index: pd.Index[Any] | None = None) -> None:
+        self.n_rows = n_rows
+        self._index = index
+        self._columns: dict[Hashable, Column] = {}
+
+    @property
+    def index(self) -> pd.Index[Any] | None:
+        return self._index
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return ()
+
+    def column(self, name: Hashable) -> Column:
+        """The named column. One whose name is not text is also found by that name as text."""
+        column = self._columns.get(name)
+        if column is None:
+            column = self._columns[name] = self._read(name)
+        return column
+
+    def take(self, rows: Indices | Mask) -> Table:
+        """The given rows, which keep their labels. Nothing is read or copied yet."""
+        return _Subset(
+            self, np.flatnonzero(rows) if rows.dtype == np.bool_ else np.asarray(rows, np.intp)
+        )
+
+    def row_label(self, row: int) -> Hashable:
+        """What the user calls the row at this position."""
+        index = self.index
+        return int(row) if index is None else index[row : row + 1].tolist()[0]
+
+    def describe_rows(self, rows: Mask) -> str:
+        """How many rows are flagged and which is the first, for a message."""
+        first = self.row_label(int(rows.argmax()))
+        return f"{np.count_nonzero(rows):,} of {self.n_rows:,} rows (first in row {first!r})"
+
+    def _read(self, name: Hashable) -> Column:
+        raise unknown_column(name, self.names)
+
+
+class _Stored(Table):
+    """A table over anything that gives a vector for a key."""
+
+    def __init__(self, data: Any, keys: Any, n_rows: int, index: pd.Index[Any] | None) -> None:
+        super().__init__(n_rows, index)
+        self._data = data
+        self._keys = keys
+        self._keys_by_text: dict[str, Hashable] = {}
+
+    def _fetch(self, name: Hashable) -> Any:
+        if name in self._keys:
+            return self._data[name]
+        if not self._keys_by_text:
+            self._keys_by_text = {str(key): key for key in self.names}
+        if str(name) not in self._keys_by_text:
+            raise unknown_column(name, self.names)
+        return self._data[self._keys_by_text[str(name)]]
+
+
+class _PandasTable(_Stored):
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return tuple(self._keys.tolist())
+
+    def _read(self, name: Hashable) -> Column:
+        values = self._fetch(name)
+        if values.ndim != 1:
+            raise repeated_column(name, values.shape[1])
+        return read_column(values, str(name))
+
+
+class _MappingTable(_Stored):
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return tuple(self._keys)
+
+    def _read(self, name: Hashable) -> Column:
+        value = self._fetch(name)
+        if _is_vector(value):
+            return read_aligned(value, str(name), self.n_rows, self._index)
+        column = read_column(value, str(name))
+        return column if self.n_rows == 1 else column[np.zeros(self.n_rows, np.intp)]
+
+
+class _Subset(Table):
+    def __init__(self, whole: Table, rows: Indices) -> None:
+        super().__init__(len(rows))
+        self._whole = whole
+        self._rows = rows
+
+    @property
+    def index(self) -> pd.Index[Any] | None:
+        if self._index is None and self._whole.index is not None:
+            self._index = self._whole.index[self._rows]
+        return self._index
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return self._whole.names
+
+    def row_label(self, row: int) -> Hashable:
+        return self._whole.row_label(self._rows[row])
+
+    def _read(self, name: Hashable) -> Column:
+        return self._whole.column(name)[self._rows]
+
+
+def as_table(data: object) -> Table:
+    """A pandas frame, or a mapping from names to vectors or scalars, as a table.
+
+    Scalars are repeated to the length of the vectors. A mapping of scalars is one row.
+    """
+    if isinstance(data, pd.DataFrame):
+        index = data.index
+        return _PandasTable(data, data.columns, len(index), index)
+    if isinstance(data, dict | Mapping):
+        vectors = [value for value in data.values() if _is_vector(value)]
+        if not vectors:
+            return _MappingTable(data, data, 1, None)
+        indexes = (vector.index for vector in vectors if isinstance(vector, pd.Series))
+        return _MappingTable(data, data, len(vectors[0]), next(indexes, None))
+    if isinstance(data, Table):
+        return data
+    raise DataError(
+        f"data must be a pandas DataFrame or a dict of columns, not {type(data).__name__}"
+    )
+
+
+def unknown_column(name: Hashable, names: tuple[Hashable, ...]) -> UnknownColumnError:
+    """The error for a name that is not a column, with the likeliest cause."""
+    texts = [str(known) for known in names]
+    by_key = {text.strip().casefold(): text for text in texts}
+    close = difflib.get_close_matches(str(name)[:100].casefold(), by_key)
+    if any(str(name) in text.split(mark) for text in texts for mark in ";\t,|"):
+        hint = "its name is part of a longer one, so read the file again with the right sep="
+    elif close:
+        hint = f"did you mean {' or '.join(repr(by_key[key]) for key in close)}?"
+    else:
+        hint = f"the columns are {texts[:12]}" + (" and more" if len(texts) > 12 else "")
+        if sum(text.startswith("Unnamed: ") for text in texts) > len(texts) / 3:
+            hint += "; if the file has a title above its header, read it with skiprows="
+    return UnknownColumnError(f"the data has no column {name!r}; {hint}")
+
+
+def repeated_column(name: Hashable, count: int) -> DataError:
+    """The error for a name that does not pick out one column."""
+    return DataError(f"the data has {count} columns named {name!r}; give each its own name")
+
+
+def _is_vector(value: object) -> bool:
+    if isinstance(value, float | int | str | bytes):
+        return False
+    return isinstance(value, Sized) and getattr(value, "ndim", 1) > 0
