@@ -1,0 +1,20 @@
+"""How large a formula may be. Each limit is far above real use and checked before allocating."""
+
+MAX_LENGTH = 200_000
+MAX_NESTING = 100
+MAX_TERMS = 10_000
+MAX_TERM_VARIABLES = 30
+# Terms formed while expanding, repeats included.
+MAX_EXPANSION_STEPS = 1_000_000
+
+MAX_DEGREE = 30
+MAX_SPLINE_COLUMNS = 500
+MAX_SEQUENCE_LENGTH = 10_000
+
+MAX_LEVELS = 2_000_000
+MAX_HELMERT_LEVELS = 1_000
+MAX_POLYNOMIAL_LEVELS = MAX_DEGREE + 1
+MAX_INTERACTION_COLUMNS = 20_000
+# The widest factor block is exempt: the solver need not form its part of X'WX.
+MAX_OTHER_COLUMNS = 10_000
+MAX_CODING_ENTRIES = 4_000_000

@@ -1,0 +1,100 @@
+"""Tell missing values, which drop a row, from infinite and undefined ones, which are errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import reduce
+
+import numpy as np
+
+from glmfast.arrays import Array, Mask
+from glmfast.data.factor import Column, Factor, level_label, missing_rows
+from glmfast.data.table import Table
+from glmfast.errors import DataError
+from glmfast.formula.scope import Scope, label
+from glmfast.formula.syntax import Name, Node, names_in
+
+
+def is_complete(column: Column) -> bool:
+    """Whether every row has a level or a finite number."""
+    if isinstance(column, Factor):
+        codes = column.codes
+        return not len(codes) or codes.item(codes.argmin()) >= 0
+    return column.dtype.kind != "f" or np.count_nonzero(np.isfinite(column)) == column.size
+
+
+def find_missing(
+    scope: Scope, variables: Iterable[tuple[Node, Column]], extras: Mapping[str, Column]
+) -> dict[str, Mask]:
+    """The missing rows of each variable and extra vector that has any.
+
+    An infinite value in the data is an error. So is a result such as log(0), unless its row is
+    missing elsewhere.
+    """
+    missing, undefined = {}, []
+    for name, column in extras.items():
+        if not is_complete(column):
+            missing[name] = _missing_in_data(column, name, scope.table)
+    for node, column in variables:
+        if is_complete(column):
+            continue
+        if isinstance(node, Name):
+            missing[node.name] = _missing_in_data(column, node.name, scope.table)
+            continue
+        unusable = missing_rows(column) if isinstance(column, Factor) else ~np.isfinite(column)
+        explained = [_missing_in_data(c, n, scope.table) for n, c in _inputs(scope, node).items()]
+        if scope.out_of_range is not None:
+            explained.append(scope.out_of_range)
+        rows = unusable & any_of(explained) if explained else np.zeros_like(unusable)
+        if rows.any():
+            missing[label(node)] = rows
+        undefined.append((node, unusable))
+    for node, rows in undefined:
+        rows = rows & ~any_of(missing.values()) if missing else rows
+        if rows.any():
+            raise _undefined(scope, node, rows)
+    return missing
+
+
+def any_of(masks: Iterable[Mask]) -> Mask:
+    """The union of one or more masks."""
+    return reduce(np.logical_or, masks)
+
+
+def refuse_overflow(values: Array, name: str) -> None:
+    """Raise if products or powers of finite numbers have left the range of float64."""
+    if not is_complete(values):
+        raise DataError(f"{name} overflows float64; rescale its columns")
+
+
+def _missing_in_data(column: Column, name: str, table: Table) -> Mask:
+    if isinstance(column, Factor):
+        return missing_rows(column)
+    by_row = column.reshape(len(column), -1)
+    infinite = np.asarray(np.isinf(by_row).any(axis=1))
+    if infinite.any():
+        raise DataError(
+            f"{name!r} is infinite in {table.describe_rows(infinite)}; "
+            "remove these rows, or set them to NaN to have them dropped"
+        )
+    return np.asarray(np.isnan(by_row).any(axis=1))
+
+
+def _inputs(scope: Scope, node: Node) -> dict[str, Column]:
+    """The columns that an expression reads. Its other names are options or constants."""
+    known = set(map(str, scope.table.names))
+    return {n.name: scope.table.column(n.name) for n in names_in(node) if n.name in known}
+
+
+def _undefined(scope: Scope, node: Node, rows: Mask) -> DataError:
+    row = int(rows.argmax())
+    inputs = " and ".join(
+        f"{name} is {level_label(column[row])}"
+        for name, column in _inputs(scope, node).items()
+        if not isinstance(column, Factor)
+    )
+    return DataError(
+        f"{node.text} is infinite or undefined in {scope.table.describe_rows(rows)}"
+        f"{inputs and ', where '}{inputs}; remove these rows or change the expression"
+        + (" (log needs positive values)" if "log" in node.text else "")
+    )

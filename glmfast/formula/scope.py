@@ -1,0 +1,61 @@
+"""The values of expressions, and the state that one evaluation of a formula shares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from glmfast.arrays import Array, Mask
+from glmfast.data.ambiguity import as_numbers
+from glmfast.data.factor import Column, Factor, Level
+from glmfast.data.table import Table
+from glmfast.errors import FormulaError
+from glmfast.formula.bases import Basis
+from glmfast.formula.contrasts import Contrast
+from glmfast.formula.syntax import Name, Node
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A column and how to turn it into several, which is put off until the limits are checked."""
+
+    column: Column
+    encoding: Basis | Contrast
+
+
+Value: TypeAlias = Column | Encoded | Level | tuple[Level, ...] | None
+Learnt: TypeAlias = Basis | float | tuple[float, ...] | None
+
+
+@dataclass(slots=True)
+class Scope:
+    """`learnt` holds knots and centres by the text of their call; a replay starts with it full.
+
+    `out_of_range` flags the rows that `cut` or `factor(levels=)` made missing on purpose.
+    """
+
+    table: Table
+    learnt: dict[str, Learnt]
+    is_replay: bool = False
+    frequencies: Array | None = None
+    out_of_range: Mask | None = None
+
+    def numbers(self, value: Value, node: Node) -> Array | float:
+        """The value of `node` as a numeric column or a number; True is 1."""
+        if isinstance(value, np.ndarray):
+            return value
+        if isinstance(value, float | int):
+            return float(value)
+        if isinstance(value, Factor):
+            return as_numbers(value, label(node), self.table)
+        raise FormulaError(f"{node.text} stands where a number or a numeric column is needed")
+
+    def allow_missing(self, rows: Mask) -> None:
+        self.out_of_range = rows if self.out_of_range is None else self.out_of_range | rows
+
+
+def label(node: Node) -> str:
+    """What a message calls an expression."""
+    return node.name if isinstance(node, Name) else node.text
