@@ -1,0 +1,82 @@
+"""The machine under the benchmark: its thread settings, its description and its memory gauge."""
+
+import ctypes
+import gc
+import os
+import platform
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+THREAD_VARIABLES = [
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "RAYON_NUM_THREADS",
+]
+
+
+def configure(threads: int | None) -> None:
+    """Set the environment. Call before importing NumPy, since BLAS reads it once."""
+    # These hold OpenBLAS to an older kernel, which would slow the peers.
+    for variable in ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"]:
+        os.environ.pop(variable, None)
+    if threads is not None:
+        os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
+
+
+def describe(packages: Iterable[str]) -> str:
+    from threadpoolctl import threadpool_info
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    blas = {
+        f"{pool['internal_api']} {pool['version']}, kernel {pool.get('architecture', 'unknown')}, "
+        f"{pool['num_threads']} threads"
+        for pool in threadpool_info()
+        if pool["user_api"] == "blas"
+    }
+    versions = [f"{name} {_version(name)}" for name in dict.fromkeys(packages)]
+    return (
+        f"CPU: {_proc_field('cpuinfo', 'model name') or platform.machine()}, {cores} cores\n"
+        f"BLAS: {'; '.join(sorted(blas)) or 'unknown'}\n"
+        f"Python {platform.python_version()}, {', '.join(versions)}"
+    )
+
+
+def with_peak_memory(call: Callable[[], T]) -> tuple[T, int | None]:
+    """The call's result, and the bytes by which it raised resident memory (Linux only)."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)  # or the call could reuse freed pages unseen
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    except OSError:
+        return call(), None
+    before = _status_bytes("VmRSS")
+    result = call()
+    return result, max(_status_bytes("VmHWM") - before, 0)
+
+
+def _status_bytes(field: str) -> int:
+    return int(_proc_field("self/status", field).removesuffix("kB")) * 1024
+
+
+def _proc_field(file: str, field: str) -> str:
+    with suppress(OSError):
+        for line in Path("/proc", file).read_text().splitlines():
+            if line.startswith(field):
+                return line.partition(":")[2].strip()
+    return ""
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"

@@ -1,0 +1,161 @@
+"""The benchmark problems. A new one is a function from `Options` and a line in `WORKLOADS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from problem import Array, Problem
+from scipy.special import expit
+
+Draw = Callable[[np.random.Generator, Array], Array]
+
+
+@dataclass(frozen=True)
+class Options:
+    rows: int
+    columns: int
+    seed: int = 0
+    layout: str = "c"
+    dtype: str = "float64"
+    factors: str = "text"
+    data: Path | None = None
+
+
+@dataclass(frozen=True)
+class Workload:
+    build: Callable[[Options], Problem]
+    rows: int
+    columns: int = 0
+
+
+def regression(family: str, draw: Draw, options: Options) -> Problem:
+    """Normal columns, neighbours correlated 0.5, and a response drawn from eta of spread 0.5."""
+    rng = np.random.default_rng(options.seed)
+    X = rng.standard_normal((options.columns, options.rows))
+    for j in range(1, options.columns):
+        X[j] = 0.5 * X[j - 1] + np.sqrt(0.75) * X[j]
+    signal = rng.standard_normal(options.columns) @ X
+    y = draw(rng, 0.3 + 0.5 * signal / signal.std()).astype(options.dtype)
+    X = X.T.astype(options.dtype, order="C" if options.layout == "c" else "F", copy=False)
+    if options.layout != "frame":
+        return Problem(family, X, y)
+    names = tuple(f"x{j}" for j in range(options.columns))
+    return Problem(family, pd.DataFrame(X, columns=names).assign(y=y), y, numeric=names)
+
+
+def logistic(options: Options) -> Problem:
+    return regression("binomial", lambda rng, eta: rng.binomial(1, expit(eta)), options)
+
+
+def poisson(options: Options) -> Problem:
+    return regression("poisson", lambda rng, eta: rng.poisson(np.exp(eta)), options)
+
+
+def gamma(options: Options) -> Problem:
+    return regression("gamma", lambda rng, eta: rng.gamma(2, np.exp(eta) / 2), options)
+
+
+def small(options: Options) -> Problem:
+    return poisson(replace(options, layout="frame"))
+
+
+def factors(options: Options) -> Problem:
+    """Counts by two crossed factors, of `columns` levels and a twentieth as many, and a slope."""
+    rng = np.random.default_rng(options.seed)
+    frame = pd.DataFrame({"x": rng.standard_normal(options.rows)})
+    eta = 0.3 + 0.2 * frame["x"].to_numpy()
+    levels = {"site": options.columns, "week": max(options.columns // 20, 2)}
+    for name, count in levels.items():
+        frame[name], effect = _random_factor(rng, options.rows, np.ones(count))
+        eta += effect
+    frame["y"] = rng.poisson(np.exp(eta))
+    frame = _store_factors(frame, tuple(levels), options)
+    return Problem("poisson", frame, frame["y"].to_numpy(), numeric=("x",), factors=tuple(levels))
+
+
+POLICY_LEVELS = {
+    "Area": 6,
+    "VehBrand": 11,
+    "VehGas": 2,
+    "Region": 22,
+    "VehPower": 12,
+    "VehAge": 3,
+    "DrivAge": 7,
+}
+
+
+def insurance(options: Options) -> Problem:
+    """Claim frequency of French motor policies: freMTPL2freq, or a simulation of its shape."""
+    frame = _read_policies(options) if options.data else _simulate_policies(options)
+    return Problem(
+        "poisson",
+        _store_factors(frame, tuple(POLICY_LEVELS), options),
+        frame["ClaimNb"].to_numpy(),
+        response="ClaimNb",
+        numeric=("BonusMalus", "LogDensity"),
+        factors=tuple(POLICY_LEVELS),
+        exposure="Exposure",
+    )
+
+
+def predict_row(options: Options) -> Problem:
+    return replace(insurance(options), timed="predict-row")
+
+
+def predict_frame(options: Options) -> Problem:
+    return replace(insurance(options), timed="predict-frame")
+
+
+WORKLOADS = {
+    "logistic": Workload(logistic, 1_000_000, 10),
+    "poisson": Workload(poisson, 1_000_000, 50),
+    "gamma": Workload(gamma, 100_000, 500),
+    "insurance": Workload(insurance, 678_013),
+    "factors": Workload(factors, 1_000_000, 2_000),
+    "small": Workload(small, 200, 4),
+    "predict-row": Workload(predict_row, 100_000),
+    "predict-frame": Workload(predict_frame, 678_013),
+}
+
+
+def _read_policies(options: Options) -> pd.DataFrame:
+    frame = pd.read_parquet(options.data)
+    if options.rows < len(frame):
+        frame = frame.sample(options.rows, random_state=options.seed, ignore_index=True)
+    return frame.assign(
+        VehAge=pd.cut(frame["VehAge"], [-1, 0, 10, np.inf]),
+        DrivAge=pd.cut(frame["DrivAge"], [0, 20, 25, 30, 40, 50, 70, np.inf]),
+        LogDensity=np.log(frame["Density"]),
+    )
+
+
+def _simulate_policies(options: Options) -> pd.DataFrame:
+    rng, rows = np.random.default_rng(options.seed), options.rows
+    frame = pd.DataFrame(
+        {
+            "Exposure": rng.uniform(0.01, 1.2, rows).clip(max=1),
+            "BonusMalus": 50 + rng.gamma(0.4, 25, rows).astype(int),
+            "LogDensity": rng.normal(6, 1.9, rows),
+        }
+    )
+    eta = -4 + 0.02 * frame["BonusMalus"] + 0.04 * frame["LogDensity"]
+    for name, count in POLICY_LEVELS.items():
+        frame[name], effect = _random_factor(rng, rows, 1 / np.arange(1, count + 1))
+        eta += effect
+    return frame.assign(ClaimNb=rng.poisson(frame["Exposure"] * np.exp(eta)))
+
+
+def _random_factor(
+    rng: np.random.Generator, rows: int, shares: Array
+) -> tuple[pd.Categorical, Array]:
+    """A factor whose levels have these relative shares, and its effect on each row's eta."""
+    codes = rng.choice(len(shares), rows, p=shares / shares.sum())
+    labels = [f"L{level}" for level in range(len(shares))]
+    return pd.Categorical.from_codes(codes, labels), rng.normal(0, 0.2, len(shares))[codes]
+
+
+def _store_factors(frame: pd.DataFrame, names: tuple[str, ...], options: Options) -> pd.DataFrame:
+    text = frame.astype(dict.fromkeys(names, "str"))
+    return text if options.factors == "text" else text.astype(dict.fromkeys(names, "category"))
