@@ -20,6 +20,14 @@ class Dense:
     def take(self, rows: Indices | Mask | slice) -> Dense:
         return Dense(self.values[rows], self.start)
 
+    def move(self, positions: Indices) -> list[Block]:
+        if self.values.ndim == 1:
+            target = positions[self.start]
+            return [Dense(self.values, int(target))] if target >= 0 else []
+        targets = positions[self.start : self.start + self.values.shape[1]]
+        edges = np.flatnonzero(np.diff(targets >= 0, prepend=False, append=False)).reshape(-1, 2)
+        return [Dense(self.values[:, first:end], int(targets[first])) for first, end in edges]
+
 
 @dataclass(frozen=True, slots=True)
 class Coding:
@@ -51,6 +59,13 @@ class Factors:
         values = None if self.values is None else self.values[rows]
         return Factors(tuple(codes[rows] for codes in self.codes), self.coding, values)
 
+    def move(self, positions: Indices) -> list[Block]:
+        old = self.coding
+        targets = positions[old.columns]
+        kept = targets >= 0
+        coding = Coding(old.sizes, old.cells[kept], targets[kept], old.weights[kept])
+        return [Factors(self.codes, coding, self.values)] if kept.any() else []
+
 
 @dataclass(frozen=True, slots=True)
 class Sparse:
@@ -61,6 +76,11 @@ class Sparse:
 
     def take(self, rows: Indices | Mask | slice) -> Sparse:
         return Sparse(self.values[rows], self.start)
+
+    def move(self, positions: Indices) -> list[Block]:
+        targets = positions[self.start : self.start + self.values.shape[1]]
+        kept = np.flatnonzero(targets >= 0)
+        return [Sparse(self.values[:, kept], int(targets[kept[0]]))] if len(kept) else []
 
 
 Block: TypeAlias = Dense | Factors | Sparse
@@ -79,6 +99,29 @@ class ModelMatrix:
         """The same columns on the given rows."""
         blocks = tuple(block.take(rows) for block in self.blocks)
         return replace(self, n_rows=len(rows), blocks=blocks)
+
+    def select(self, kept: Mask) -> ModelMatrix:
+        """The flagged columns, in their order."""
+        positions = np.where(kept, np.cumsum(kept) - 1, -1)
+        blocks = tuple(moved for block in self.blocks for moved in block.move(positions))
+        return ModelMatrix(self.n_rows, int(kept.sum()), self.intercept and bool(kept[0]), blocks)
+
+    def append(self, columns: list[Floats]) -> ModelMatrix:
+        """With more dense columns at the end."""
+        added = (Dense(column, self.n_columns + k) for k, column in enumerate(columns))
+        return replace(self, n_columns=self.n_columns + len(columns), blocks=(*self.blocks, *added))
+
+    def absolute(self) -> ModelMatrix:
+        """The size of every entry, which bounds the rounding error of a product."""
+        blocks: list[Block] = []
+        for block in self.blocks:
+            if block.values is not None:
+                block = replace(block, values=abs(block.values.astype(np.float64, copy=False)))
+            if isinstance(block, Factors):
+                coding = replace(block.coding, weights=abs(block.coding.weights))
+                block = replace(block, coding=coding)
+            blocks.append(block)
+        return replace(self, blocks=tuple(blocks))
 
     def to_sparse(self) -> Any:
         """Every entry written out as a CSR array, for the few steps that need single rows."""

@@ -1,0 +1,85 @@
+"""Hand a model matrix to the kernel, and multiply by it."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Array, Floats
+from glmfast.design.blocks import Coding, Dense, Factors, ModelMatrix
+from glmfast.kernel import compiled
+from glmfast.kernel.threads import thread_pool
+
+# A pass costs one addition for each pair of factor blocks, so on many rows small factors are
+# crossed into groups. Their tables of pairs should still fit in the second-level cache.
+_MERGE_FROM_ROWS = 20_000
+_MERGED_CELLS = 100
+
+
+def kernel_design(matrix: ModelMatrix, *, for_fitting: bool) -> Any:
+    """The kernel's view of the matrix. For fitting, columns are shifted and factors grouped."""
+    dense, factors, sparse = [], [], None
+    for block in matrix.blocks:
+        if type(block) is Dense:
+            dense.append((block.values, block.start))
+        elif type(block) is Factors:
+            factors.append(block)
+        else:
+            sparse = (block.values, block.start)  # type: ignore[union-attr]
+    if for_fitting and len(factors) > 1:
+        if matrix.n_rows >= _MERGE_FROM_ROWS:
+            factors = _merge_small(factors)
+        factors.sort(key=_count_cells)
+    groups = [
+        (f.codes, f.coding.sizes, f.values, f.coding.cells, f.coding.columns, f.coding.weights)
+        for f in factors
+    ]
+    return compiled.Design(
+        matrix.n_rows, matrix.n_columns, matrix.intercept, dense, groups, sparse, for_fitting
+    )
+
+
+def multiplier(matrix: ModelMatrix, pool: Any) -> Any:
+    """A function `(beta, offset=None, accurate=False)` that gives X beta + offset."""
+    return compiled.Product(kernel_design(matrix, for_fitting=False), pool)
+
+
+def multiply(matrix: ModelMatrix, beta: Floats, offset: Array | None = None) -> Floats:
+    """X beta + offset."""
+    with thread_pool() as pool:
+        product: Floats = multiplier(matrix, pool)(beta, offset)
+    return product
+
+
+def _count_cells(block: Factors) -> int:
+    return math.prod(block.coding.sizes)
+
+
+def _merge_small(factors: list[Factors]) -> list[Factors]:
+    groups: list[Factors] = []
+    for block in sorted(factors, key=_count_cells, reverse=True):
+        for k, group in enumerate(groups):
+            fits = _count_cells(group) * _count_cells(block) <= _MERGED_CELLS
+            if fits and group.values is None and block.values is None:
+                groups[k] = Factors(group.codes + block.codes, _cross(group, block))
+                break
+        else:
+            groups.append(block)
+    return groups
+
+
+def _cross(fast: Factors, slow: Factors) -> Coding:
+    """The coding in which a pair of cells has the columns of both."""
+    a, b, n_fast, n_slow = fast.coding, slow.coding, _count_cells(fast), _count_cells(slow)
+    cells = (
+        np.add.outer(a.cells, n_fast * np.arange(n_slow)),
+        np.add.outer(n_fast * b.cells, np.arange(n_fast)),
+    )
+    return Coding(
+        a.sizes + b.sizes,
+        np.concatenate(cells, axis=None),
+        np.concatenate([a.columns.repeat(n_slow), b.columns.repeat(n_fast)]),
+        np.concatenate([a.weights.repeat(n_slow), b.weights.repeat(n_fast)]),
+    )

@@ -1,0 +1,1 @@
+"""From a model matrix and a response to an estimate, however the likelihood behaves."""

@@ -1,0 +1,126 @@
+"""Fit a problem that has shown signs of trouble, by finding out which trouble it is."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from glmfast.arrays import Floats
+from glmfast.errors import ConvergenceError
+from glmfast.fitting.boundary import approach_boundary, feasible_start, fit_on_boundary
+from glmfast.fitting.estimate import Aliasing, Estimate
+from glmfast.fitting.newton import Attempt, run_newton
+from glmfast.fitting.persist import persist
+from glmfast.fitting.problem import Problem
+from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.separation import Separation, find_separation, likely_separated
+
+
+def solve(problem: Problem, start: Floats | None = None) -> Estimate:
+    attempt = run_newton(problem, start)
+    return attempt.interior_estimate or solve_carefully(problem, attempt)
+
+
+def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
+    matrix, pool = problem.matrix, problem.settings.pool
+    basis = find_basis(matrix, pool)
+    if basis.null.shape[1]:
+        aliasing = Aliasing(later_columns(basis), generic_combination(basis, matrix))
+        return solve(problem.with_matrix(matrix.select(~aliasing.columns))).with_aliased(aliasing)
+
+    status, beta = first.status, first.beta
+    if status in ("singular", "infeasible"):
+        attempt = run_newton(problem.with_matrix(basis.matrix))
+        status, beta = attempt.status, basis.change @ attempt.beta
+    if status == "infeasible":
+        start = feasible_start(problem)
+        beta = beta if start is None else start
+
+    separation = _suspect_separation(problem, beta)
+    if separation:
+        return _fit_limit(problem, separation)
+    if status == "exhausted":
+        raise _no_convergence(problem, beta)
+    if problem.family.bound_sides(problem.y).any():
+        return _fit_within_bounds(problem)
+    beta, estimate = persist(problem, beta)
+    # Rounding can end a drift and pass for convergence, so look again either way.
+    separation = _suspect_separation(problem, beta, everywhere=estimate is None)
+    if separation:
+        return _fit_limit(problem, separation)
+    if estimate is None:
+        raise _no_convergence(problem, beta)
+    return estimate
+
+
+def _suspect_separation(
+    problem: Problem, beta: Floats, *, everywhere: bool = False
+) -> Separation | None:
+    eta = problem.predictor(beta)
+    if everywhere:
+        return find_separation(problem, problem.family.limit_sides(problem.y) != 0, eta)
+    return find_separation(problem, likely_separated(problem, eta), eta)
+
+
+def _fit_limit(problem: Problem, separation: Separation) -> Estimate:
+    """The rows that stay finite decide the finite part."""
+    p = problem.matrix.n_columns
+    finite = np.flatnonzero(~separation.rows)
+    # A separated row has a mean of 0 or 1; only a Gaussian response can be away from that.
+    held = problem.take(np.flatnonzero(separation.rows))
+    at_limit = held.family.limit_sides(held.y) * np.inf
+    deviance = float(held.row_term("deviance", at_limit).sum())
+    if not len(finite):
+        zeros = np.zeros(p)
+        return Estimate(
+            zeros, np.zeros((p, 0)), zeros, deviance, deviance, 0, limit=separation.limit
+        )
+    rest = solve(problem.take(finite))
+    if rest.limit:  # more rows were separated than had shown it
+        return _fit_limit(problem, _all_separated(problem, separation))
+    deviance, pearson = rest.deviance + deviance, rest.pearson + deviance
+    return replace(rest, deviance=deviance, pearson=pearson, aliasing=None, limit=separation.limit)
+
+
+def _all_separated(problem: Problem, known: Separation) -> Separation:
+    separation = _suspect_separation(problem, known.limit.direction, everywhere=True)
+    if not separation or separation.limit.n_rows <= known.limit.n_rows:
+        raise ConvergenceError("the data is separated, but too narrowly to tell in which rows")
+    return separation
+
+
+def _fit_within_bounds(problem: Problem) -> Estimate:
+    start = feasible_start(problem)
+    assert start is not None
+    # A barrier has no minimum while some rows can run off to infinity.
+    separation = _suspect_separation(problem, start, everywhere=True)
+    if separation:
+        return _fit_limit(problem, separation)
+    beta, touching = approach_boundary(problem, start)
+    if touching.any():
+        return fit_on_boundary(problem, beta, touching, solve)
+    beta, estimate = persist(problem, beta)
+    if estimate is None:
+        raise _no_convergence(problem, beta)
+    return estimate
+
+
+def _no_convergence(problem: Problem, beta: Floats) -> ConvergenceError:
+    family, likelihood = problem.family, problem.response.likelihood
+    sizes = abs(family.link.inverse(problem.predictor(beta)))
+    message = f"the {family.name} fit with the {family.link} link did not converge"
+    if family.rows in ("gaussian", "inverse_gaussian"):
+        for rows, where in [
+            (sizes < 1e-8 * likelihood.y_size, "0"),
+            (sizes > 1e8 * likelihood.y_size, "infinity"),
+        ]:
+            if rows.any() and not likelihood.quadratic:
+                return ConvergenceError(
+                    f"{message}: the fit keeps improving as the means of {rows.sum():,} rows go "
+                    f"to {where}, which no finite coefficients give; choose another link"
+                )
+    return ConvergenceError(
+        f"{message} within max_iter={problem.settings.max_iterations}; "
+        "raise max_iter, give start values, or simplify the model"
+    )

@@ -1,0 +1,93 @@
+"""The cone of directions z with A z >= 0, explored by linear programming."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+from scipy.optimize import linprog
+
+from glmfast.arrays import Floats, Mask
+from glmfast.errors import ConvergenceError
+
+# For rows of length 1 and z in the unit cube. HiGHS is asked for a tenth of this.
+_TOLERANCE = 1e-9
+_ROWS_AT_A_TIME = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Cone:
+    """`rows` is A in orthonormal coordinates w = triangle @ z, each row scaled to length 1."""
+
+    rows: Floats
+    lengths: Floats
+    triangle: Floats
+
+    @staticmethod
+    def of(rows: Floats) -> Cone:
+        """A has full column rank and no zero row."""
+        triangle = qr(rows, mode="r")[0][: rows.shape[1]]
+        turned = solve_triangular(triangle, rows.T, trans="T").T
+        lengths = np.linalg.norm(turned, axis=1)
+        return Cone(turned / lengths[:, None], lengths, triangle)
+
+    def find_interior(self, margins: Floats) -> tuple[Mask, Floats]:
+        """The rows that some direction makes positive, and one direction that serves them all.
+
+        `margins` are positive values that A z may be near; often they show a direction at once.
+        """
+        direction = (self.rows * self.lengths[:, None]).T @ margins
+        positive = self.rows @ direction > _TOLERANCE * abs(direction).max()
+        if not positive.all():
+            positive, direction = np.zeros_like(positive), np.zeros_like(direction)
+            while not positive.all():
+                vertex = self._maximise(self.rows[~positive].sum(axis=0))
+                gained = ~positive & (self.rows @ vertex > 10 * _TOLERANCE)
+                if not gained.any():
+                    break
+                positive, direction = positive | gained, direction + vertex
+        return positive, solve_triangular(self.triangle, direction)
+
+    def find_signs(self, forms: Floats, interior: Floats) -> Floats:
+        """For each linear form, its sign if that is the same all over the cone, else NaN."""
+        forms = solve_triangular(self.triangle, forms.T, trans="T").T
+        forms = forms / np.linalg.norm(forms, axis=1)[:, None]
+        signs: Floats = np.where(forms @ (self.triangle @ interior) < 0, -1.0, 1.0)
+        forms *= signs[:, None]
+        distinct = self._distinct_rows()
+        if len(distinct) == len(interior):  # the edges of such a cone are known
+            edges = np.linalg.inv(distinct)
+            signs[(forms @ (edges / abs(edges).max(axis=0)) < -10 * _TOLERANCE).any(axis=1)] = np.nan
+            return signs
+        for k, form in enumerate(forms):
+            if not np.isnan(signs[k]):
+                signs[forms @ self._maximise(-form) < -10 * _TOLERANCE] = np.nan
+        return signs
+
+    def _distinct_rows(self) -> Floats:
+        key = self.rows @ np.random.default_rng(0).normal(size=self.rows.shape[1])
+        return self.rows[np.unique(key.round(12), return_index=True)[1]]
+
+    def _maximise(self, form: Floats) -> Floats:
+        """Over the cone within the unit cube, adding rows only as they are violated."""
+        active = np.zeros(len(self.rows), np.bool_)
+        active[:: len(active) // _ROWS_AT_A_TIME + 1] = True
+        options = {"primal_feasibility_tolerance": _TOLERANCE / 10, "presolve": False}
+        while True:
+            rows = self.rows[active]
+            result = linprog(
+                -form / (abs(form).max() or 1),
+                A_ub=-rows,
+                b_ub=np.zeros(len(rows)),
+                bounds=(-1, 1),
+                options=options,
+            )
+            if not result.success:
+                raise ConvergenceError(f"the check for separation failed: {result.message}")
+            vertex: Floats = result.x
+            slack = np.where(active, 0, self.rows @ vertex)
+            violated = np.flatnonzero(slack < -_TOLERANCE)
+            if not len(violated):
+                return vertex
+            active[violated[np.argsort(slack[violated])[:_ROWS_AT_A_TIME]]] = True

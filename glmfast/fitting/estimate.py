@@ -1,0 +1,89 @@
+"""The outcome of a fit, as numbers that need no training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Array, Floats, Mask
+
+
+@dataclass(frozen=True, slots=True)
+class Aliasing:
+    """`probe` is a generic combination of columns that vanished on every training row.
+
+    A row on which it does not vanish has no estimable prediction.
+    """
+
+    columns: Mask
+    probe: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """The likelihood approaches its supremum as the coefficients go along `direction`.
+
+    `values` has 0 for a coefficient with a finite estimate, else its infinity, or NaN where the
+    sign is open. `probe` is a generic combination that vanishes on the rows that stay finite.
+    """
+
+    values: Floats
+    direction: Floats
+    probe: Floats
+    n_rows: int
+
+
+@dataclass(slots=True)
+class Estimate:
+    """`beta` is always finite, and 0 where aliased.
+
+    The inverse information is `root @ root.T + diag(own)`. That form keeps the digits of
+    variances of combinations, and is small for a factor with very many levels.
+    """
+
+    beta: Floats
+    root: Floats
+    own: Floats
+    deviance: float
+    pearson: float
+    n_iterations: int
+    on_boundary: bool = False
+    aliasing: Aliasing | None = None
+    limit: Limit | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.beta) - (int(self.aliasing.columns.sum()) if self.aliasing else 0)
+
+    def in_basis(self, basis: Any) -> Estimate:
+        """For columns X, given this estimate for the columns X @ basis.
+
+        Only a factor's own columns have an `own` variance, and a basis never mixes those.
+        """
+        own = basis.multiply(basis) @ self.own
+        return replace(self, beta=basis @ self.beta, root=basis @ self.root, own=own)
+
+    def with_aliased(self, aliasing: Aliasing) -> Estimate:
+        """For all columns, given this estimate for those that are not aliased."""
+
+        def spread(values: Array) -> Floats:
+            result = np.zeros((len(aliasing.columns), *values.shape[1:]))
+            result[~aliasing.columns] = values
+            return result
+
+        limit = self.limit and Limit(
+            spread(self.limit.values),
+            spread(self.limit.direction),
+            spread(self.limit.probe),
+            self.limit.n_rows,
+        )
+        return replace(
+            self,
+            beta=spread(self.beta),
+            root=spread(self.root),
+            own=spread(self.own),
+            aliasing=aliasing,
+            limit=limit,
+        )

@@ -1,0 +1,65 @@
+"""One run of the kernel's Newton driver."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from glmfast.arrays import Floats
+from glmfast.design.products import kernel_design
+from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.problem import Problem
+from glmfast.kernel import compiled
+
+# Sums over rows are good to about 1e-14, so standard errors keep seven digits up to here.
+_MOST_INFLATION = 1e7
+
+
+@dataclass(slots=True)
+class Attempt:
+    """Where the driver stopped. `estimate` is there if that is a maximum with accurate errors."""
+
+    fit: Any
+    status: str
+    estimate: Estimate | None
+
+    @property
+    def beta(self) -> Floats:
+        beta: Floats = self.fit.coefficients
+        return beta
+
+    @property
+    def interior_estimate(self) -> Estimate | None:
+        """Next to a bound the curvature can be so large that any step looks small."""
+        return None if self.fit.is_near_bound else self.estimate
+
+
+def prepare_fit(problem: Problem, *, patient: bool = False, tolerance: float | None = None) -> Any:
+    settings = problem.settings
+    # The last step, which is under the tolerance, is still taken; only the standard errors come
+    # from before it. On few rows, one more pass to make them exact costs nothing.
+    tolerance = tolerance or settings.tolerance or (1e-7 if len(problem.y) > 20_000 else 1e-10)
+    parameters = compiled.Parameters(kernel_design(problem.matrix, for_fitting=True))
+    return compiled.Fit(parameters, problem.response, tolerance, settings.max_iterations, patient)
+
+
+def run_newton(
+    problem: Problem,
+    start: Floats | None = None,
+    *,
+    patient: bool = False,
+    tolerance: float | None = None,
+    constant_deviance: float = math.inf,
+) -> Attempt:
+    fit = prepare_fit(problem, patient=patient, tolerance=tolerance)
+    status = fit.run(start, constant_deviance)
+    if status != "converged":
+        return Attempt(fit, status, None)
+    root, own, inflation = fit.covariance()
+    if not inflation < _MOST_INFLATION:
+        return Attempt(fit, "singular", None)
+    totals = fit.totals
+    deviance = max(totals["deviance"], 0.0)
+    estimate = Estimate(fit.coefficients, root, own, deviance, totals["pearson"], fit.n_iterations)
+    return Attempt(fit, status, estimate)

@@ -1,0 +1,110 @@
+"""Separation: rows that a combination of columns fits perfectly, in the limit.
+
+A direction d separates if X d is zero on some rows and, on the others, has the sign towards
+which their likelihood rises. The rows that stay finite confine d to their null space, which is
+usually small and falls into independent parts; only there is linear programming needed.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from glmfast.arrays import Floats, Indices, Mask
+from glmfast.fitting.cone import Cone
+from glmfast.fitting.estimate import Limit
+from glmfast.fitting.problem import Problem
+from glmfast.fitting.rank import find_basis, generic_combination
+
+
+@dataclass(frozen=True, slots=True)
+class Separation:
+    rows: Mask
+    limit: Limit
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    """Null vectors that share no row with the others, and a direction among them."""
+
+    vectors: Indices
+    cone: Cone
+    interior: Floats
+
+
+def likely_separated(problem: Problem, eta: Floats) -> Mask:
+    """The rows that a drifting fit has brought near their limit."""
+    sides = problem.family.limit_sides(problem.y)
+    if not sides.any():
+        return np.zeros(len(eta), np.bool_)
+    curvature = problem.row_term("expected", eta)
+    constant = np.full(len(eta), problem.response.likelihood.constant_predictor)
+    suspects: Mask = (sides != 0) & ~(curvature > 0.01 * problem.row_term("expected", constant))
+    return suspects
+
+
+def find_separation(problem: Problem, suspects: Mask, eta: Floats) -> Separation | None:
+    """The largest set among the suspects that is separated. X has full rank."""
+    matrix = problem.matrix
+    sides = problem.family.limit_sides(problem.y)
+    while suspects.any():
+        finite = matrix.take(np.flatnonzero(~suspects))
+        basis = find_basis(finite, problem.settings.pool)
+        if not basis.null.shape[1]:
+            return None
+        rows = np.flatnonzero(suspects)
+        signed = sparse.diags_array(sides[rows].astype(np.float64)) @ matrix.take(rows).to_sparse()
+        margins = np.clip(np.nan_to_num(sides[rows] * eta[rows]), 1e-3, 1e12)
+        positive, parts = _explore(_exact_product(signed, basis.null), margins)
+        if positive.all():
+            probe = generic_combination(basis, finite)
+            return Separation(suspects, _describe(parts, basis.null, probe, len(rows)))
+        # The rank of the rows that stay finite then confirms what the programme found.
+        suspects = np.zeros_like(suspects)
+        suspects[rows[positive]] = True
+    return None
+
+
+def _exact_product(left: Any, right: Any) -> Any:
+    """With zeros where terms cancel to rounding noise."""
+    product = left @ right
+    result = sparse.csr_array(product.multiply(abs(product) > 1e-13 * (abs(left) @ abs(right))))
+    result.eliminate_zeros()
+    return result
+
+
+def _explore(rows: Any, margins: Floats) -> tuple[Mask, list[_Part]]:
+    touches = (rows != 0).astype(np.float64)
+    n_parts, part_of_vector = connected_components(touches.T @ touches, directed=False)
+    moving = np.flatnonzero(np.diff(rows.indptr))
+    part_of_row = part_of_vector[rows.indices[rows.indptr[moving]]]
+    positive, parts = np.zeros(rows.shape[0], np.bool_), []
+    for vectors, members in zip(
+        _group(part_of_vector, n_parts), _group(part_of_row, n_parts), strict=True
+    ):
+        members = moving[members]
+        cone = Cone.of(rows[members][:, vectors].toarray())
+        positive[members], interior = cone.find_interior(margins[members])
+        parts.append(_Part(vectors, cone, interior / (abs(cone.triangle @ interior).max() or 1)))
+    return positive, parts
+
+
+def _group(labels: Indices, n_labels: int) -> list[Indices]:
+    ends = np.bincount(labels, minlength=n_labels).cumsum()
+    return np.split(np.argsort(labels, kind="stable"), ends[:-1])
+
+
+def _describe(parts: list[_Part], null: Any, probe: Floats, n_rows: int) -> Limit:
+    values, combination = np.zeros(null.shape[0]), np.zeros(null.shape[1])
+    for part in parts:
+        forms = null[:, part.vectors]
+        columns = np.unique(forms.indices)
+        signs = part.cone.find_signs(forms[columns].toarray(), part.interior)
+        with np.errstate(invalid="ignore"):  # opposite infinities leave the sign open
+            values[columns] += signs * np.inf
+        combination[part.vectors] = part.interior
+    return Limit(values, null @ combination, probe, n_rows)

@@ -1,0 +1,54 @@
+"""The fit of a model and of its null model. A well-behaved fit is one run of the driver."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from glmfast.arrays import Floats
+from glmfast.design.blocks import ModelMatrix
+from glmfast.errors import GlmfastError
+from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.newton import Attempt, prepare_fit, run_newton
+from glmfast.fitting.problem import Problem
+
+# The last step's gain is counted, so the deviance is off by about the cube of this.
+_NULL_TOLERANCE = 1e-4
+
+
+def fit_model(problem: Problem, start: Floats | None, null_deviance: float) -> tuple[Estimate, int]:
+    """The estimate, and the checksum of X and the offset that the first pass took."""
+    is_constant_start = problem.matrix.intercept and problem.offset is None and null_deviance > 0
+    attempt = run_newton(
+        problem, start, constant_deviance=null_deviance if is_constant_start else math.inf
+    )
+    return _finish(problem, attempt), attempt.fit.take_checksum()
+
+
+def take_checksum(problem: Problem) -> int:
+    checksum: int = prepare_fit(problem).take_checksum()
+    return checksum
+
+
+def find_null_deviance(problem: Problem) -> float:
+    """Of the intercept alone, or without one of eta = offset. NaN where that is no model."""
+    n_rows = problem.matrix.n_rows
+    if not problem.matrix.intercept:
+        eta = np.zeros(n_rows) if problem.offset is None else problem.offset
+        likelihood = problem.response.likelihood
+        inside = likelihood.lower <= eta.min() and eta.max() <= likelihood.upper
+        return float(problem.row_term("deviance", eta).sum()) if inside else math.nan
+    null = problem.with_matrix(ModelMatrix(n_rows, 1, True, ()))
+    try:
+        return _finish(null, run_newton(null, tolerance=_NULL_TOLERANCE)).deviance
+    except GlmfastError:
+        return math.nan
+
+
+def _finish(problem: Problem, attempt: Attempt) -> Estimate:
+    if estimate := attempt.interior_estimate:
+        return estimate
+    from glmfast.fitting.careful import solve_carefully  # loads SciPy's optimisers
+
+    return solve_carefully(problem, attempt)

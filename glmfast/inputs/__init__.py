@@ -1,0 +1,1 @@
+"""The arguments of a fit, read into rows that are complete and suit the family."""

@@ -1,0 +1,109 @@
+"""The X of `glm(X, y)`, when it is an array or a sparse matrix."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Floats, Mask
+from glmfast.data import Table
+from glmfast.design.blocks import Block, Dense, ModelMatrix, Sparse
+from glmfast.errors import DataError
+from glmfast.formula import Term
+from glmfast.formula.limits import MAX_OTHER_COLUMNS
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    """What a fit keeps of an array: its width. It serves where a formula's spec does."""
+
+    n_features: int
+    intercept: bool
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return ("Intercept",) * self.intercept + tuple(f"x{k}" for k in range(self.n_features))
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        columns = list(enumerate(self.names))[self.intercept :]
+        return tuple(Term(name, (name,), (), k, k + 1) for k, name in columns)
+
+    @property
+    def references(self) -> dict[str, Any]:
+        return {}
+
+    def model_matrix(self, values: Any) -> ModelMatrix:
+        n_rows, width = values.shape
+        if width != self.n_features:
+            raise DataError(f"X has {width:,} columns, but the fit had {self.n_features:,}")
+        kind: type[Block] = Dense if isinstance(values, np.ndarray) else Sparse
+        blocks = (kind(values, int(self.intercept)),) if width else ()  # type: ignore[call-arg]
+        return ModelMatrix(n_rows, width + self.intercept, self.intercept, blocks)
+
+
+def read_matrix(values: Any) -> Any:
+    """A real two-dimensional array, not copied, or a canonical CSR array."""
+    sparse = sys.modules.get("scipy.sparse")  # a sparse matrix has loaded it
+    if sparse and sparse.issparse(values):
+        values = _canonical(sparse, values)
+    else:
+        values = _real_array(values)
+    if values.ndim != 2:
+        raise DataError(f"X must have rows and columns, but has the shape {values.shape}")
+    if values.shape[1] > MAX_OTHER_COLUMNS:
+        raise DataError(
+            f"X has {values.shape[1]:,} columns, and the limit is {MAX_OTHER_COLUMNS:,}; if they "
+            "are the dummies of a factor, pass the factor itself in a data frame"
+        )
+    return values
+
+
+def _real_array(values: Any) -> Any:
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"X must hold numbers ({error}); pass factors in a data frame") from None
+    if array.dtype.kind not in "fiub":
+        raise DataError(f"X must hold real numbers, not {array.dtype}; pass factors in a data frame")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _canonical(sparse: Any, values: Any) -> Any:
+    if values.dtype.kind == "c":
+        raise DataError("X must hold real numbers, not complex ones")
+    rows = sparse.csr_array(values if values.ndim == 2 else values.reshape(-1, 1), dtype=np.float64)
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def row_gaps(values: Any, table: Table) -> Floats | None:
+    """NaN for each row of X with a missing value and 0 for the others, or None if there is none."""
+    stored = values if isinstance(values, np.ndarray) else values.data
+    if stored.dtype.kind != "f" or np.isfinite(stored).all():
+        return None
+    infinite = _rows_with(values, np.isinf(stored))
+    if infinite.any():
+        raise DataError(
+            f"X is infinite in {table.describe_rows(infinite)}; "
+            "remove these rows, or set them to NaN to have them dropped"
+        )
+    return np.where(_rows_with(values, np.isnan(stored)), np.nan, 0.0)
+
+
+def _rows_with(values: Any, flags: Mask) -> Mask:
+    if isinstance(values, np.ndarray):
+        return np.asarray(flags.any(axis=1))
+    rows = np.zeros(values.shape[0], np.bool_)
+    rows[np.searchsorted(values.indptr, np.flatnonzero(flags), side="right") - 1] = True
+    return rows

@@ -1,0 +1,221 @@
+"""Read `(formula, data)` or `(X, y)` into the rows that a fit uses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from glmfast.arrays import Array, Floats, Indices
+from glmfast.data import Column, Factor, Table, as_table, read_aligned, read_vector
+from glmfast.design.blocks import ModelMatrix
+from glmfast.errors import DataError, FormulaError
+from glmfast.families import Family
+from glmfast.formula import Formula, Spec, build, formula_of_columns, parse
+from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
+from glmfast.inputs.response import read_outcome
+
+
+@dataclass(slots=True)
+class Arguments:
+    """The data as the caller gave it. `first` is a formula or X, and `second` the data or y."""
+
+    first: Any
+    second: Any
+    weights: Any
+    freq_weights: Any
+    offset: Any
+    missing: Literal["drop", "raise"]
+    intercept: bool
+
+
+@dataclass(slots=True)
+class Model:
+    """What is needed to describe the model and to rebuild its columns; it holds no rows.
+
+    `offset` is the name of the column given as `offset=`, or whether a vector was given.
+    """
+
+    formula: str | None
+    spec: Spec | ArraySpec
+    response_name: str
+    event: str | None
+    offset: str | bool
+
+
+@dataclass(slots=True)
+class Rows:
+    """The training rows, many of them views of the caller's own arrays.
+
+    `weights` are the prior weights times the trials, and `table` only labels the rows.
+    """
+
+    matrix: ModelMatrix
+    y: Array
+    weights: Floats | None
+    frequencies: Floats | None
+    trials: Floats | None
+    offset: Floats | None
+    table: Table
+    n_dropped: int
+
+    @property
+    def total_weights(self) -> Floats | None:
+        return _product(self.weights, self.frequencies)
+
+
+@dataclass(slots=True)
+class _Source:
+    """Either form of input as a formula on a table. An array X rides beside them."""
+
+    formula: Formula
+    table: Table
+    vectors: dict[str, Column]
+    array: Any = None
+    response_name: str = "y"
+
+    def take(self, rows: Indices) -> _Source:
+        vectors = {name: vector[rows] for name, vector in self.vectors.items()}
+        array = None if self.array is None else self.array[rows]
+        return _Source(self.formula, self.table.take(rows), vectors, array, self.response_name)
+
+
+def read_training(arguments: Arguments, family: Family, *, scan: bool) -> tuple[Model, Rows]:
+    """Without `scan`, an array X is taken to be finite; the fit's first pass shows if it is."""
+    source = _read_source(arguments)
+    weighted = [source.vectors[name] for name in _WEIGHTS if name in source.vectors]
+    for name, weights in zip([n for n in _WEIGHTS if n in source.vectors], weighted, strict=True):
+        _refuse_negative(weights, name, source.table)
+    if not all(np.all(weights) for weights in weighted):
+        source = _without_empty(source, np.logical_and.reduce([w != 0 for w in weighted]))
+    if scan and source.array is not None:
+        gaps = row_gaps(source.array, source.table)
+        if gaps is not None:
+            source.vectors["X"] = gaps
+    return _assemble(source, arguments, family)
+
+
+def has_gaps(arguments: Arguments) -> bool:
+    """Whether X is an array that `read_training` should have scanned."""
+    source = _read_source(arguments)
+    return source.array is not None and row_gaps(source.array, source.table) is not None
+
+
+_WEIGHTS = ("weights", "freq_weights")
+
+
+def _read_source(arguments: Arguments) -> _Source:
+    first, second = arguments.first, arguments.second
+    if second is None:
+        raise DataError("a fit needs a formula and its data, or X and y")
+    if isinstance(first, str):
+        formula = parse(first)
+        if formula.response is None:
+            raise FormulaError(f"{first!r} has no response; write it before the ~")
+        if not arguments.intercept:
+            raise FormulaError("intercept=False is for arrays; in a formula write 0 + ...")
+        source = _Source(formula, as_table(second), {})
+    elif isinstance(second, str):
+        raise DataError("the formula comes first and the data second; y cannot be a column name")
+    else:
+        source = _read_arrays(first, second, arguments.intercept)
+    table = source.table
+    named = table if source.array is None else None
+    for name, value in [
+        ("weights", arguments.weights),
+        ("freq_weights", arguments.freq_weights),
+        ("offset", arguments.offset),
+    ]:
+        if value is not None:
+            source.vectors[name] = read_vector(value, name, named, table.n_rows, table.index)
+    return source
+
+
+def _read_arrays(x: Any, y: Any, intercept: bool) -> _Source:
+    if isinstance(x, pd.Series):
+        x = x.to_frame("x0" if x.name is None else x.name)
+    if isinstance(x, pd.DataFrame | dict):
+        array, table = None, as_table(x)
+    else:
+        array = read_matrix(x)
+        # With X unlabelled, y's labels are what weights and offsets can be matched by.
+        is_labelled = isinstance(y, pd.Series | pd.DataFrame) and len(y) == array.shape[0]
+        table = Table(array.shape[0], y.index if is_labelled else None)
+    name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+    formula = formula_of_columns(table.names, bool(intercept))
+    return _Source(formula, table, {"y": _read_y(y, name, table)}, array, name)
+
+
+def _read_y(y: Any, name: str, table: Table) -> Column:
+    if isinstance(y, list | tuple) and y and np.ndim(y[0]) == 1:
+        y = pd.DataFrame(y, dtype=object).to_numpy()
+    if getattr(y, "shape", ())[1:] != (2,):
+        return read_aligned(y, name, table.n_rows, table.index)
+    pair = [y.iloc[:, k] if isinstance(y, pd.DataFrame) else y[:, k] for k in range(2)]
+    return np.array([read_vector(v, name, None, table.n_rows, table.index) for v in pair]).T
+
+
+def _refuse_negative(weights: Any, name: str, table: Table) -> None:
+    negative = weights < 0
+    if negative.any():
+        raise DataError(f"{name} are negative in {table.describe_rows(negative)}")
+
+
+def _without_empty(source: _Source, counted: Any) -> _Source:
+    """A row of weight zero has no say in anything, not even in levels or knots."""
+    if not counted.any():
+        raise DataError("every row has a weight of zero, or no trials")
+    return source.take(np.flatnonzero(counted))
+
+
+def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Model, Rows]:
+    if len(source.formula.parts) > 1:
+        raise FormulaError(f"the {family.name} family takes a formula without a |")
+    frequencies: Any = source.vectors.get("freq_weights")
+    frame = build(
+        source.formula,
+        source.table,
+        extras=source.vectors,
+        frequencies=frequencies,
+        missing=arguments.missing,
+    )
+    table = source.table if frame.rows is None else source.table.take(frame.rows)
+    vectors: dict[str, Any] = frame.extras
+    name = frame.response_name or source.response_name
+    column = vectors["y"] if frame.response is None else frame.response
+    if isinstance(column, Factor) and len(column.levels) > 2:
+        column = column.drop_unused()
+    outcome = read_outcome(column, name, family, table)
+    if outcome.trials is not None and not outcome.trials.all():
+        counted = np.ones(source.table.n_rows, np.bool_)
+        counted[slice(None) if frame.rows is None else frame.rows] = outcome.trials > 0
+        return _assemble(_without_empty(source, counted), arguments, family)
+
+    spec: Spec | ArraySpec = frame.specs[0]
+    matrix = frame.matrices[0]
+    if source.array is not None:
+        spec = ArraySpec(source.array.shape[1], matrix.intercept)
+        matrix = spec.model_matrix(source.array if frame.rows is None else source.array[frame.rows])
+    weights = vectors.get("weights")
+    offset = arguments.offset if isinstance(arguments.offset, str) else arguments.offset is not None
+    formula = arguments.first if frame.response is not None else None
+    return Model(formula, spec, name, outcome.event, offset), Rows(
+        matrix,
+        outcome.y,
+        _product(weights, outcome.trials),
+        vectors.get("freq_weights"),
+        weights if outcome.trials is None else outcome.trials,
+        add_offsets(frame.offsets[0], vectors.get("offset")),
+        table,
+        frame.n_dropped,
+    )
+
+
+def add_offsets(a: Floats | None, b: Floats | None) -> Floats | None:
+    return b if a is None else a if b is None else a + b
+
+
+def _product(a: Floats | None, b: Floats | None) -> Floats | None:
+    return b if a is None else a if b is None else a * b

@@ -1,0 +1,1 @@
+"""A fitted model: its figures, predictions and summary."""

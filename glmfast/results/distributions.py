@@ -1,0 +1,42 @@
+"""Tail probabilities and quantiles. An infinite `df` means that the dispersion is known."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from glmfast.arrays import Floats
+from glmfast.errors import DataError
+
+
+def two_sided(statistics: Floats, df: float) -> Floats:
+    """Of t or z statistics."""
+    from scipy.special import ndtr, stdtr
+
+    tails: Floats = ndtr(-abs(statistics)) if df == math.inf else stdtr(df, -abs(statistics))
+    return 2 * tails
+
+
+def quantile(level: float, df: float) -> float:
+    """The multiple of the standard error that gives a two-sided interval."""
+    from scipy.special import ndtri, stdtrit
+
+    if not 0 < level < 1:
+        raise DataError(f"level must lie between 0 and 1, such as 0.95, but is {level!r}")
+    tail = (1 - level) / 2
+    return -float(ndtri(tail) if df == math.inf else stdtrit(df, tail))
+
+
+def deviance_test(gain: float, df: float, dispersion: float, df_resid: float) -> tuple[float, float]:
+    """The statistic and p-value of a fall in deviance: F, or chi-squared if `df_resid` is infinite."""
+    from scipy.special import chdtrc, fdtrc
+
+    if df == 0:
+        return math.nan, math.nan
+    gain = max(gain, 0.0)
+    if df_resid == math.inf:
+        return gain, float(chdtrc(df, gain))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistic = float(np.float64(gain) / df / dispersion)
+    return statistic, float(fdtrc(df, df_resid, statistic))

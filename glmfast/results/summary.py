@@ -1,0 +1,203 @@
+"""A fit as a page to read: plain text in a terminal, HTML in a notebook."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING
+
+from glmfast.data import level_label
+
+if TYPE_CHECKING:
+    from glmfast.results.result import GlmResult
+
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+_LEGEND = "p below: " + "  ".join(f"{bound} {mark}" for bound, mark in _STARS)
+_MOST_ROWS = 500
+_MOST_LISTED = 12
+_WIDTH = 88
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """`model` and `fit` hold (label, text) pairs. The first row of `table` is its header."""
+
+    model: list[tuple[str, str]]
+    table: list[list[str]]
+    fit: list[tuple[str, str]]
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
+        table = [
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]) + f" {stars}"
+            for name, *numbers, stars in self.table
+        ]
+        if self._has_stars():
+            table += ["---", _LEGEND]
+        notes = [textwrap.fill(note, _WIDTH) for note in self.notes]
+        sections = [_pairs_as_text(self.model), table, _pairs_as_text(self.fit), notes]
+        return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in sections if lines)
+
+    def _repr_html_(self) -> str:
+        header, *body = self.table
+        sides = ["left", *["right"] * (len(header) - 2), "left"]
+        table = _html_table([_html_row(row, sides) for row in body], _html_row(header, sides, "th"))
+        model, fit = (
+            _html_table(_html_row(pair, ["left", "left"]) for pair in pairs)
+            for pairs in (self.model, self.fit)
+        )
+        legend = f"<small>{escape(_LEGEND)}</small>" if self._has_stars() else ""
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        # The classes keep MathJax from reading dollar signs in names as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{model}{table}{legend}{fit}{notes}</div>'
+
+    def _has_stars(self) -> bool:
+        return any(row[-1] for row in self.table)
+
+
+def summarise(fit: GlmResult) -> Summary:
+    return Summary(_describe_model(fit), _coefficient_table(fit), _describe_fit(fit), _notes(fit))
+
+
+def _describe_model(fit: GlmResult) -> list[tuple[str, str]]:
+    model = fit._model
+    method = ", bias-reduced" if fit._figures.firth else ""
+    pairs = [
+        ("Formula", " ".join(fit.formula.split())) if fit.formula else ("Response", model.response_name),
+        ("Family", f"{fit.family.name}, {fit.family.link} link{method}"),
+    ]
+    if model.event is not None:
+        pairs.append(("Event", f"{model.response_name} = {model.event}"))
+    if model.offset:
+        pairs.append(("Offset", "given as a vector" if model.offset is True else model.offset))
+    if references := model.spec.references:
+        levels = (f"{name} = {level_label(level)}" for name, level in references.items())
+        pairs.append(("Reference", ", ".join(levels)))
+    dropped = f" ({fit.n_dropped:,} dropped for missing values)" if fit.n_dropped else ""
+    pairs.append(("Observations", f"{_count(fit.nobs)}{dropped}"))
+    return [(label, _printable(text)) for label, text in pairs]
+
+
+def _coefficient_table(fit: GlmResult) -> list[list[str]]:
+    letter = "t" if fit.family.estimates_dispersion else "z"
+    tidy = fit.tidy()
+    shown = tidy.iloc[:_MOST_ROWS]
+    numbers = _aligned_numbers([*shown["estimate"], *shown["std_error"]])
+    table = [["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""]]
+    for k, (name, statistic, pvalue) in enumerate(
+        zip(shown.index, shown["statistic"], shown["pvalue"], strict=True)
+    ):
+        stars = next((mark for bound, mark in _STARS if pvalue < bound), "")
+        value = _special(statistic) or format(statistic, ".3f" if abs(statistic) < 1e6 else ".3e")
+        cells = [numbers[k], numbers[len(shown) + k], value, _pvalue(pvalue), stars]
+        table.append([_printable(name), *cells])
+    if len(tidy) > len(shown):
+        table.append([f"and {len(tidy) - len(shown):,} more in tidy()", *[""] * 5])
+    return table
+
+
+def _describe_fit(fit: GlmResult) -> list[tuple[str, str]]:
+    source = "Pearson" if fit.family.estimates_dispersion else "fixed"
+    pairs = [
+        ("Dispersion", f"{_number(fit.dispersion)} ({source})"),
+        ("Null deviance", f"{_number(fit.null_deviance)} on {_count(fit.df_null)} df"),
+        ("Residual deviance", f"{_number(fit.deviance)} on {_count(fit.df_resid)} df"),
+    ]
+    if not math.isnan(fit.loglik):
+        pairs.append(("Log-likelihood", _number(fit.loglik)))
+        pairs.append(("AIC", f"{_number(fit.aic)} (BIC {_number(fit.bic)})"))
+    return [*pairs, ("Iterations", str(fit.n_iter))]
+
+
+def _notes(fit: GlmResult) -> list[str]:
+    notes = []
+    if fit.aliased:
+        notes.append(f"Aliased with earlier columns, so not estimated: {listed(fit.aliased)}.")
+    return notes + unusual_maximum(fit)
+
+
+def unusual_maximum(fit: GlmResult) -> list[str]:
+    """What a reader must know of a maximum at infinity or on a boundary."""
+    notes = []
+    if limit := fit._estimate.limit:
+        remedy = "; firth=True gives finite estimates" if fit.family.has_bias_reduction else ""
+        notes.append(
+            f"Separation: the fit of {limit.n_rows:,} rows keeps improving without end, so there "
+            f"is no finite estimate of {listed(fit.separated)}. Likelihood-ratio tests still "
+            f"hold{remedy}."
+        )
+    if fit.on_boundary:
+        notes.append(
+            "The maximum is on the boundary: some fitted means are at the edge of their range. "
+            "Wald standard errors and tests do not hold there, and are left out."
+        )
+    return notes
+
+
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return _printable(", ".join(names[:_MOST_LISTED])) + more
+
+
+def _printable(text: str) -> str:
+    """Control characters in a name would move a terminal's cursor."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _special(value: float) -> str | None:
+    return None if math.isfinite(value) else "NaN" if math.isnan(value) else f"{value:+}"
+
+
+def _number(value: float) -> str:
+    return _special(value) or format(value, ",.1f" if 1e6 <= abs(value) < 1e12 else ",.7g")
+
+
+def _count(value: float) -> str:
+    return f"{value:,.15g}"
+
+
+def _pvalue(value: float) -> str:
+    if value < 2e-16:
+        return "<2e-16"
+    return _special(value) or format(value, ".2e" if value < 1e-3 else ".4f")
+
+
+def _aligned_numbers(values: list[float]) -> list[str]:
+    """With the same decimals, unless their sizes differ too much. Estimates come first."""
+    errors = [value for value in values[len(values) // 2 :] if 0 < value < math.inf]
+    sizes = [abs(value) for value in values if 0 < abs(value) < math.inf] or [1.0]
+    decimals = max(0, 3 - math.floor(math.log10(min(errors or sizes))))
+    width = decimals + max(0, math.log10(max(sizes)))
+    style = f".{decimals}f" if width <= 9 else ".4e"
+    return [_special(value) or format(value, style) for value in values]
+
+
+def _pairs_as_text(pairs: list[tuple[str, str]]) -> list[str]:
+    width = max(len(label) for label, _ in pairs) + 2
+    return [
+        textwrap.fill(
+            text,
+            _WIDTH,
+            initial_indent=f"{label}:".ljust(width),
+            subsequent_indent=" " * width,
+            break_on_hyphens=False,
+        )
+        for label, text in pairs
+    ]
+
+
+def _html_row(cells: Iterable[str], sides: list[str], tag: str = "td") -> str:
+    style = "padding:0.15em 0.6em;text-align:"
+    pairs = zip(cells, sides, strict=True)
+    inner = "".join(f'<{tag} style="{style}{side}">{escape(cell)}</{tag}>' for cell, side in pairs)
+    return f"<tr>{inner}</tr>"
+
+
+def _html_table(rows: Iterable[str], header: str = "") -> str:
+    style = "border-collapse:collapse;margin:0.6em 0;font-variant-numeric:tabular-nums"
+    head = f'<thead style="border-bottom:1px solid">{header}</thead>' if header else ""
+    return f'<table style="{style}">{head}<tbody>{"".join(rows)}</tbody></table>'

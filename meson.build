@@ -1,0 +1,46 @@
+project('glmfast', 'c', 'cython', meson_version: '>=1.2',
+        default_options: ['buildtype=release', 'c_std=c11'])
+
+py = import('python').find_installation(pure: false)
+cc = meson.get_compiler('c')
+
+numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())',
+                            check: true).stdout().strip()
+
+kernel_args = ['-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION']
+kernel_args += cc.get_supported_arguments(
+  # These let loops with selects and square roots vectorise. Unlike -ffast-math, they change no value.
+  '-fno-trapping-math', '-fno-math-errno', '--param=vect-max-version-for-alias-checks=40',
+  '-ffp-contract=fast',
+)
+if cc.get_argument_syntax() == 'gcc'
+  # A loop vectorises only if everything it calls is inlined.
+  kernel_args += '-DCYTHON_INLINE=inline __attribute__((always_inline))'
+endif
+
+levels = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64' and cc.has_argument('-march=x86-64-v4')
+  levels += {
+    'x86_64_v3': ['-march=x86-64-v3'],
+    'x86_64_v4': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
+  }
+endif
+
+foreach level, level_args : levels
+  if level in get_option('cpu_levels')
+    py.extension_module(
+      level, 'src/kernel.pyx',
+      cython_args: ['--module-name', 'glmfast.kernel.' + level,
+                    '-I', meson.project_source_root() / 'src'],
+      c_args: kernel_args + level_args,
+      dependencies: cc.find_library('m', required: false),
+      subdir: 'glmfast/kernel', install: true,
+    )
+  endif
+endforeach
+
+py.extension_module('cpu', 'src/cpu.pyx', cython_args: ['--module-name', 'glmfast.kernel.cpu'],
+                    subdir: 'glmfast/kernel', install: true)
+
+install_subdir('glmfast', install_dir: py.get_install_dir(), install_tag: 'python-runtime',
+               exclude_directories: ['__pycache__', 'data/__pycache__'])

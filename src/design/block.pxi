@@ -1,0 +1,278 @@
+# Z b, Z'v and Z'WZ for one block of rows held in cache.
+#
+# Vectors over the block's rows are padded with zeros to a multiple of PAD.
+
+from libc.math cimport fma
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memset
+
+from numeric.lanes cimport LANES, splat, vector
+from numeric.products cimport (
+    PAD,
+    TILE,
+    add_scaled,
+    add_strip,
+    add_tile,
+    load,
+    store,
+    transpose,
+)
+
+cdef struct Block:
+    const Layout* layout
+    Py_ssize_t first
+    Py_ssize_t n
+    double* dense  # column j at j * STRIDE
+    double* weighted  # TILE columns times the weights
+    double* weighted_rows  # the dense columns times the weights, row by row
+    uint32_t* cells  # group g at g * BLOCK
+    double* values
+
+
+cdef int prepare_block(Block* block, const Layout* layout, Arena arena) except -1 nogil:
+    cdef Py_ssize_t i, n_groups = layout.n_groups
+    cdef Py_ssize_t by_row = layout.dense_width * BLOCK * (layout.n_stored > layout.dense_width)
+    block.layout, block.first = layout, -1
+    block.dense = arena.doubles((layout.dense_width + TILE) * STRIDE + by_row
+                                + 2 * n_groups * BLOCK)
+    block.weighted = block.dense + layout.dense_width * STRIDE
+    block.weighted_rows = block.weighted + TILE * STRIDE
+    block.values = block.weighted_rows + by_row
+    block.cells = <uint32_t*>(block.values + n_groups * BLOCK)
+    for i in range(BLOCK):
+        block.dense[i] = 1
+    return 0
+
+
+cdef void read_block(Block* block, Py_ssize_t first) noexcept nogil:
+    cdef const Layout* layout = block.layout
+    cdef const Column* column
+    cdef const Group* group
+    cdef Py_ssize_t g, k, width, turned, j = 1, n = min(BLOCK, layout.n_rows - first)
+    if block.first == first:
+        return
+    block.first, block.n = first, n
+    while j < layout.n_dense:
+        column, width, turned = &layout.dense[j], layout.adjacent[j], 0
+        if width >= LANES > 1 and column.storage == FLOAT64:
+            turned = n - n % LANES
+            read_rows(<const double*>(column.data + first * column.stride), column.stride, turned,
+                      width, layout.shift + j, block.dense + j * STRIDE)
+        elif width >= LANES > 1 and column.storage == FLOAT32:
+            turned = n - n % LANES
+            read_rows(<const float*>(column.data + first * column.stride), column.stride, turned,
+                      width, layout.shift + j, block.dense + j * STRIDE)
+        if turned < n:
+            for k in range(j, j + width):
+                read_column(&layout.dense[k], first + turned, n - turned, layout.shift[k],
+                            block.dense + k * STRIDE + turned)
+        j += width
+    for g in range(layout.n_groups):
+        group = &layout.groups[g]
+        memset(block.cells + g * BLOCK, 0, n * sizeof(uint32_t))
+        for k in range(group.n_factors - 1, -1, -1):
+            read_codes(&group.codes[k], first, n, group.sizes[k], block.cells + g * BLOCK)
+        read_column(&group.values, first, n, 0, block.values + g * BLOCK)
+
+
+cdef inline Py_ssize_t sparse_row(const Block* block, Py_ssize_t i) noexcept nogil:
+    return sparse_index(&block.layout.sparse, block.layout.sparse.row_starts, block.first + i)
+
+
+cdef inline Py_ssize_t sparse_column(const SparseRows* sparse, Py_ssize_t k) noexcept nogil:
+    return sparse.start + sparse_index(sparse, sparse.indices, k)
+
+
+cdef void add_product(const Block* block, const double* b, double* out) noexcept nogil:
+    """out += Z b; `out` has room for a whole block."""
+    cdef const Layout* layout = block.layout
+    cdef const SparseRows* sparse = &layout.sparse
+    cdef const double* table
+    cdef const uint32_t* cells
+    cdef vector sums[4]
+    cdef double row_sum
+    cdef Py_ssize_t i, j, g, k, n = block.n
+    for i from 0 <= i < n by 4 * LANES:
+        for k in range(4):
+            sums[k] = splat(0)
+        for j in range(1, layout.n_dense):
+            for k in range(4):
+                sums[k] = sums[k] + splat(b[j]) * load(block.dense + j * STRIDE + i + k * LANES)
+        for k in range(4):
+            store(out + i + k * LANES, load(out + i + k * LANES) + splat(b[0]) + sums[k])
+    for g in range(layout.n_groups):
+        table, cells = b + layout.groups[g].start, block.cells + g * BLOCK
+        if layout.groups[g].values.storage == ABSENT:
+            for i in range(n):
+                out[i] += table[cells[i]]
+        else:
+            for i in range(n):
+                out[i] += table[cells[i]] * block.values[g * BLOCK + i]
+    for i in range(n if sparse.n_columns else 0):
+        row_sum = 0
+        for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
+            row_sum += sparse.data[k] * b[sparse_column(sparse, k)]
+        out[i] += row_sum
+
+
+cdef inline void add_exactly(double a, double b, double* high, double* low) noexcept nogil:
+    """high + low += a * b, keeping both rounding errors in `low`."""
+    cdef double product = a * b, result = high[0] + product, added = result - high[0]
+    low[0] += fma(a, b, -product) + ((high[0] - (result - added)) + (product - added))
+    high[0] = result
+
+
+cdef void add_accurate_product(const Block* block, const double* b, double* out) noexcept nogil:
+    """out += Z b in twice the working precision, for combinations of columns that cancel."""
+    cdef const Layout* layout = block.layout
+    cdef const SparseRows* sparse = &layout.sparse
+    cdef const Group* group
+    cdef double low[BLOCK]
+    cdef double value
+    cdef Py_ssize_t i, j, g, k, n = block.n
+    memset(low, 0, sizeof(low))
+    for j in range(layout.n_dense):
+        for i in range(n if b[j] != 0 else 0):
+            add_exactly(b[j], block.dense[j * STRIDE + i], &out[i], &low[i])
+    for g in range(layout.n_groups):
+        group = &layout.groups[g]
+        for i in range(n):
+            value = 1 if group.values.storage == ABSENT else block.values[g * BLOCK + i]
+            add_exactly(b[group.start + block.cells[g * BLOCK + i]], value, &out[i], &low[i])
+    for i in range(n if sparse.n_columns else 0):
+        for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
+            add_exactly(b[sparse_column(sparse, k)], sparse.data[k], &out[i], &low[i])
+    for i in range(n):
+        out[i] += low[i]
+
+
+cdef inline const double* times_values(const Block* block, Py_ssize_t g, const double* v,
+                                       double* scratch) noexcept nogil:
+    cdef Py_ssize_t i
+    if block.layout.groups[g].values.storage == ABSENT:
+        return v
+    for i in range(block.n):
+        scratch[i] = v[i] * block.values[g * BLOCK + i]
+    return scratch
+
+
+cdef inline void scatter(const Block* block, Py_ssize_t g, const double* v,
+                         double* out) noexcept nogil:
+    """out[cell] += v, times the group's values."""
+    cdef double scratch[BLOCK]
+    cdef const uint32_t* cells = block.cells + g * BLOCK
+    cdef Py_ssize_t i
+    v = times_values(block, g, v, scratch)
+    out += block.layout.groups[g].start
+    for i in range(block.n):
+        out[cells[i]] += v[i]
+
+
+cdef void add_transposed(const Block* block, const double* v, double* out) noexcept nogil:
+    """out += Z'v."""
+    cdef const Layout* layout = block.layout
+    cdef const SparseRows* sparse = &layout.sparse
+    cdef Py_ssize_t i, j, g, k
+    for j from 0 <= j < layout.n_dense by TILE:
+        add_tile(out + j, 0, 1, v, 0, 1, block.dense + j * STRIDE, STRIDE, TILE, block.n)
+    for g in range(layout.n_groups):
+        scatter(block, g, v, out)
+    for i in range(block.n if sparse.n_columns else 0):
+        for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
+            out[sparse_column(sparse, k)] += sparse.data[k] * v[i]
+
+
+cdef void add_gram(const Block* block, const double* w, double* gram) noexcept nogil:
+    """gram += Z'WZ."""
+    cdef const Layout* layout = block.layout
+    cdef Py_ssize_t i, j, k, n = block.n, width = layout.dense_width
+    for j from 0 <= j < layout.n_dense by TILE:
+        for i from 0 <= i < n by LANES:
+            for k in range(TILE):
+                store(block.weighted + k * STRIDE + i,
+                      load(w + i) * load(block.dense + (j + k) * STRIDE + i))
+        add_strip(gram + j * width, width, 1, block.weighted, STRIDE, block.dense, STRIDE,
+                  min(j + TILE, layout.n_dense), n)
+    if layout.n_stored > width:
+        weigh_rows(block, w)
+        for k in range(layout.n_groups):
+            add_group_gram(block, k, w, gram)
+        if layout.sparse.n_columns:
+            add_sparse_gram(block, w, gram)
+
+
+cdef inline void weigh_rows(const Block* block, const double* w) noexcept nogil:
+    cdef vector square[PAD]
+    cdef Py_ssize_t i, j, k, width = block.layout.dense_width
+    for j from 0 <= j < block.layout.n_dense by LANES:
+        for i from 0 <= i < block.n by LANES:
+            for k in range(LANES):
+                square[k] = load(w + i) * load(block.dense + (j + k) * STRIDE + i)
+            transpose(square)
+            for k in range(LANES):
+                store(block.weighted_rows + (i + k) * width + j, square[k])
+
+
+cdef void add_group_gram(const Block* block, Py_ssize_t g, const double* w,
+                         double* gram) noexcept nogil:
+    cdef const Layout* layout = block.layout
+    cdef const Group* group = &layout.groups[g]
+    cdef const uint32_t* cells = block.cells + g * BLOCK
+    cdef const double* weighted = block.weighted_rows
+    cdef const double* pair
+    cdef double* rows[BLOCK]
+    cdef double own[BLOCK]
+    cdef double both[BLOCK]
+    cdef Py_ssize_t i, j, earlier, n = block.n, width = layout.dense_width
+    for i in range(n):
+        rows[i] = gram + group.gram_start + cells[i] * group.gram_stride
+    if group.values.storage == ABSENT:
+        for j from 0 <= j < layout.n_dense by LANES:
+            for i in range(n):
+                store(rows[i] + j, load(rows[i] + j) + load(weighted + i * width + j))
+    else:
+        for i in range(n):
+            add_scaled(rows[i], block.values[g * BLOCK + i], weighted + i * width, layout.n_dense)
+        w = times_values(block, g, w, own)
+        scatter(block, g, w, gram + layout.gram_diagonal)
+    for earlier in range(g):
+        cells, j = block.cells + earlier * BLOCK, layout.groups[earlier].start
+        pair = times_values(block, earlier, w, both)
+        for i in range(n):
+            rows[i][j + cells[i]] += pair[i]
+
+
+cdef void add_sparse_gram(const Block* block, const double* w, double* gram) noexcept nogil:
+    """Relies on ascending column indices within a row."""
+    cdef const Layout* layout = block.layout
+    cdef SparseRows sparse = layout.sparse
+    cdef double* row
+    cdef double value
+    cdef Py_ssize_t i, k, earlier, begin
+    for i in range(block.n):
+        begin = sparse_row(block, i)
+        for k in range(begin, sparse_row(block, i + 1)):
+            row, value = gram + layout.gram_row[sparse_column(&sparse, k)], sparse.data[k]
+            add_scaled(row, value, block.weighted_rows + i * layout.dense_width, layout.n_dense)
+            value *= w[i]
+            for earlier in range(begin, k + 1):
+                row[sparse_column(&sparse, earlier)] += value * sparse.data[earlier]
+
+
+cdef uint64_t hash_block(const Block* block, const uint64_t* keys) noexcept nogil:
+    cdef const Layout* layout = block.layout
+    cdef const SparseRows* sparse = &layout.sparse
+    cdef uint64_t result = 0
+    cdef Py_ssize_t i, j, g, k
+    for j in range(1, layout.n_dense):
+        result += hash_values(block.dense + j * STRIDE, keys, block.n, j)
+        result += hash_values(layout.shift + j, keys, block.first == 0, -j)
+    for g in range(layout.n_groups):
+        j = layout.n_dense + 2 * g
+        result += hash_codes(block.cells + g * BLOCK, keys, block.n, j)
+        if layout.groups[g].values.storage != ABSENT:
+            result += hash_values(block.values + g * BLOCK, keys, block.n, j + 1)
+    for i in range(block.n if sparse.n_columns else 0):
+        for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
+            result += hash_values(sparse.data + k, keys + i, 1, sparse_column(sparse, k))
+    return result

@@ -1,0 +1,36 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, cpow=True
+# cython: auto_pickle=False
+"""The compiled kernel: one module, built once for each CPU level.
+
+Its parts are included rather than imported so that the compiler can inline across them. Each
+uses only what stands above it. docs/architecture.md describes the whole.
+"""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+include "numeric/memory.pxi"
+include "numeric/threads.pxi"
+
+include "design/columns.pxi"
+include "design/checksum.pxi"
+include "design/design.pxi"
+include "design/block.pxi"
+include "design/parameters.pxi"
+include "design/product.pxi"
+
+include "likelihood/links.pxi"
+include "likelihood/families.pxi"
+include "likelihood/likelihood.pxi"
+include "likelihood/glm.pxi"
+include "likelihood/elementwise.pxi"
+
+include "solver/source.pxi"
+include "solver/response.pxi"
+include "solver/rows.pxi"
+include "solver/step.pxi"
+include "solver/secant.pxi"
+include "solver/driver.pxi"
+include "solver/fit.pxi"
+include "solver/projection.pxi"

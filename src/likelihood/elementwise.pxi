@@ -1,0 +1,89 @@
+# The row functions on whole arrays, for the Python family objects and for residuals.
+
+cimport numpy as cnp
+from libc.string cimport memcpy
+
+from numeric.elementary cimport arccot, exp, expm1, log, log1p, mills_ratio
+
+ROW_TERMS = ("mu", "slope", "turn", "deviance", "score", "expected", "observed", "pearson")
+
+
+cdef cnp.ndarray like(cnp.ndarray array):
+    return cnp.PyArray_EMPTY(cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array), cnp.NPY_DOUBLE, 0)
+
+
+def link_function(str link, mu):
+    cdef cnp.ndarray values = contiguous(mu), eta = like(values)
+    find_predictors(LINKS.index(link), doubles_of(values), cnp.PyArray_SIZE(values),
+                    doubles_of(eta))
+    return eta
+
+
+def variance_function(str family, mu):
+    cdef cnp.ndarray values = contiguous(mu), result = like(values)
+    cdef Family kind = FAMILIES.index(family)
+    cdef const double* means = doubles_of(values)
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(values)):
+        doubles_of(result)[i] = variance(kind, means[i], 1 - means[i])
+    return result
+
+
+def row_term(str name, str family, str link, eta, y=None):
+    """One of ROW_TERMS for rows of weight 1; the first three need no response."""
+    cdef cnp.ndarray predictors = contiguous(eta), result = like(predictors)
+    cdef cnp.ndarray response = predictors if y is None else contiguous(y)
+    cdef Family kind = FAMILIES.index(family)
+    cdef Link function = LINKS.index(link)
+    cdef Py_ssize_t first = 0, n, size = cnp.PyArray_SIZE(predictors), term = ROW_TERMS.index(name)
+    cdef const double* etas = doubles_of(predictors)
+    cdef const double* ys = doubles_of(response)
+    cdef double* out = doubles_of(result)
+    cdef Means means
+    cdef Terms terms
+    cdef double pearson[BLOCK]
+    cdef double* sources[8]
+    sources = [means.mu, means.slope, means.turn, terms.deviance, terms.score, terms.expected,
+               terms.observed, pearson]
+    if cnp.PyArray_SIZE(response) != size:
+        raise ValueError("y and eta differ in length")
+    with nogil:
+        while first < size:
+            n = min(BLOCK, size - first)
+            if term < 3:
+                find_means(function, etas + first, n, &means)
+            else:
+                find_terms(kind, function, ys + first, etas + first, n, &means, &terms)
+            if sources[term] == &pearson[0]:
+                find_pearson_terms(kind, ys + first, &means, n, pearson)
+            memcpy(out + first, sources[term], n * sizeof(double))
+            first += n
+    return result
+
+
+def elementary_function(str name, x):
+    """The kernel's own elementary functions, so that their accuracy can be tested."""
+    cdef cnp.ndarray values = contiguous(x), result = like(values)
+    cdef Py_ssize_t i, k = ("exp", "expm1", "log", "log1p", "arccot", "mills_ratio").index(name)
+    cdef double v
+    for i in range(cnp.PyArray_SIZE(values)):
+        v = doubles_of(values)[i]
+        doubles_of(result)[i] = (exp(v) if k == 0 else expm1(v) if k == 1 else log(v) if k == 2
+                                 else log1p(v) if k == 3 else arccot(v) if k == 4
+                                 else mills_ratio(v))
+    return result
+
+
+def count_log_probability(double k):
+    """k log k - k - lgamma(k + 1), without cancelling."""
+    return count_fit(k)
+
+
+def support_function(str family, y):
+    cdef cnp.ndarray values = contiguous(y)
+    cdef cnp.ndarray result = new_vector(cnp.PyArray_SIZE(values), cnp.NPY_BOOL)
+    cdef Family kind = FAMILIES.index(family)
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(values)):
+        cnp.PyArray_BYTES(result)[i] = in_support(kind, doubles_of(values)[i])
+    return result

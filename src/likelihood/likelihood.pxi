@@ -1,0 +1,76 @@
+# What a source of sums asks of a model. A likelihood sees rows and linear predictors, never X.
+
+from libc.stdint cimport uint64_t
+
+cdef enum Curvature:
+    NO_CURVATURE
+    OBSERVED
+    EXPECTED  # never indefinite
+    WORKING  # least squares on a transformed response, whose solution is a first guess
+
+cdef struct Rows:
+    Py_ssize_t n
+    double* y
+    double* weight
+    double* trials
+    double* eta  # predictor a at a * BLOCK, as is `score`
+    double* score  # this and `curvature` carry the weights
+    double* curvature  # predictors a >= b at (a (a + 1) / 2 + b) * BLOCK
+
+cdef struct Totals:  # every field is a sum over rows
+    double deviance
+    double penalty
+    double pearson
+    double resolution  # curvature times the squared size of eta, which sets the rounding noise
+    double n_near_bound
+    uint64_t checksum
+
+cdef struct Survey:  # of the response, before any fit; every field is a sum over rows
+    double weight
+    double y  # this and the next three are weighted
+    double y_size
+    double offset
+    double constant  # the part of the log-likelihood that the deviance leaves out
+    double n_outside
+    double n_fractional
+    uint64_t fingerprint
+
+
+cdef class Likelihood:
+    cdef readonly Py_ssize_t n_predictors
+    cdef readonly bint unit_free  # a change of 1 in eta means the same whatever the unit of y
+    cdef bint canonical  # observed and expected curvature are the same
+    cdef readonly bint quadratic  # the curvature does not depend on eta
+
+    cdef void evaluate(self, Rows* rows, Curvature kind, Totals* totals) noexcept nogil:
+        """Fill in score and curvature; a deviance that is not finite marks an infeasible eta."""
+
+    cdef void survey(self, const Rows* rows, Survey* survey) noexcept nogil:
+        """Add the fields that depend on the family."""
+
+    cdef void learn(self, const Survey* survey) noexcept nogil:
+        """Take note of the whole response, before the first `evaluate`."""
+
+    cdef double constant_start(self, Py_ssize_t predictor) noexcept nogil:
+        """A feasible eta to give every row."""
+        return 0
+
+
+cdef inline void add_totals(Totals* totals, const Totals* more) noexcept nogil:
+    totals.deviance += more.deviance
+    totals.penalty += more.penalty
+    totals.pearson += more.pearson
+    totals.resolution += more.resolution
+    totals.n_near_bound += more.n_near_bound
+    totals.checksum += more.checksum
+
+
+cdef inline void add_survey(Survey* survey, const Survey* more) noexcept nogil:
+    survey.weight += more.weight
+    survey.y += more.y
+    survey.y_size += more.y_size
+    survey.offset += more.offset
+    survey.constant += more.constant
+    survey.n_outside += more.n_outside
+    survey.n_fractional += more.n_fractional
+    survey.fingerprint += more.fingerprint

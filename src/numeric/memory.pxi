@@ -1,0 +1,50 @@
+# Scratch memory that lives as long as its owner, and new NumPy arrays.
+
+cimport cython
+cimport numpy as cnp
+from libc.stdlib cimport calloc, free
+
+
+@cython.final
+cdef class Arena:
+    """Hands out zeroed memory aligned to a cache line, and frees it all at once."""
+
+    cdef void* newest  # each allocation begins with the address of the one before
+
+    cdef void* allocate(self, size_t size) except NULL nogil:
+        cdef void** memory = <void**>calloc(size + 128, 1)
+        if memory == NULL:
+            with gil:
+                raise MemoryError(f"the model needs another {size >> 20} MiB of memory")
+        memory[0] = self.newest
+        self.newest = memory
+        return <void*>((<size_t>memory + 8 + 63) & ~<size_t>63)
+
+    cdef double* doubles(self, Py_ssize_t n) except NULL nogil:
+        return <double*>self.allocate(n * sizeof(double))
+
+    cdef Py_ssize_t* indices(self, Py_ssize_t n) except NULL nogil:
+        return <Py_ssize_t*>self.allocate(n * sizeof(Py_ssize_t))
+
+    def __dealloc__(self):
+        cdef void* earlier
+        while self.newest != NULL:
+            earlier = (<void**>self.newest)[0]
+            free(self.newest)
+            self.newest = earlier
+
+
+cdef cnp.ndarray new_vector(cnp.npy_intp n, int dtype=cnp.NPY_DOUBLE):
+    return cnp.PyArray_EMPTY(1, &n, dtype, 0)
+
+
+cdef cnp.ndarray contiguous(values, int dtype=cnp.NPY_DOUBLE):
+    return cnp.PyArray_FROM_OTF(values, dtype, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
+
+
+cdef inline double* doubles_of(cnp.ndarray array) noexcept:
+    return <double*>cnp.PyArray_DATA(array)
+
+
+cdef inline Py_ssize_t* indices_of(cnp.ndarray array) noexcept:
+    return <Py_ssize_t*>cnp.PyArray_DATA(array)

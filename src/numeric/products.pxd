@@ -1,0 +1,119 @@
+# Dense products on vectors that are padded with zeros to a multiple of LANES. One register
+# tile serves X'WX, the Cholesky factor and its inverse, so no BLAS threads compete with ours.
+
+from numeric.lanes cimport LANES, LOG2_LANES, alternate, splat, vector
+
+cdef enum:
+    TILE = 4  # rows of a register tile; a caller pads both sides of a product to a multiple
+    PAD = 8  # a multiple of TILE and of LANES on every CPU, and one cache line of doubles
+
+ctypedef fused floating:
+    float
+    double
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t n, Py_ssize_t multiple) noexcept nogil:
+    return (n + multiple - 1) // multiple * multiple
+
+
+cdef inline vector load(const floating* source) noexcept nogil:
+    cdef double lanes[PAD]
+    cdef int k
+    if floating is double:
+        return (<const vector*>source)[0]
+    else:
+        for k in range(LANES):
+            lanes[k] = source[k]
+        return (<vector*>lanes)[0]
+
+
+cdef inline void store(double* target, vector value) noexcept nogil:
+    (<vector*>target)[0] = value
+
+
+cdef inline double sum_lanes(vector value) noexcept nogil:
+    cdef double lanes[PAD]
+    cdef int _stage
+    for _stage in range(LOG2_LANES):
+        value = alternate(value, value, 0) + alternate(value, value, 1)
+    store(lanes, value)
+    return lanes[0]
+
+
+cdef inline void transpose(vector* square) noexcept nogil:
+    """Transpose LANES vectors in registers."""
+    cdef vector mixed[PAD]
+    cdef int _stage, k
+    for _stage in range(LOG2_LANES):
+        for k in range(LANES // 2):
+            mixed[k] = alternate(square[2 * k], square[2 * k + 1], 0)
+            mixed[k + LANES // 2] = alternate(square[2 * k], square[2 * k + 1], 1)
+        for k in range(LANES):
+            square[k] = mixed[k]
+
+
+cdef inline double total(const double* a, Py_ssize_t n) noexcept nogil:
+    cdef vector partial = splat(0)
+    cdef Py_ssize_t i
+    for i from 0 <= i < n by LANES:
+        partial = partial + load(a + i)
+    return sum_lanes(partial)
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    cdef vector partial = splat(0)
+    cdef Py_ssize_t i
+    for i from 0 <= i < n by LANES:
+        partial = partial + load(a + i) * load(b + i)
+    return sum_lanes(partial)
+
+
+cdef inline void add_scaled(double* out, double scale, const double* a,
+                            Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i from 0 <= i < n by LANES:
+        store(out + i, load(out + i) + splat(scale) * load(a + i))
+
+
+cdef inline void add_tile(double* out, Py_ssize_t out_stride, double sign,
+                          const double* a, Py_ssize_t a_stride, int height,
+                          const double* b, Py_ssize_t b_stride, int width,
+                          Py_ssize_t n) noexcept nogil:
+    """out[i, j] += sign * (a[i] . b[j]); height and width are constants where this is inlined."""
+    cdef vector sums[TILE * TILE]
+    cdef vector right[TILE]
+    cdef vector left
+    cdef double results[TILE * TILE]
+    cdef Py_ssize_t row
+    cdef int i, j, _stage
+    for i in range(TILE * TILE):
+        sums[i] = splat(0)
+    for row from 0 <= row < n by LANES:
+        for j in range(width):
+            right[j] = load(b + j * b_stride + row)
+        for i in range(height):
+            left = load(a + i * a_stride + row)
+            for j in range(width):
+                sums[i * width + j] = sums[i * width + j] + left * right[j]
+    # Summing the lanes of many vectors together takes a third of the shuffles.
+    for _stage in range(LOG2_LANES):
+        for i in range(TILE * TILE // 2):
+            sums[i] = (alternate(sums[2 * i], sums[2 * i + 1], 0)
+                       + alternate(sums[2 * i], sums[2 * i + 1], 1))
+    for i in range(TILE * TILE // LANES):
+        store(results + i * LANES, sums[i])
+    for i in range(height):
+        for j in range(width):
+            out[i * out_stride + j] += sign * results[i * width + j]
+
+
+cdef inline void add_strip(double* out, Py_ssize_t out_stride, double sign,
+                           const double* a, Py_ssize_t a_stride,
+                           const double* b, Py_ssize_t b_stride, Py_ssize_t n_b,
+                           Py_ssize_t n) noexcept nogil:
+    """out[i, j] += sign * (a[i] . b[j]) for TILE vectors a[i] and n_b vectors b[j]."""
+    cdef int width = TILE if LANES == 8 else TILE // 2  # 32 registers or 16
+    cdef Py_ssize_t j = 0
+    while j < n_b:
+        add_tile(out + j, out_stride, sign, a, a_stride, TILE, b + j * b_stride, b_stride, width, n)
+        j += width

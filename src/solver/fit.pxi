@@ -1,0 +1,157 @@
+# A whole fit of data in memory: a start, the driver, and the covariance.
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
+
+from numeric.products cimport PAD, add_scaled, dot, padded
+
+cdef enum:
+    SAMPLE_ROWS = 8192  # a rough fit needs this many rows, and ROWS_PER_PARAMETER for each
+    ROWS_PER_PARAMETER = 24
+    THINNEST = 16  # one row in 16 leaves Newton's method two steps from the end
+
+# Under the first share of its own curvature a pivot has lost too many digits for standard errors,
+# and under the second it is rounding noise.
+cdef double WEAK_PIVOT = 1e-9
+cdef double NOISE_PIVOT = 1e-13
+
+
+@cython.final
+cdef class Fit:
+    """Results are in the caller's order of parameters, for the columns without their shift."""
+
+    cdef RowSource source
+    cdef Parameters parameters
+    cdef Cholesky step
+    cdef Newton newton
+    cdef int outcome
+
+    def __cinit__(self, Parameters parameters, Response response, double tolerance,
+                  int max_iterations, bint patient):
+        self.parameters, self.source = parameters, RowSource(parameters, response)
+        self.step = Cholesky(parameters.size, parameters.n_coupled,
+                             NOISE_PIVOT if patient else WEAK_PIVOT, patient, response.pool)
+        self.newton = Newton(self.source, self.step)
+        self.newton.tolerance, self.newton.max_iterations = tolerance, max_iterations
+        self.newton.patient = patient
+
+    def run(self, start=None, double null_deviance=INFINITY):
+        """Fit, and return the status. The deviance of the constant start saves a pass."""
+        cdef bint has_factor = False, guess = start is None
+        if not guess:
+            self.parameters.read(start, self.newton.beta)
+        with nogil:
+            if guess:
+                has_factor = self.find_start(null_deviance)
+            self.newton.n_iterations = 0
+            self.outcome = self.newton.run(has_factor)
+            if self.outcome != CONVERGED and has_factor:  # the sample may have misled us
+                if self.outcome == INFEASIBLE or self.newton.objective() > null_deviance:
+                    self.guess(null_deviance)
+                    self.outcome = self.newton.run(False)
+        return STATUSES[self.outcome]
+
+    cdef void set_constant(self) noexcept nogil:
+        cdef Py_ssize_t a, intercept
+        cdef Survey survey = self.source.response.survey
+        memset(self.newton.beta, 0, self.parameters.size * sizeof(double))
+        for a in range(self.parameters.n_predictors):
+            intercept = self.parameters.maps[a].intercept
+            if intercept >= 0:
+                self.newton.beta[intercept] = (self.source.response.likelihood.constant_start(a)
+                                               - (survey.offset / survey.weight if a == 0 else 0))
+
+    cdef int guess(self, double null_deviance) except -1 nogil:
+        """The better of a constant and of least squares on the transformed response."""
+        cdef double* beta = self.newton.beta
+        self.set_constant()
+        if self.source.quadratic or (self.parameters.size == 1 and self.parameters.maps[0].constant
+                                     and self.source.response.offsets[0].storage == ABSENT):
+            return 0
+        if null_deviance == INFINITY and self.newton.evaluate(NO_CURVATURE):
+            null_deviance = self.newton.objective()
+        self.newton.evaluate(WORKING)
+        self.step.factor(self.newton.sums)
+        self.step.solve(self.newton.sums.gradient)
+        add_scaled(beta, 1, self.newton.sums.gradient, self.parameters.size)
+        if not (self.newton.evaluate(NO_CURVATURE) and self.newton.objective() < null_deviance):
+            self.set_constant()
+        return 0
+
+    cdef int find_start(self, double null_deviance) except -1 nogil:
+        """Returns whether a sample was fitted, whose curvature the step then holds."""
+        cdef Py_ssize_t size = self.parameters.size, n_rows = self.source.response.n_rows
+        cdef Py_ssize_t every = min(THINNEST, n_rows // max(SAMPLE_ROWS, ROWS_PER_PARAMETER * size))
+        cdef int outcome, max_iterations = self.newton.max_iterations
+        if every < 3 or self.source.quadratic or self.parameters.maps[0].intercept < 0 or (
+                size == 1 and self.source.response.offsets[0].storage == ABSENT):
+            self.guess(null_deviance)
+            return False
+        self.source.every = every
+        self.set_constant()
+        outcome = INFEASIBLE
+        if self.newton.evaluate(EXPECTED):
+            # A few rows' worth of shrinkage tames levels that the sample hardly has.
+            self.source.ridge = (0.5 * every / n_rows
+                                 * self.newton.sums.diagonal[self.parameters.maps[0].intercept])
+            self.guess(self.newton.objective())
+            # The sample's own error is a decrement of about size * every.
+            self.newton.good_enough, self.newton.max_iterations = 2 * size * every, 20
+            self.newton.n_iterations = 0
+            outcome = self.newton.run(False)
+        self.source.every, self.source.ridge = 1, 0
+        self.newton.good_enough, self.newton.max_iterations = 0, max_iterations
+        if outcome != CONVERGED:
+            self.guess(null_deviance)
+        return outcome == CONVERGED
+
+    def take_checksum(self):
+        """Of X and the offsets, by a pass if none has been made."""
+        if not self.source.has_checksum:
+            with nogil:
+                self.newton.evaluate(NO_CURVATURE)
+        return self.source.checksum
+
+    @property
+    def coefficients(self):
+        return self.parameters.written(self.newton.beta)
+
+    @property
+    def totals(self):
+        return self.newton.sums.totals
+
+    @property
+    def is_near_bound(self):
+        return self.newton.sums.totals.n_near_bound > 0
+
+    @property
+    def n_iterations(self):
+        return self.newton.n_iterations
+
+    def covariance(self):
+        """(root, own, inflation): the inverse curvature is root root' + diag(own).
+
+        `inflation` is the most by which other columns raise a variance: the factor by which
+        rounding errors in the curvature have grown.
+        """
+        cdef Arena arena = Arena()
+        cdef Py_ssize_t m, size = self.step.size, stride = self.step.stride
+        cdef double* root = arena.doubles(padded(size, PAD) * (stride + 1))
+        cdef double* own = root + padded(size, PAD) * stride
+        cdef double variance, inflation = 1
+        cdef cnp.npy_intp shape[2]
+        shape[0], shape[1] = size, self.step.q
+        cdef cnp.ndarray result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+        cdef double* out = doubles_of(result)
+        with nogil:
+            self.step.invert(root, own)
+            for m in range(size):
+                variance = dot(root + m * stride, root + m * stride, stride) + own[m]
+                inflation = max(inflation, variance * self.step.curvature[m])
+            self.parameters.move_intercepts(root, stride, stride, -1)
+            for m in range(size):
+                memcpy(out + m * shape[1], root + self.parameters.position[m] * stride,
+                       shape[1] * sizeof(double))
+        return result, self.parameters.reordered(own), inflation

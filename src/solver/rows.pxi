@@ -1,0 +1,234 @@
+# The source for data in memory. One pass reads each block of rows once and, while it is in
+# cache, finds eta, the row functions, Z'v and Z'WZ.
+
+cimport cython
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+from numeric.products cimport PAD, add_scaled, padded
+
+cdef struct Workspace:
+    Block block
+    Rows rows
+
+
+@cython.final
+cdef class Pass(Task):
+    """Sums over rows for the stored columns. Each chunk has its own, added in a fixed order."""
+
+    cdef const Layout* layout
+    cdef const Map* maps
+    cdef Response response
+    cdef Likelihood likelihood
+    cdef Pool pool
+    cdef Py_ssize_t n_predictors
+    cdef Py_ssize_t* pair_start  # in a chunk's sums: gradients, then each pair's curvature
+    cdef double* coefficients
+    cdef Workspace* workspaces
+    cdef double* chunk_sums[MOST_CHUNKS]
+    cdef Py_ssize_t chunk_room[MOST_CHUNKS]
+    cdef Totals chunk_totals[MOST_CHUNKS]
+    cdef Arena arena
+    # These describe the pass under way.
+    cdef Curvature kind
+    cdef Py_ssize_t every, n_blocks, n_chunks, n_sums
+    cdef bint with_checksum
+
+    def __cinit__(self, Parameters parameters, Response response):
+        cdef Py_ssize_t a, b, pair = 0, n = parameters.n_predictors
+        self.layout, self.maps = &parameters.design.layout, parameters.maps
+        self.response, self.likelihood, self.pool = response, response.likelihood, response.pool
+        self.n_predictors, self.arena = n, Arena()
+        self.coefficients = self.arena.doubles(n * self.layout.n_stored)
+        self.workspaces = <Workspace*>self.arena.allocate(self.pool.n_threads * sizeof(Workspace))
+        self.pair_start = self.arena.indices(n * (n + 1) // 2 + 1)
+        self.pair_start[0] = n * self.layout.n_stored
+        for a in range(n):
+            for b in range(a + 1):
+                self.pair_start[pair + 1] = self.pair_start[pair] + (
+                    self.layout.gram_size if self.needs_gram(a, b) else self.layout.n_stored)
+                pair += 1
+
+    cdef inline bint needs_gram(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """Beside a constant, a vector holds all the products."""
+        return not (self.maps[a].constant or self.maps[b].constant)
+
+    cdef int run(self, Curvature kind, Py_ssize_t every, double row_cost) except -1 nogil:
+        """Sum over one block in `every`, into chunk 0."""
+        cdef Py_ssize_t k, n = self.n_predictors
+        self.kind, self.every = kind, every
+        self.n_blocks = count_blocks(self.layout.n_rows) // every
+        self.n_sums = self.pair_start[0 if kind == NO_CURVATURE else n * (n + 1) // 2]
+        # A chunk's own sums must cost little beside its rows, in time and in memory.
+        self.n_chunks = count_chunks(row_cost * self.layout.n_rows / every, 30.0 * self.n_sums)
+        while self.n_chunks > 2 and self.n_chunks * self.n_sums > max(
+                2**17, self.layout.n_rows * (self.layout.n_dense + 16) // 12):
+            self.n_chunks //= 2
+        for k in range(self.n_chunks):
+            if self.chunk_sums[k] == NULL or self.chunk_room[k] < self.n_sums:
+                self.chunk_sums[k] = self.arena.doubles(self.n_sums)
+                self.chunk_room[k] = self.n_sums
+        for k in range(min(self.pool.n_threads, self.n_chunks)):
+            if self.workspaces[k].rows.y == NULL:
+                prepare_block(&self.workspaces[k].block, self.layout, self.arena)
+                prepare_rows(&self.workspaces[k].rows, n, self.arena)
+        self.pool.run(self, self.n_chunks)
+        for k in range(1, self.n_chunks):
+            add_scaled(self.chunk_sums[0], 1, self.chunk_sums[k], self.n_sums)
+            add_totals(&self.chunk_totals[0], &self.chunk_totals[k])
+        return 0
+
+    cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
+        cdef Workspace space = self.workspaces[worker]  # a copy shares no cache line
+        cdef Totals totals = Totals(0, 0, 0, 0, 0, 0)
+        cdef Py_ssize_t k, block
+        memset(self.chunk_sums[chunk], 0, self.n_sums * sizeof(double))
+        for k in range(chunk * self.n_blocks // self.n_chunks,
+                       (chunk + 1) * self.n_blocks // self.n_chunks):
+            if k % 8 == 7 and self.pool.should_stop(worker):
+                break
+            # An irregular choice cannot fall into step with a pattern in the rows.
+            block = k * self.every + <Py_ssize_t>(scramble(k) % self.every)
+            self.add_block(&space.block, &space.rows, block * BLOCK, self.chunk_sums[chunk],
+                           &totals)
+        self.workspaces[worker], self.chunk_totals[chunk] = space, totals
+        return 0
+
+    cdef void add_block(self, Block* block, Rows* rows, Py_ssize_t first, double* sums,
+                        Totals* totals) noexcept nogil:
+        cdef uint64_t keys[BLOCK]
+        cdef Py_ssize_t a, b, i, pair = 0, n = self.n_predictors, n_stored = self.layout.n_stored
+        read_block(block, first)
+        self.response.read(first, rows, n)
+        if self.with_checksum:
+            make_row_keys(first, block.n, keys)
+            totals.checksum += hash_block(block, keys)
+            for a in range(n):
+                if self.response.offsets[a].storage != ABSENT:
+                    totals.checksum += hash_values(rows.eta + a * BLOCK, keys, block.n,
+                                                   n_stored + a)
+        for a in range(n):
+            add_product(block, self.coefficients + a * n_stored, rows.eta + a * BLOCK)
+        self.likelihood.evaluate(rows, self.kind, totals)
+        for i in range(rows.n, padded(rows.n, PAD)):
+            for a in range(n + n * (n + 1) // 2):  # the curvatures follow the scores
+                rows.score[a * BLOCK + i] = 0
+        for a in range(n):
+            add_transposed(block, rows.score + a * BLOCK, sums + a * n_stored)
+        for a in range(n if self.kind != NO_CURVATURE else 0):
+            for b in range(a + 1):
+                if self.needs_gram(a, b):
+                    add_gram(block, rows.curvature + pair * BLOCK, sums + self.pair_start[pair])
+                else:
+                    add_transposed(block, rows.curvature + pair * BLOCK,
+                                   sums + self.pair_start[pair])
+                pair += 1
+
+
+@cython.final
+cdef class RowSource(Source):
+    """With `every` above 1, a sample of the blocks stands in for them all."""
+
+    cdef Parameters parameters
+    cdef Response response
+    cdef Pass rows
+    cdef Py_ssize_t every
+    cdef double ridge  # keeps a sample's estimates finite; zero for the whole data
+    cdef bint has_checksum
+    cdef uint64_t checksum  # of X and the offsets, from the first pass over all rows
+
+    def __cinit__(self, Parameters parameters not None, Response response not None):
+        cdef Likelihood likelihood = response.likelihood
+        if (parameters.design.n_rows != response.n_rows
+                or parameters.n_predictors != likelihood.n_predictors):
+            raise ValueError("the design and the response do not belong together")
+        self.parameters, self.response, self.every = parameters, response, 1
+        self.rows = Pass(parameters, response)
+        self.size, self.n_coupled = parameters.size, parameters.n_coupled
+        self.n_rows = response.n_rows
+        self.scale = parameters.scale if likelihood.unit_free else NULL
+        self.canonical, self.quadratic = likelihood.canonical, likelihood.quadratic
+        self.curvature_cost = (
+            (self.row_cost(True) * self.n_rows + <double>self.size * self.n_coupled**2 / 30)
+            / (self.row_cost(False) * self.n_rows + <double>self.size * self.n_coupled)
+        )
+
+    cdef double row_cost(self, bint with_curvature) noexcept nogil:
+        cdef Py_ssize_t a, n_varying = 0
+        cdef double plain = self.parameters.design.row_cost(False)
+        cdef double gram = self.parameters.design.row_cost(True) - plain
+        for a in range(self.parameters.n_predictors):
+            n_varying += not self.parameters.maps[a].constant
+        return (plain * self.parameters.n_predictors
+                + with_curvature * gram * (n_varying * (n_varying + 1) // 2))
+
+    cdef int evaluate(self, const double* beta, Curvature kind, Sums sums) except -1 nogil:
+        cdef const Map* maps = self.parameters.maps
+        cdef Py_ssize_t a, n = self.parameters.n_predictors, n_stored = self.rows.layout.n_stored
+        for a in range(n):
+            expand(&maps[a], n_stored, beta, self.rows.coefficients + a * n_stored)
+        self.rows.with_checksum = self.every == 1 and not self.has_checksum
+        self.rows.run(kind, self.every, self.row_cost(kind != NO_CURVATURE))
+        sums.totals = self.rows.chunk_totals[0]
+        if self.rows.with_checksum:
+            self.checksum, self.has_checksum = sums.totals.checksum, True
+        if self.every > 1:
+            self.scale_up(sums)
+        memset(sums.gradient, 0, self.size * sizeof(double))
+        for a in range(n):
+            collect(&maps[a], n_stored, self.rows.chunk_sums[0] + a * n_stored, sums.gradient, 1)
+        if kind != NO_CURVATURE:
+            self.assemble(sums)
+        if self.ridge:
+            self.add_ridge(beta, kind, sums)
+        return 0
+
+    cdef void scale_up(self, Sums sums) noexcept nogil:
+        cdef double factor = self.n_rows / (self.rows.n_blocks * BLOCK)
+        add_scaled(self.rows.chunk_sums[0], factor - 1, self.rows.chunk_sums[0], self.rows.n_sums)
+        sums.totals.deviance *= factor
+        sums.totals.penalty *= factor
+
+    cdef void add_ridge(self, const double* beta, Curvature kind, Sums sums) noexcept nogil:
+        cdef Py_ssize_t m
+        cdef double strength
+        for m in range(self.size):
+            if m == self.parameters.maps[self.parameters.predictor[m]].intercept:
+                continue
+            strength = self.ridge * self.parameters.scale[m] ** 2
+            sums.totals.penalty += strength * beta[m] * beta[m]
+            sums.gradient[m] -= strength * beta[m]
+            if kind != NO_CURVATURE:
+                sums.diagonal[m] += strength
+                if m < self.n_coupled:
+                    sums.matrix[m * sums.stride + m] += strength
+
+    cdef void assemble(self, Sums sums) noexcept nogil:
+        """M' (Z'WZ) M for every pair of predictors, built as a half plus its transpose."""
+        cdef const Map* maps = self.parameters.maps
+        cdef const double* pair_sums
+        cdef double* matrix = sums.matrix
+        cdef Py_ssize_t a, b, m, k, pair = 0, stride = sums.stride
+        cdef Py_ssize_t n_stored = self.rows.layout.n_stored
+        memset(matrix, 0, self.size * stride * sizeof(double))
+        memset(sums.diagonal, 0, self.size * sizeof(double))
+        for a in range(self.parameters.n_predictors):
+            for b in range(a + 1):
+                pair_sums = self.rows.chunk_sums[0] + self.rows.pair_start[pair]
+                pair += 1
+                if self.rows.needs_gram(a, b):
+                    self.parameters.add_half_gram(&maps[a], &maps[b], pair_sums, matrix, stride,
+                                                  sums.diagonal)
+                    if a != b:
+                        self.parameters.add_half_gram(&maps[b], &maps[a], pair_sums, matrix,
+                                                      stride, sums.diagonal)
+                elif a == b:
+                    matrix[maps[a].intercept * (stride + 1)] += 0.5 * pair_sums[0]
+                elif maps[a].constant:
+                    collect(&maps[b], n_stored, pair_sums, matrix + maps[a].intercept, stride)
+                else:
+                    collect(&maps[a], n_stored, pair_sums, matrix + maps[b].intercept, stride)
+        for m in range(self.n_coupled):
+            for k in range(m + 1):
+                matrix[m * stride + k] += matrix[k * stride + m]
+            sums.diagonal[m] = matrix[m * stride + m]
