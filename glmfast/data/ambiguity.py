@@ -12,10 +12,10 @@ from glmfast.data.factor import Factor, Level
 from glmfast.data.table import Table
 from glmfast.errors import DataError, warn
 
-# As spreadsheets show them: 1,5  1 234.50  12%  $4  (7)  <0.01  1E+05
+# As spreadsheets show them: 1,5  1 234.50  12%  $4  (7)  1E+05
 _SIGN = r"[-+\u2212]?"
 _NUMBER = re.compile(
-    rf"[('<>]?\s?{_SIGN}[$€£¥]?\s?{_SIGN}(\d+([.,'\u2019\s]\d+)*[.,]?|[.,]\d+)(e[-+]?\d+)?"
+    rf"[(']?\s?{_SIGN}[$€£¥]?\s?{_SIGN}(\d+([.,'\u2019\s]\d+)*[.,]?|[.,]\d+)(e[-+]?\d+)?"
     r"\s?[%$€£]?\)?",
     re.IGNORECASE,
 )
@@ -27,7 +27,10 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_BLANK = re.compile(r"[-?.*\u2013\u2014]*|n[./]?[ad]\.?|nan|null|none|missing|#.*", re.IGNORECASE)
+# Stand-ins for a number count neither way: -  n/a  #DIV/0!  <0.01
+_BLANK = re.compile(
+    r"[-?.*\u2013\u2014]*|n[./]?[ad]\.?|nan|null|none|missing|[#<>].*", re.IGNORECASE
+)
 
 # Text such as "1", "2", "3" with no more levels than this is taken for group labels.
 _MAX_NUMBERED_GROUPS = 20

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import datetime
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
-from pandas.api.types import infer_dtype
 
 from glmfast.arrays import Array
 from glmfast.data.factor import (
@@ -21,8 +23,14 @@ from glmfast.data.factor import (
 )
 from glmfast.errors import DataError
 
-_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
-_TIMES = {"datetime", "datetime64", "date", "time", "timedelta", "timedelta64", "period"}
+_TIMES = (
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    np.datetime64,
+    np.timedelta64,
+    pd.Period,
+)
 
 
 def read_column(value: Any, name: str) -> Column:
@@ -55,7 +63,7 @@ def read_column(value: Any, name: str) -> Column:
 
 def encode_text(values: Any) -> tuple[Array, list[Any]]:
     """A code for each row (-1 where missing), and the distinct values in any order."""
-    if isinstance(values, pd.arrays.ArrowExtensionArray):
+    if isinstance(values, pd.arrays.ArrowExtensionArray) and len(values):
         # Arrow's own 32-bit codes: pandas would widen them and wrap the values again.
         encoded = values.__arrow_array__().dictionary_encode()
         encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
@@ -107,11 +115,13 @@ def _read_objects(values: Array, name: str) -> Column:
         return _read_labels(values, name, "text")
     missing = pd.isna(values)
     present = values[~missing]
-    content = infer_dtype(present)
-    if content == "boolean":
+    types = set(map(type, present))
+    if types and types <= {bool, np.bool_}:
         return boolean_factor(np.where(missing, False, values).astype(np.bool_), missing)
-    if content not in _NUMBERS:
-        return _read_labels(values, name, "time" if content in _TIMES else "text")
+    if any(issubclass(found, _TIMES) for found in types):
+        return _read_labels(values, name, "time")
+    if not all(issubclass(found, Real | Decimal) for found in types):
+        return _read_labels(values, name, "text")
     numbers = np.full(len(values), np.nan)
     try:
         numbers[~missing] = present
@@ -125,4 +135,7 @@ def _read_labels(values: Array, name: str, source: Source) -> Factor:
         codes, distinct = encode_text(values)
     except TypeError:
         raise DataError(f"{name!r} must hold one number or text in each row") from None
-    return sorted_factor(codes, [level_label(value) for value in distinct], source)
+    if not set(map(type, distinct)) <= {str}:  # 1 and "1" become the same level
+        merged, distinct = encode_text(np.array([level_label(v) for v in distinct], dtype=object))
+        codes = np.append(merged, -1).take(codes)
+    return sorted_factor(codes, distinct, source)

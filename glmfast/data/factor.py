@@ -40,9 +40,10 @@ class Factor:
     def is_boolean(self) -> bool:
         return len(self.levels) == 2 and self.levels[0] is False and self.levels[1] is True
 
-    def recode(self, positions: Sequence[int] | Array, levels: tuple[Level, ...]) -> Factor:
+    def recode(self, positions: Sequence[int], levels: tuple[Level, ...]) -> Factor:
         """Move the rows of level k to `levels[positions[k]]`, or make them missing with -1."""
-        return Factor(_recode(self.codes, positions, len(levels)), levels, self.source)
+        table = np.array([*positions, -1], code_type(len(levels)))
+        return Factor(table.take(self.codes), levels, self.source)
 
     def drop_unused(self) -> Factor:
         """The same rows with only the levels that occur."""
@@ -83,11 +84,11 @@ def boolean_factor(truth: Mask, missing: Mask | None = None) -> Factor:
     return Factor(codes if missing is None else np.where(missing, -1, codes), (False, True))
 
 
-def sorted_factor(codes: Array, values: list[Any], source: Source) -> Factor:
-    """The factor whose row i is `values[codes[i]]`, with its levels sorted and merged."""
-    levels = tuple(sorted(dict.fromkeys(values)))
-    position = {level: code for code, level in enumerate(levels)}
-    return Factor(_recode(codes, [position[v] for v in values], len(levels)), levels, source)
+def sorted_factor(codes: Array, labels: list[str], source: Source) -> Factor:
+    """The factor whose row i is `labels[codes[i]]`, with those distinct labels sorted."""
+    order = sorted(range(len(labels)), key=labels.__getitem__)
+    levels = tuple([labels[k] for k in order])
+    return Factor(_renumber(codes, order, len(levels)), levels, source)
 
 
 def as_factor(column: Column) -> Factor:
@@ -115,17 +116,12 @@ def missing_rows(column: Column) -> Mask:
     return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
 
 
-def _recode(codes: Array, positions: Sequence[int] | Array, n_levels: int) -> Array:
-    table = np.empty(len(positions) + 1, code_type(n_levels))
-    table[:-1] = positions
+def _renumber(codes: Array, kept: list[int] | Indices, n_levels: int) -> Array:
+    """Codes in which the level `kept[k]` is k. No row may have another level."""
+    table = np.empty(n_levels + 1, code_type(len(kept)))
+    table[kept] = np.arange(len(kept))
     table[-1] = -1
     return table.take(codes)
-
-
-def _renumber(codes: Array, used: Indices, n_levels: int) -> Array:
-    positions = np.full(n_levels, -1)
-    positions[used] = np.arange(len(used))
-    return _recode(codes, positions, len(used))
 
 
 def _used_codes(codes: Array, n_levels: int) -> Indices:

@@ -1,7 +1,7 @@
 """How large a formula may be. Each limit is far above real use and checked before allocating."""
 
 MAX_LENGTH = 200_000
-MAX_NESTING = 100
+MAX_NESTING = 50
 MAX_TERMS = 10_000
 MAX_TERM_VARIABLES = 30
 # Terms formed while expanding, repeats included.

@@ -25,6 +25,8 @@ from glmfast.formula.scope import Encoded, Value
 from glmfast.formula.syntax import Call
 
 _SCHEMES: tuple[Scheme, ...] = ("treatment", "sum", "helmert", "poly")
+# Up to here, a vectorised comparison with each break beats a binary search.
+_MAX_BREAKS_TO_COMPARE = 32
 
 
 def _factor(arguments: Arguments) -> Value:
@@ -137,13 +139,23 @@ def _cut(arguments: Arguments) -> Value:
     else:
         levels = _interval_labels(breaks, right, closed, arguments.whole("dig_lab", 1, 17) or 3)
     x = x.astype(np.float64, copy=False)
-    # NaN sorts last, so it lands beyond the last interval.
-    slots = np.searchsorted(breaks, x, "left" if right else "right")
-    codes = np.array([-1, *range(count), -1], code_type(count)).take(slots)
+    codes = _find_intervals(x, breaks, right)
     if closed:
         codes[x == breaks[0 if right else -1]] = 0 if right else count - 1
     arguments.scope.allow_missing(codes < 0)
     return Factor(codes, levels)
+
+
+def _find_intervals(x: Array, breaks: tuple[float, ...], right: bool) -> Array:
+    """The interval that each x is in, or -1."""
+    codes = np.full(len(x), -1, code_type(len(breaks)))
+    if len(breaks) <= _MAX_BREAKS_TO_COMPARE:
+        for point in breaks:
+            codes += (x > point if right else x >= point).view(np.int8)
+    else:  # NaN sorts last, so it lands beyond the last interval
+        codes += np.searchsorted(breaks, x, "left" if right else "right")
+    codes[codes == len(breaks) - 1] = -1
+    return codes
 
 
 def _learn_breaks(arguments: Arguments, x: Array) -> tuple[float, ...]:
