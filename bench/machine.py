@@ -51,9 +51,13 @@ def describe(packages: Iterable[str]) -> str:
 
 def with_peak_memory(call: Callable[[], T]) -> tuple[T, int | None]:
     """The call's result, and the bytes by which it raised resident memory (Linux only)."""
+    import pyarrow
+
+    # Freed pages go back first: the call could reuse them, or release them, and hide its own.
     gc.collect()
+    pyarrow.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)  # or the call could reuse freed pages unseen
+        ctypes.CDLL(None).malloc_trim(0)
     try:
         Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
     except OSError:

@@ -59,8 +59,8 @@ def race(names: list[str], problem: Problem, primer: Problem, rules: Rules) -> l
             with _turn(outcome, workers[outcome.name]) as worker:
                 outcome.trial = worker.try_out(tolerance)
                 outcome.tolerance = tolerance if problem.timed == "fit" else None
-                if outcome.peak_bytes is None:
-                    outcome.peak_bytes = outcome.trial.peak_bytes
+                if outcome.trial.peak_bytes is not None:
+                    outcome.peak_bytes = max(outcome.peak_bytes or 0, outcome.trial.peak_bytes)
         answers = [outcome.trial.answer for outcome in running()]
         for outcome in running():
             outcome.gap = problem.gap(outcome.trial.answer, answers)

@@ -90,8 +90,8 @@ class _Runner:
                 pipe.send(Withdrawn(f"failed: {type(error).__name__}: {first_line}"))
 
     def try_out(self, tolerance: float | None) -> Trial:
-        # Memory is read on the first full run, before an allocator holds pages to reuse. A small
-        # problem goes before it, to keep imports and compilation out of the figure.
+        # Memory is read from the first full run on, before an allocator holds pages to reuse. A
+        # small problem goes before it, to keep imports and compilation out of the figure.
         if self.call is None:
             with suppress(Exception):
                 _timed_call(CONTENDERS[self.name](self.primer, tolerance))()
