@@ -114,7 +114,10 @@ def _fit(
 
 
 def _check_options(family: Family, firth: bool, max_iter: Any, tol: Any, n_threads: Any) -> None:
-    for name, count in [("max_iter", max_iter), ("n_threads", 1 if n_threads is None else n_threads)]:
+    for name, count in [
+        ("max_iter", max_iter),
+        ("n_threads", 1 if n_threads is None else n_threads),
+    ]:
         if not (isinstance(count, int | Integral) and count >= 1):
             raise DataError(f"{name} must be a whole number of at least 1, not {count!r}")
     if tol is not None and not (isinstance(tol, Real) and 0 < float(tol) < 1):

@@ -57,6 +57,10 @@ class Table:
         index = self.index
         return int(row) if index is None else index[row : row + 1].tolist()[0]
 
+    def row_labels(self) -> pd.Index[Any]:
+        """The index, or without one the rows' positions in the user's data."""
+        return pd.RangeIndex(self.n_rows) if self.index is None else self.index
+
     def describe_rows(self, rows: Mask) -> str:
         """How many rows are flagged and which is the first, for a message."""
         first = self.row_label(int(rows.argmax()))
@@ -128,6 +132,9 @@ class _Subset(Table):
 
     def row_label(self, row: int) -> Hashable:
         return self._whole.row_label(self._rows[row])
+
+    def row_labels(self) -> pd.Index[Any]:
+        return self._whole.row_labels()[self._rows]
 
     def _read(self, name: Hashable) -> Column:
         return self._whole.column(name)[self._rows]

@@ -58,7 +58,9 @@ class Cone:
         distinct = self._distinct_rows()
         if len(distinct) == len(interior):  # the edges of such a cone are known
             edges = np.linalg.inv(distinct)
-            signs[(forms @ (edges / abs(edges).max(axis=0)) < -10 * _TOLERANCE).any(axis=1)] = np.nan
+            signs[(forms @ (edges / abs(edges).max(axis=0)) < -10 * _TOLERANCE).any(axis=1)] = (
+                np.nan
+            )
             return signs
         for k, form in enumerate(forms):
             if not np.isnan(signs[k]):

@@ -96,7 +96,9 @@ def _may_be_nested(small: GlmResult, large: GlmResult) -> bool:
     """Without the rows, only the deviances can show that they are not."""
     if small._rows is None or large._rows is None:
         gain = small.deviance - large.deviance
-        noise = 1e-8 * max(small.deviance, large.deviance, 1e-8 * np.nan_to_num(large.null_deviance))
+        noise = 1e-8 * max(
+            small.deviance, large.deviance, 1e-8 * np.nan_to_num(large.null_deviance)
+        )
         return gain >= -noise and (small.df_resid > large.df_resid or gain <= noise)
     with small._problem() as inner, large._problem() as outer:
         return _spans(outer, inner)

@@ -73,7 +73,9 @@ def _real_array(values: Any) -> Any:
     except (TypeError, ValueError) as error:
         raise DataError(f"X must hold numbers ({error}); pass factors in a data frame") from None
     if array.dtype.kind not in "fiub":
-        raise DataError(f"X must hold real numbers, not {array.dtype}; pass factors in a data frame")
+        raise DataError(
+            f"X must hold real numbers, not {array.dtype}; pass factors in a data frame"
+        )
     return array[:, None] if array.ndim == 1 else array
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Array, Floats
-from glmfast.data import Column, Factor, Table, level_label
+from glmfast.data import Column, Factor, Table, level_label, refuse_ambiguous
 from glmfast.data.ambiguity import as_numbers
 from glmfast.errors import DataError, warn
 from glmfast.families import Family
@@ -28,6 +28,7 @@ def read_outcome(column: Column, name: str, family: Family, table: Table) -> Out
     if isinstance(column, Factor):
         if not is_binomial:
             return Outcome(as_numbers(column, name, table))
+        refuse_ambiguous(column, name, table)
         if len(column.levels) != 2:
             listed = ", ".join(map(repr, column.levels[:8])) + ", ..." * (len(column.levels) > 8)
             raise DataError(

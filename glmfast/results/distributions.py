@@ -28,7 +28,9 @@ def quantile(level: float, df: float) -> float:
     return -float(ndtri(tail) if df == math.inf else stdtrit(df, tail))
 
 
-def deviance_test(gain: float, df: float, dispersion: float, df_resid: float) -> tuple[float, float]:
+def deviance_test(
+    gain: float, df: float, dispersion: float, df_resid: float
+) -> tuple[float, float]:
     """The statistic and p-value of a fall in deviance: F, or chi-squared if `df_resid` is infinite."""
     from scipy.special import chdtrc, fdtrc
 

@@ -53,7 +53,9 @@ class Summary:
         legend = f"<small>{escape(_LEGEND)}</small>" if self._has_stars() else ""
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         # The classes keep MathJax from reading dollar signs in names as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{model}{table}{legend}{fit}{notes}</div>'
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore">{model}{table}{legend}{fit}{notes}</div>'
+        )
 
     def _has_stars(self) -> bool:
         return any(row[-1] for row in self.table)
@@ -67,7 +69,9 @@ def _describe_model(fit: GlmResult) -> list[tuple[str, str]]:
     model = fit._model
     method = ", bias-reduced" if fit._figures.firth else ""
     pairs = [
-        ("Formula", " ".join(fit.formula.split())) if fit.formula else ("Response", model.response_name),
+        ("Formula", " ".join(fit.formula.split()))
+        if fit.formula
+        else ("Response", model.response_name),
         ("Family", f"{fit.family.name}, {fit.family.link} link{method}"),
     ]
     if model.event is not None:

@@ -42,9 +42,12 @@ def row_term(str name, str family, str link, eta, y=None):
     cdef Means means
     cdef Terms terms
     cdef double pearson[BLOCK]
-    cdef double* sources[8]
-    sources = [means.mu, means.slope, means.turn, terms.deviance, terms.score, terms.expected,
-               terms.observed, pearson]
+    cdef const double* source = (
+        &means.mu[0] if term == 0 else &means.slope[0] if term == 1
+        else &means.turn[0] if term == 2 else &terms.deviance[0] if term == 3
+        else &terms.score[0] if term == 4 else &terms.expected[0] if term == 5
+        else &terms.observed[0] if term == 6 else &pearson[0]
+    )
     if cnp.PyArray_SIZE(response) != size:
         raise ValueError("y and eta differ in length")
     with nogil:
@@ -54,9 +57,9 @@ def row_term(str name, str family, str link, eta, y=None):
                 find_means(function, etas + first, n, &means)
             else:
                 find_terms(kind, function, ys + first, etas + first, n, &means, &terms)
-            if sources[term] == &pearson[0]:
+            if source == &pearson[0]:
                 find_pearson_terms(kind, ys + first, &means, n, pearson)
-            memcpy(out + first, sources[term], n * sizeof(double))
+            memcpy(out + first, source, n * sizeof(double))
             first += n
     return result
 

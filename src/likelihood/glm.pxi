@@ -57,8 +57,7 @@ cdef class GlmLikelihood(Likelihood):
         cdef double unit = self.unit_free
         cdef const double* eta = rows.eta
         cdef const double* weight = rows.weight
-        cdef const double* curvature = (terms.observed if kind == OBSERVED and not self.canonical
-                                        else terms.expected)
+        cdef const double* curvature = &terms.observed[0] if kind == OBSERVED else &terms.expected[0]
         cdef double* score_out = rows.score
         cdef double* curvature_out = rows.curvature
         if kind == WORKING:
