@@ -1,3 +1,4 @@
+# cython: cdivision=True
 # Elementary functions without branches or tables, so that loops over them vectorise, which
 # loops over libm's do not. Each conditional expression becomes a blend.
 

@@ -1,3 +1,4 @@
+# cython: cdivision=True
 # Dense products on vectors that are padded with zeros to a multiple of LANES. One register
 # tile serves X'WX, the Cholesky factor and its inverse, so no BLAS threads compete with ours.
 
