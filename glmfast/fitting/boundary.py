@@ -11,15 +11,16 @@ from scipy.optimize import linprog
 
 from glmfast.arrays import Floats, Mask
 from glmfast.design.products import multiplier
-from glmfast.errors import DataError
+from glmfast.errors import ConvergenceError, DataError
 from glmfast.fitting.estimate import Estimate
-from glmfast.fitting.persist import persist
+from glmfast.fitting.newton import prepare_fit
+from glmfast.fitting.persist import SHARES, Point, rebase
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.rank import combine_columns, find_basis
 
-# Barrier weights, over a typical row's curvature. The last tells rows on a bound from rows at
-# 1e-6 of the usual distance.
-_BARRIERS = 10.0 ** -np.arange(2, 13)
+# Over the mean deviance. It tells rows on a bound from rows 1e-6 standard errors away.
+_LAST_BARRIER = 1e-12
+_LEAST_ROOM = 1e-12  # over the unit of eta
 
 
 def feasible_start(problem: Problem) -> Floats | None:
@@ -58,20 +59,44 @@ def feasible_start(problem: Problem) -> Floats | None:
     return start
 
 
-def approach_boundary(problem: Problem, start: Floats) -> tuple[Floats, Mask]:
+def approach_boundary(problem: Problem, beta: Floats) -> tuple[Floats, Mask]:
     """Follow a vanishing barrier. Returns its end, and the rows that were closing in on a bound."""
-    inner = problem.with_offset(problem.offset)  # its own likelihood, to hold the barrier
-    likelihood = inner.response.likelihood
-    constant = np.full(len(inner.y), likelihood.constant_predictor)
-    scale = np.median(inner.row_term("expected", constant)) * likelihood.unit**2
-    beta, rooms = start, []
-    for barrier in _BARRIERS * scale:
-        likelihood.barrier = barrier
-        beta = persist(inner, beta, barrier=barrier)[0]
-        rooms.append(_room(inner, inner.predictor(beta)))
-    # The room of a row on a bound shrinks with the barrier, or with its root.
-    touching = (rooms[-1] < 0.3 * rooms[-3]) & (problem.family.bound_sides(problem.y) != 0)
-    return beta, touching
+    likelihood = problem.response.likelihood
+    unit, can_touch = likelihood.unit, problem.family.bound_sides(problem.y) != 0
+    constant = np.full(len(problem.y), likelihood.constant_predictor)
+    barrier = scale = 0.1 * np.median(problem.row_term("expected", constant)) * unit**2
+    point = Point(beta, problem.predictor(beta))
+    rooms = [_room(problem, point.eta)]
+    while True:
+        point = _centre(problem, point, barrier)
+        rooms = [*rooms[-2:], _room(problem, point.eta)]
+        # The room of a row on a bound shrinks with the barrier, or with its root.
+        closing = can_touch & (rooms[-1] < 0.3 * rooms[0])
+        if (closing & (rooms[-1] < _LEAST_ROOM * unit)).any():
+            # Rounding ends the path here. Slower rows get their turn in the fit of the rest.
+            return point.beta, closing & (rooms[-1] < 1e4 * _LEAST_ROOM * unit)
+        mean_deviance = problem.row_term("deviance", point.eta).mean()
+        if barrier < _LAST_BARRIER * np.clip(mean_deviance, _LAST_BARRIER * scale, scale):
+            return point.beta, closing
+        barrier /= 10
+
+
+def _centre(problem: Problem, point: Point, barrier: float) -> Point:
+    """The minimum of the deviance plus the barrier."""
+    for share in SHARES:
+        weights = problem.row_term("observed", point.eta).clip(0)
+        weights += barrier / _room(problem, point.eta) ** 2
+        step, change = rebase(problem, point, weights, share)
+        step.response.likelihood.barrier = barrier
+        fit = prepare_fit(step, patient=True, tolerance=1e-100)
+        status = fit.approach(np.zeros(len(point.beta)), 0.01 * barrier)
+        point = point.moved(step, change, fit.coefficients)
+        if status == "converged":
+            return point
+    raise ConvergenceError(
+        f"the {problem.family.name} fit with the {problem.family.link} link did not converge next "
+        "to the edge of the mean's range; raise max_iter, or choose another link"
+    )
 
 
 def _room(problem: Problem, eta: Floats) -> Floats:
@@ -89,16 +114,24 @@ def fit_on_boundary(
     sides = held.family.bound_sides(held.y)
     bounds = np.where(sides > 0, likelihood.upper, likelihood.lower)
     basis = find_basis(held.matrix, pool)
-    beta = near + basis.change @ basis.projection.coefficients(bounds - held.predictor(near))
-    deviance = pearson = 0.0
+
+    def onto_bounds(beta: Floats) -> Floats:
+        for _ in range(2):
+            beta = beta + basis.change @ basis.projection.coefficients(bounds - held.predictor(beta))
+        return beta
+
+    beta = onto_bounds(near)
+    deviance = pearson = margin = 0.0
     n_iterations = 0
     if not touching.all():
         free = problem.take(np.flatnonzero(~touching))
         matrix, change = combine_columns(free.matrix, basis.null, pool)
         offset = multiplier(free.matrix, pool)(beta, free.offset, True)
         rest = solve(replace(free, matrix=matrix).with_offset(offset), np.zeros(matrix.n_columns))
-        beta = beta + change @ rest.beta
+        beta, margin = onto_bounds(beta + change @ rest.beta), rest.bound_margin or 0.0
         deviance, pearson, n_iterations = rest.deviance, rest.pearson, rest.n_iterations
-    deviance += held.row_term("deviance", bounds - sides * 1e-90 * likelihood.unit).sum()
+    if problem.family.rows == "inverse_gaussian":  # the others' held rows are fitted exactly
+        deviance += float(np.sum((1 if held.weights is None else held.weights) / held.y))
+    margin = 2 * max(margin, abs(bounds - held.predictor(beta)).max()) + 1e-15 * likelihood.unit
     p = len(beta)
-    return Estimate(beta, np.zeros((p, 0)), np.zeros(p), deviance, pearson, n_iterations, True)
+    return Estimate(beta, np.zeros((p, 0)), np.zeros(p), deviance, pearson, n_iterations, margin)

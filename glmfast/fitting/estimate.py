@@ -49,9 +49,13 @@ class Estimate:
     deviance: float
     pearson: float
     n_iterations: int
-    on_boundary: bool = False
+    bound_margin: float | None = None  # on a boundary, how far rounding leaves eta from its bound
     aliasing: Aliasing | None = None
     limit: Limit | None = None
+
+    @property
+    def on_boundary(self) -> bool:
+        return self.bound_margin is not None
 
     @property
     def rank(self) -> int:

@@ -60,6 +60,7 @@ def run_newton(
     if not inflation < _MOST_INFLATION:
         return Attempt(fit, "singular", None)
     totals = fit.totals
-    deviance = max(totals["deviance"], 0.0)
+    # With as many independent columns as rows, what is left of the deviance is rounding.
+    deviance = max(totals["deviance"], 0.0) if len(own) < len(problem.y) else 0.0
     estimate = Estimate(fit.coefficients, root, own, deviance, totals["pearson"], fit.n_iterations)
     return Attempt(fit, status, estimate)

@@ -2,45 +2,55 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from glmfast.arrays import Floats
+from glmfast.design.blocks import Dense
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import run_newton
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import find_basis
+from glmfast.fitting.rank import WEAK_SHARE, find_basis
 
-_MOST_ROUNDS = 6
+# For each round. Many columns that are each a little weak can add up to a large inflation.
+SHARES = (WEAK_SHARE, 0.01, 0.1, 0.1, 0.1, 0.1)
 
 
-def persist(
-    problem: Problem, beta: Floats, *, barrier: float = 0
-) -> tuple[Floats, Estimate | None]:
+@dataclass(frozen=True, slots=True)
+class Point:
+    """`eta` is carried along, because next to a bound it has digits that X @ `beta` lacks."""
+
+    beta: Floats
+    eta: Floats
+
+    def moved(self, step: Problem, change: Any, coefficients: Floats) -> Point:
+        return Point(self.beta + change @ coefficients, step.predictor(coefficients))
+
+
+def rebase(problem: Problem, point: Point, weights: Floats, share: float) -> tuple[Problem, Any]:
+    """The problem of the move from a point, in columns X @ change that suit the weights."""
+    matrix = problem.matrix
+    if matrix.intercept:  # else the kernel would shift columns that are to vanish on heavy rows
+        constant = Dense(np.ones(matrix.n_rows), 0)
+        matrix = replace(matrix, intercept=False, blocks=(constant, *matrix.blocks))
+    basis = find_basis(matrix, problem.settings.pool, weights, share)
+    return problem.with_matrix(basis.matrix).with_offset(point.eta), basis.change
+
+
+def persist(problem: Problem, beta: Floats) -> tuple[Floats, Estimate | None]:
     """The best coefficients reached from a feasible `beta`, and the estimate if they converged."""
-    likelihood = problem.response.likelihood
-    n_iterations = 0
-    for _ in range(_MOST_ROUNDS):
-        eta = problem.predictor(beta)
-        weights = problem.row_term("expected", eta)
-        if barrier:
-            with np.errstate(divide="ignore", over="ignore"):
-                weights += barrier / np.minimum(eta - likelihood.lower, likelihood.upper - eta) ** 2
-        if not np.isfinite(weights).all():
+    point, n_iterations = Point(beta, problem.predictor(beta)), 0
+    for share in SHARES:
+        weights = problem.row_term("expected", point.eta)
+        if not (np.isfinite(weights).all() and weights.min() >= 0):
             break
-        basis = find_basis(problem.matrix, problem.settings.pool, weights, full_rank=True)
-        # Fitting the change from beta spares solving for beta in the new basis.
-        step = replace(problem, matrix=basis.matrix).with_offset(eta)
-        step.response.likelihood.barrier = barrier
+        step, change = rebase(problem, point, weights, share)
         attempt = run_newton(step, np.zeros(len(beta)), patient=True)
         n_iterations += attempt.fit.n_iterations
+        point = point.moved(step, change, attempt.beta)
         if attempt.estimate:
-            estimate = attempt.estimate.in_basis(basis.change)
-            estimate.beta += beta
-            estimate.n_iterations = n_iterations
-            return estimate.beta, estimate
-        beta = beta + basis.change @ attempt.beta
-        if not attempt.fit.n_iterations:
-            break
-    return beta, None
+            estimate = attempt.estimate.in_basis(change)
+            return point.beta, replace(estimate, beta=point.beta, n_iterations=n_iterations)
+    return point.beta, None

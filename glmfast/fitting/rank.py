@@ -21,7 +21,7 @@ from glmfast.errors import DataError
 from glmfast.kernel import compiled
 
 # The share of its square that a column must keep beside the others to stay as it is.
-_WEAK_SHARE = 1e-5
+WEAK_SHARE = 1e-4
 # A residual is noise below the first share of the spread of the columns that make it up, or the
 # second share of their size; text files keep 15 digits.
 _SPREAD_NOISE = 1e-12
@@ -50,16 +50,16 @@ class Basis:
         return column
 
 
-def _project(matrix: ModelMatrix, weights: Floats | None, pool: Any) -> Any:
-    return compiled.Projection(kernel_design(matrix, for_fitting=True), weights, _WEAK_SHARE, pool)
-
-
 def find_basis(
-    matrix: ModelMatrix, pool: Any, weights: Floats | None = None, *, full_rank: bool = False
+    matrix: ModelMatrix, pool: Any, weights: Floats | None = None, share: float = WEAK_SHARE
 ) -> Basis:
-    """A well-conditioned basis. With `full_rank`, no column is taken for dependent."""
-    p = matrix.n_columns
-    projection = _project(matrix, weights, pool)
+    """A well-conditioned basis. Weights cannot change the rank, so with them it is taken as full."""
+
+    def project(columns: ModelMatrix) -> Any:
+        return compiled.Projection(kernel_design(columns, for_fitting=True), weights, share, pool)
+
+    p, full_rank = matrix.n_columns, weights is not None
+    projection = project(matrix)
     spreads = np.sqrt(projection.squares)
     total_weight = matrix.n_rows if weights is None else weights.sum()
     sizes = spreads + np.sqrt(total_weight) * abs(projection.shifts)
@@ -89,7 +89,7 @@ def find_basis(
         if weak.any():
             current = current.select(~weak).append(residuals)
             change = sparse.hstack([change[:, np.flatnonzero(~weak)], *combinations], format="csc")
-            projection = _project(current, weights, pool)
+            projection = project(current)
         if not residuals:
             break
         weak = projection.left_out

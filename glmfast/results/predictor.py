@@ -12,6 +12,7 @@ from glmfast.fitting.estimate import Estimate
 
 # A sum under this share of the size of its terms is zero but for rounding.
 _CANCELLED = 1e-11
+_ROUNDING = 1e-15  # of one product, without the error of its coefficients
 
 
 def linear_predictor(
@@ -26,9 +27,9 @@ def linear_predictor(
     def is_nonzero(vector: Floats, floor: float) -> Mask:
         return abs(multiply(matrix, vector)) > _CANCELLED * (multiply(sizes, abs(vector)) + floor)
 
-    if estimate.on_boundary:
+    if estimate.bound_margin is not None:
         likelihood = family.likelihood()
-        rounding = _CANCELLED * multiply(sizes, abs(estimate.beta))
+        rounding = estimate.bound_margin + _ROUNDING * multiply(sizes, abs(estimate.beta))
         for bound in (likelihood.lower, likelihood.upper):
             eta[abs(eta - bound) <= rounding] = bound
     if estimate.limit:

@@ -32,6 +32,7 @@ cdef class Newton:
     cdef Secants secants
     cdef double tolerance
     cdef double good_enough  # a decrement, over the mean deviance, at which a rough fit stops
+    cdef double close_enough  # the same, but absolute
     cdef int max_iterations, n_iterations
     cdef bint patient
     cdef Py_ssize_t length
@@ -41,6 +42,7 @@ cdef class Newton:
     cdef double* origin_gradient
     cdef Curvature kind  # of the last pass
     cdef double decrement, distance  # of `direction`
+    cdef bint indefinite  # the observed curvature was, so `direction` is from the expected
     cdef bint hit_bound  # in the last line search
     cdef Arena arena
 
@@ -78,13 +80,14 @@ cdef class Newton:
 
     cdef int find_direction(self) except -1 nogil:
         """Returns whether there is one."""
+        self.indefinite = False
         if self.kind != NO_CURVATURE:
             self.secants.count = 0
-            if self.step.factor(self.sums):
+            while self.step.factor(self.sums):
                 if self.kind == EXPECTED:
                     return False
+                self.indefinite = True
                 self.evaluate(EXPECTED)
-                return self.find_direction()
         self.secants.solve(self.step, self.sums.gradient, self.direction)
         self.decrement = dot(self.direction, self.sums.gradient, self.length)
         if self.source.scale != NULL:
@@ -102,7 +105,8 @@ cdef class Newton:
         if self.distance <= self.tolerance:
             return self.decrement <= 0.01 * self.tolerance * fabs(self.sums.totals.deviance)
         # Columns that nearly cancel amplify the noise, and then the steps just stop shrinking.
-        return (self.decrement > 0.25 * last_decrement and self.kind != NO_CURVATURE
+        return (self.decrement > 0.25 * last_decrement
+                and (self.kind != NO_CURVATURE or self.source.quadratic)
                 and self.decrement <= max(1e8 * self.noise(), 1e-14 * self.mean_deviance()))
 
     cdef double search(self, Curvature kind) except -1 nogil:
@@ -120,7 +124,7 @@ cdef class Newton:
             add_scaled(self.beta, share, self.direction, self.length)
             feasible = self.evaluate(kind)
             if feasible and self.objective() <= before - 0.1 * share * self.decrement + slack:
-                return share
+                return self.extend(kind) if self.indefinite and share == 1 else share
             self.hit_bound |= not feasible
             memcpy(self.beta, self.origin, self.length * sizeof(double))
             share *= cut
@@ -131,9 +135,23 @@ cdef class Newton:
         self.sums.totals = totals
         return 0
 
+    cdef double extend(self, Curvature kind) except -1 nogil:
+        """Double a step for as long as that pays: scoring only creeps away from a saddle."""
+        cdef double best, share = 1
+        while share < 1e6 and share * self.reach(self.direction) < 2 and (
+                dot(self.direction, self.sums.gradient, self.length) > 0.5 * self.decrement):
+            best = self.objective()
+            add_scaled(self.beta, share, self.direction, self.length)
+            if not (self.evaluate(kind) and self.objective() < best):
+                add_scaled(self.beta, -share, self.direction, self.length)
+                self.evaluate(kind)
+                break
+            share *= 2
+        return share
+
     cdef int run(self, bint has_factor) except -1 nogil:
         """Minimise from `beta`. With `has_factor`, the step holds a curvature from nearby."""
-        cdef bint reuse = self.source.curvature_cost > 2.5 and not self.good_enough
+        cdef bint reuse = self.source.curvature_cost > 2.5 and not (self.good_enough or self.patient)
         cdef double share = 1, last_decrement = INFINITY, last_distance = INFINITY, shrink, first
         cdef int n_slow = 0, n_blocked = 0
         cdef bint exact, was_exact = False
@@ -145,7 +163,7 @@ cdef class Newton:
         while True:
             if not self.find_direction():
                 return SINGULAR
-            if self.decrement < self.good_enough * self.mean_deviance():
+            if self.decrement < self.good_enough * self.mean_deviance() + self.close_enough:
                 add_scaled(self.beta, 1, self.direction, self.length)
                 return CONVERGED
             if self.has_settled(last_decrement):

@@ -107,6 +107,11 @@ cdef class Fit:
             self.guess(null_deviance)
         return outcome == CONVERGED
 
+    def approach(self, start, double decrement):
+        """Like `run`, but stop once the Newton decrement is under the given one."""
+        self.newton.close_enough = decrement
+        return self.run(start)
+
     def take_checksum(self):
         """Of X and the offsets, by a pass if none has been made."""
         if not self.source.has_checksum:
