@@ -23,12 +23,10 @@ _LAST_BARRIER = 1e-12
 _LEAST_ROOM = 1e-12  # over the unit of eta
 
 
-def feasible_start(problem: Problem) -> Floats | None:
-    """Coefficients that put every eta well inside its bounds; None if it has no bounds."""
+def feasible_start(problem: Problem) -> Floats:
+    """Coefficients that put every eta well inside its bounds."""
     likelihood, matrix = problem.response.likelihood, problem.matrix
     bounds = [(b, s) for b, s in [(likelihood.lower, 1), (likelihood.upper, -1)] if np.isfinite(b)]
-    if not bounds:
-        return None
     unit = likelihood.unit
     offset = np.zeros(matrix.n_rows) if problem.offset is None else problem.offset
     if matrix.intercept and len(bounds) == 1:
@@ -110,7 +108,7 @@ def fit_on_boundary(
 ) -> Estimate:
     """Hold the touching rows on their bounds, and fit the others in the freedom that is left."""
     likelihood, pool = problem.response.likelihood, problem.settings.pool
-    held = problem.take(np.flatnonzero(touching))
+    held, unit = problem.take(np.flatnonzero(touching)), likelihood.unit
     sides = held.family.bound_sides(held.y)
     bounds = np.where(sides > 0, likelihood.upper, likelihood.lower)
     basis = find_basis(held.matrix, pool)
@@ -118,7 +116,7 @@ def fit_on_boundary(
     def onto_bounds(beta: Floats) -> Floats:
         for _ in range(2):
             beta = beta + basis.change @ basis.projection.coefficients(bounds - held.predictor(beta))
-        return beta
+        return np.where((basis.sizes > 0) & (abs(beta) * basis.sizes < 1e-24 * unit), 0.0, beta)
 
     beta = onto_bounds(near)
     deviance = pearson = margin = 0.0
@@ -132,6 +130,6 @@ def fit_on_boundary(
         deviance, pearson, n_iterations = rest.deviance, rest.pearson, rest.n_iterations
     if problem.family.rows == "inverse_gaussian":  # the others' held rows are fitted exactly
         deviance += float(np.sum((1 if held.weights is None else held.weights) / held.y))
-    margin = 2 * max(margin, abs(bounds - held.predictor(beta)).max()) + 1e-15 * likelihood.unit
+    margin = 2 * max(margin, abs(bounds - held.predictor(beta)).max()) + 1e-15 * unit
     p = len(beta)
     return Estimate(beta, np.zeros((p, 0)), np.zeros(p), deviance, pearson, n_iterations, margin)

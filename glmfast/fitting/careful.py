@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from glmfast.arrays import Floats
-from glmfast.errors import ConvergenceError
+from glmfast.errors import ConvergenceError, DataError
 from glmfast.fitting.boundary import approach_boundary, feasible_start, fit_on_boundary
 from glmfast.fitting.estimate import Aliasing, Estimate
 from glmfast.fitting.newton import Attempt, run_newton
 from glmfast.fitting.persist import persist
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import Basis, find_basis, generic_combination, later_columns
 from glmfast.fitting.separation import Separation, find_separation, likely_separated
 
 
@@ -34,8 +34,8 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
         attempt = run_newton(problem.with_matrix(basis.matrix))
         status, beta = attempt.status, basis.change @ attempt.beta
     if status == "infeasible":
-        start = feasible_start(problem)
-        beta = beta if start is None else start
+        is_unbounded = problem.response.likelihood.is_unbounded
+        beta = _finite_start(problem, basis) if is_unbounded else feasible_start(problem)
 
     separation = _suspect_separation(problem, beta)
     if separation:
@@ -45,6 +45,8 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     if problem.family.bound_sides(problem.y).any():
         return _fit_within_bounds(problem)
     beta, estimate = persist(problem, beta)
+    if (problem.family.rows, problem.family.link) == ("gaussian", "inverse"):
+        beta, estimate = _cross_infinity(problem, beta, estimate)
     # Rounding can end a drift and pass for convergence, so look again either way.
     separation = _suspect_separation(problem, beta, everywhere=estimate is None)
     if separation:
@@ -52,6 +54,45 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     if estimate is None:
         raise _no_convergence(problem, beta)
     return estimate
+
+
+def _finite_start(problem: Problem, basis: Basis) -> Floats:
+    """Where the usual starts overflow, or leave a row at the pole of the inverse link."""
+    likelihood, pool = problem.response.likelihood, problem.settings.pool
+    offset = np.zeros(len(problem.y)) if problem.offset is None else problem.offset
+    centre = likelihood.constant_predictor
+    generic = basis.generic_column(pool)
+    starts = [
+        basis.change @ basis.projection.coefficients(centre - shift + 0 * offset)
+        for shift in (offset, offset.max(), offset.min(), centre - likelihood.unit * generic)
+    ]
+    with np.errstate(over="ignore"):
+        deviances = [problem.row_term("deviance", problem.predictor(b)).sum() for b in starts]
+    if not np.isfinite(deviances).any():
+        raise DataError(
+            f"no coefficients give every row a finite mean with the {problem.family.link} link; "
+            + ("check the offset" if problem.matrix.intercept else "add an intercept")
+        )
+    start: Floats = starts[np.nanargmin(deviances)]
+    return start
+
+
+def _cross_infinity(
+    problem: Problem, beta: Floats, estimate: Estimate | None
+) -> tuple[Floats, Estimate | None]:
+    """Under the inverse link, a mean that falls to 0 goes on with eta of the other sign."""
+    unit, pool = problem.response.likelihood.unit, problem.settings.pool
+    offset = 0 if problem.offset is None else problem.offset
+    for _ in range(len(beta) + 1):
+        eta = problem.predictor(beta)
+        far = abs(eta) > 1e8 * unit
+        free = find_basis(problem.matrix.take(np.flatnonzero(~far)), pool).null if far.any() else ()
+        if not np.shape(free)[-1]:
+            return beta, estimate
+        target = np.where(far, eta * (-100 * unit / abs(eta[far]).min()), eta) - offset
+        basis = find_basis(problem.matrix, pool, np.where(far, 1e-12, 1))
+        beta, estimate = persist(problem, basis.change @ basis.projection.coefficients(target))
+    return beta, None
 
 
 def _suspect_separation(
@@ -92,7 +133,6 @@ def _all_separated(problem: Problem, known: Separation) -> Separation:
 
 def _fit_within_bounds(problem: Problem) -> Estimate:
     start = feasible_start(problem)
-    assert start is not None
     # A barrier has no minimum while some rows can run off to infinity.
     separation = _suspect_separation(problem, start, everywhere=True)
     if separation:

@@ -8,6 +8,15 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Array, Floats, Mask
+from glmfast.design.blocks import ModelMatrix
+from glmfast.design.products import multiply
+
+
+def cancellation(matrix: ModelMatrix, vector: Floats, floor: float = 1e-300) -> Floats:
+    """Each row's product with the vector, over the size of its terms plus the floor."""
+    if not matrix.n_rows:
+        return np.zeros(0)
+    return abs(multiply(matrix, vector)) / (multiply(matrix.absolute(), abs(vector)) + floor)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +35,14 @@ class Limit:
     """The likelihood approaches its supremum as the coefficients go along `direction`.
 
     `values` has 0 for a coefficient with a finite estimate, else its infinity, or NaN where the
-    sign is open. `probe` is a generic combination that vanishes on the rows that stay finite.
+    sign is open. `probe` is a generic combination that vanishes on the rows that stay finite,
+    to within the share `noise` of the size of its terms.
     """
 
     values: Floats
     direction: Floats
     probe: Floats
+    noise: float
     n_rows: int
 
 
@@ -77,17 +88,22 @@ class Estimate:
             result[~aliasing.columns] = values
             return result
 
-        limit = self.limit and Limit(
-            spread(self.limit.values),
-            spread(self.limit.direction),
-            spread(self.limit.probe),
-            self.limit.n_rows,
+        limit = self.limit and replace(
+            self.limit,
+            values=spread(self.limit.values),
+            direction=spread(self.limit.direction),
+            probe=spread(self.limit.probe),
         )
+        if more := self.aliasing:  # a dependence at the edge of rounding can show late
+            columns = aliasing.columns | (spread(more.columns) != 0)
+            aliasing_of_all = Aliasing(columns, aliasing.probe + spread(more.probe))
+        else:
+            aliasing_of_all = aliasing
         return replace(
             self,
             beta=spread(self.beta),
             root=spread(self.root),
             own=spread(self.own),
-            aliasing=aliasing,
+            aliasing=aliasing_of_all,
             limit=limit,
         )

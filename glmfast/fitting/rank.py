@@ -74,7 +74,7 @@ def find_basis(
     for _ in range(_MOST_ROUNDS):
         if full_rank:
             empty = np.zeros_like(weak)
-        residuals, combinations = [], []
+        residuals, combinations, leeway = [], [], abs(change) @ _leeway(projection, current)
         for column in np.flatnonzero(weak & ~empty):
             combination = change[:, [column]].toarray().ravel()
             for _ in range(3):
@@ -84,7 +84,7 @@ def find_basis(
                 residuals.append(residual)
                 combinations.append(sparse.csc_array(combination[:, None]))
             else:
-                combination[abs(combination) * sizes < _dust(combination, noise)] = 0
+                combination = _without_dust(matrix, pool, times, combination, noise, leeway)
                 null.append(sparse.csc_array(combination[:, None]))
         if weak.any():
             current = current.select(~weak).append(residuals)
@@ -110,9 +110,30 @@ def _norm(vector: Floats) -> float:
     return float(np.sqrt(np.square(vector).sum()))
 
 
-def _dust(combination: Floats, noise: Floats) -> float:
-    """A column that adds less than this to a vanishing combination is not part of it."""
-    return float(10 * noise @ abs(combination))
+def _leeway(projection: Any, matrix: ModelMatrix) -> Floats:
+    """About how far a change of length 1 in the projected vector can move each coefficient."""
+    leeway: Floats = 1 / np.sqrt(np.where(projection.left_out, np.inf, projection.squares))
+    if matrix.intercept:
+        leeway[0] += abs(projection.shifts) @ leeway
+    return leeway
+
+
+def _without_dust(
+    matrix: ModelMatrix, pool: Any, times: Any, combination: Floats, noise: Floats, leeway: Floats
+) -> Floats:
+    """A vanishing combination, less the columns that only rounding has put into it."""
+    allowed = noise @ abs(combination)
+    kept = abs(combination) > 10 * allowed * leeway
+    cleaned = np.where(kept, combination, 0)
+    if not kept.any() or (cleaned == combination).all():
+        return combination
+    if _norm(times(cleaned, None, True)) <= allowed:
+        return cleaned
+    null = find_basis(matrix.select(kept), pool).null  # the others had made up for the dust
+    if null.shape[1] != 1:
+        return combination
+    cleaned[kept] = null.toarray().ravel()
+    return cleaned
 
 
 def later_columns(basis: Basis) -> Mask:
@@ -140,7 +161,8 @@ def later_columns(basis: Basis) -> Mask:
 
 def generic_combination(basis: Basis, matrix: ModelMatrix) -> Floats:
     """A null vector in which none cancels another, with terms of about 1 on a typical row."""
-    typical = np.where(basis.sizes > 0, basis.sizes / np.sqrt(max(matrix.n_rows, 1)), 1)
+    # In a column of zeros any other value must show, whatever its unit.
+    typical = np.where(basis.sizes > 0, basis.sizes / np.sqrt(max(matrix.n_rows, 1)), 1e-100)
     shares = np.random.default_rng(0).uniform(1, 2, basis.null.shape[1])
     probe: Floats = basis.null @ (shares / (abs(basis.null).T @ typical))
     return probe

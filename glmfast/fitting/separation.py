@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from glmfast.arrays import Floats, Indices, Mask
 from glmfast.fitting.cone import Cone
-from glmfast.fitting.estimate import Limit
+from glmfast.fitting.estimate import Limit, cancellation
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.rank import find_basis, generic_combination
 
@@ -62,7 +62,9 @@ def find_separation(problem: Problem, suspects: Mask, eta: Floats) -> Separation
         positive, parts = _explore(_exact_product(signed, basis.null), margins)
         if positive.all():
             probe = generic_combination(basis, finite)
-            return Separation(suspects, _describe(parts, basis.null, probe, len(rows)))
+            values, direction = _describe(parts, basis.null)
+            noise = 1e-14 + 10 * cancellation(finite, probe, 1).max(initial=0)
+            return Separation(suspects, Limit(values, direction, probe, noise, len(rows)))
         # The rank of the rows that stay finite then confirms what the programme found.
         suspects = np.zeros_like(suspects)
         suspects[rows[positive]] = True
@@ -72,7 +74,7 @@ def find_separation(problem: Problem, suspects: Mask, eta: Floats) -> Separation
 def _exact_product(left: Any, right: Any) -> Any:
     """With zeros where terms cancel to rounding noise."""
     product = left @ right
-    result = sparse.csr_array(product.multiply(abs(product) > 1e-13 * (abs(left) @ abs(right))))
+    result = sparse.csr_array(product.multiply(abs(product) > 3e-14 * (abs(left) @ abs(right))))
     result.eliminate_zeros()
     return result
 
@@ -98,7 +100,8 @@ def _group(labels: Indices, n_labels: int) -> list[Indices]:
     return np.split(np.argsort(labels, kind="stable"), ends[:-1])
 
 
-def _describe(parts: list[_Part], null: Any, probe: Floats, n_rows: int) -> Limit:
+def _describe(parts: list[_Part], null: Any) -> tuple[Floats, Floats]:
+    """The limit of each coefficient, and a direction that leads there."""
     values, combination = np.zeros(null.shape[0]), np.zeros(null.shape[1])
     for part in parts:
         forms = null[:, part.vectors]
@@ -107,4 +110,4 @@ def _describe(parts: list[_Part], null: Any, probe: Floats, n_rows: int) -> Limi
         with np.errstate(invalid="ignore"):  # opposite infinities leave the sign open
             values[columns] += signs * np.inf
         combination[part.vectors] = part.interior
-    return Limit(values, null @ combination, probe, n_rows)
+    return values, null @ combination

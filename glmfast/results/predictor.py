@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from glmfast.arrays import Floats, Mask
+from glmfast.arrays import Floats
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import multiply
 from glmfast.families import Family
-from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.estimate import Estimate, cancellation
 
 # A sum under this share of the size of its terms is zero but for rounding.
 _CANCELLED = 1e-11
@@ -20,24 +20,16 @@ def linear_predictor(
 ) -> Floats:
     """Infinite where a separated fit says so, and NaN where the data does not determine it."""
     eta = multiply(matrix, estimate.beta, offset)
-    if not (estimate.on_boundary or estimate.limit or estimate.aliasing):
-        return eta
-    sizes = matrix.absolute()
-
-    def is_nonzero(vector: Floats, floor: float) -> Mask:
-        return abs(multiply(matrix, vector)) > _CANCELLED * (multiply(sizes, abs(vector)) + floor)
-
     if estimate.bound_margin is not None:
         likelihood = family.likelihood()
-        rounding = estimate.bound_margin + _ROUNDING * multiply(sizes, abs(estimate.beta))
+        sizes = multiply(matrix.absolute(), abs(estimate.beta))
         for bound in (likelihood.lower, likelihood.upper):
-            eta[abs(eta - bound) <= rounding] = bound
-    if estimate.limit:
-        direction = estimate.limit.direction
-        undetermined = is_nonzero(estimate.limit.probe, 1)
-        moving = undetermined & is_nonzero(direction, 0)
+            eta[abs(eta - bound) <= estimate.bound_margin + _ROUNDING * sizes] = bound
+    if limit := estimate.limit:
+        undetermined = cancellation(matrix, limit.probe, 1) > limit.noise
+        moving = undetermined & (cancellation(matrix, limit.direction) > _ROUNDING)
         eta[undetermined] = np.nan
-        eta[moving] = np.copysign(np.inf, multiply(matrix, direction)[moving])
+        eta[moving] = np.copysign(np.inf, multiply(matrix, limit.direction)[moving])
     if estimate.aliasing:
-        eta[is_nonzero(estimate.aliasing.probe, 1)] = np.nan
+        eta[cancellation(matrix, estimate.aliasing.probe, 1) > _CANCELLED] = np.nan
     return eta

@@ -79,6 +79,9 @@ cdef class GlmLikelihood(Likelihood):
             self.keep_inside(rows, self.lower, 1, totals)
         if kind != WORKING and self.upper < INFINITY:
             self.keep_inside(rows, self.upper, -1, totals)
+        if self.family == GAUSSIAN and self.link == INVERSE:  # a mean changes sign at infinity
+            for i in range(n):
+                totals.n_near_bound += fabs(eta[i]) > 1e10 * self.unit
 
     cdef void keep_inside(self, Rows* rows, double bound, double side,
                           Totals* totals) noexcept nogil:

@@ -91,6 +91,8 @@ class Rows:
             if self.link == "cloglog":
                 down = np.exp(eta)
             score, information = _times(y, up) - _times(1 - y, down), _times(up, down)
+        elif (self.kind, self.link) == ("gaussian", "identity"):
+            score, information = y - eta, 1
         else:
             mu, power = inverse_link(self.link, eta), _VARIANCE_POWERS[self.kind]
             rate = 1 if self.link == "log" else _POWERS.get(self.link, -1) / eta
@@ -106,6 +108,8 @@ class Rows:
         return (self.derivatives(below)[0] - self.derivatives(above)[0]) / (above - below)
 
     def pearson(self, eta):
+        if self.kind == "gaussian":
+            return self.deviance(eta)
         score, information = self.derivatives(eta)
         return np.where(score != 0, score**2 / information, 0)
 

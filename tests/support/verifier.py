@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from exact_rows import Rows, inverse_link
+from exact_rows import Rows
 from scipy import linalg, optimize, sparse
 
 import glmfast as gf
@@ -175,7 +175,7 @@ def _polish(rows, matrix, offset, eta, held):
     eta = np.where(held, eta, matrix @ gamma + offset)
     null = _spaces(matrix[held])[1]
     moving = matrix[~held] @ null
-    basis = null @ _spaces(np.where(abs(moving) < 1e-11, 0, moving))[0]
+    basis = null[:, independent_columns(np.where(abs(moving) < 1e-11, 0, moving))]
     if not basis.size:
         return gamma, eta, basis
     free, columns = rows.take(~held), matrix[~held] @ basis
@@ -209,9 +209,11 @@ def _check_multipliers(rows, matrix, eta, held):
 
 def _check_refusal(case, rows, message):
     matrix = case.plain[:, independent_columns(case.plain)]
-    if "no coefficients give every row a mean" in message:
+    if "no coefficients give every row a finite mean" in message:
+        assert (~matrix.any(axis=1) & (case.offset == 0)).any(), "refused, but feasible"
+    elif "no coefficients give every row a mean" in message:
         assert _widest_room(rows, matrix, case.offset) <= 1e-9, "refused, but feasible"
-    elif "the fit keeps improving" in message and rows.kind == "gaussian":
+    elif "the fit keeps improving" in message and (rows.kind, rows.link) == ("gaussian", "log"):
         assert _runs_off(rows, matrix, case.offset), "refused, but there is a minimum"
     else:
         raise AssertionError(f"refused: {message}")
@@ -232,15 +234,13 @@ def _widest_room(rows, matrix, offset):
 def _runs_off(rows, matrix, offset):
     """Whether the best of several descents by SciPy ends with some means at zero."""
     size, roots = abs(rows.y).mean(), np.sqrt(rows.weights / rows.weights.mean())
-    unit, centre = (1, np.log(size)) if rows.link == "log" else (1 / size, 1 / size)
-    first = linalg.lstsq(matrix, (centre - offset) / unit)[0]
+    first = linalg.lstsq(matrix, np.log(size) - offset)[0]
 
     def means(gamma):
-        return inverse_link(rows.link, matrix @ gamma * unit + offset) / size
+        return np.exp(matrix @ gamma + offset) / size
 
     def jacobian(gamma):
-        slope = means(gamma) if rows.link == "log" else -(means(gamma) ** 2)
-        return matrix * (roots * slope)[:, None]
+        return matrix * (roots * means(gamma))[:, None]
 
     rng = np.random.default_rng(0)
     ends = [
