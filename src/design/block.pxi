@@ -6,7 +6,7 @@ from libc.math cimport fma
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
-from numeric.lanes cimport LANES, splat, vector
+from numeric.lanes cimport LANES, prefetch, splat, vector
 from numeric.products cimport (
     PAD,
     TILE,
@@ -15,6 +15,7 @@ from numeric.products cimport (
     add_tile,
     load,
     store,
+    tile_width,
     transpose,
 )
 
@@ -27,6 +28,8 @@ cdef struct Block:
     double* weighted_rows  # the dense columns times the weights, row by row
     uint32_t* cells  # group g at g * BLOCK
     double* values
+    Py_ssize_t ahead  # the first row of the block that comes next
+    Py_ssize_t next_piece  # of that block, the first not yet asked for
 
 
 cdef int prepare_block(Block* block, const Layout* layout, Arena arena) except -1 nogil:
@@ -44,14 +47,25 @@ cdef int prepare_block(Block* block, const Layout* layout, Arena arena) except -
     return 0
 
 
-cdef void read_block(Block* block, Py_ssize_t first) noexcept nogil:
+cdef inline void fetch_ahead(Block* block) noexcept nogil:
+    """Ask for one more piece of the next block, so that it arrives while we compute."""
+    cdef const Piece* piece = block.layout.pieces + block.next_piece
+    cdef Py_ssize_t k
+    if block.next_piece < block.layout.n_pieces:
+        for k from 0 <= k < piece.size by 64:
+            prefetch(piece.data + block.ahead * piece.stride + k)
+        block.next_piece += 1
+
+
+cdef void read_block(Block* block, Py_ssize_t first, Py_ssize_t ahead) noexcept nogil:
     cdef const Layout* layout = block.layout
     cdef const Column* column
     cdef const Group* group
     cdef Py_ssize_t g, k, width, turned, j = 1, n = min(BLOCK, layout.n_rows - first)
     if block.first == first:
         return
-    block.first, block.n = first, n
+    block.first, block.n, block.ahead = first, n, ahead
+    block.next_piece = 0 if ahead < layout.n_rows else layout.n_pieces
     while j < layout.n_dense:
         column, width, turned = &layout.dense[j], layout.adjacent[j], 0
         if width >= LANES > 1 and column.storage == FLOAT64:
@@ -168,13 +182,15 @@ cdef inline void scatter(const Block* block, Py_ssize_t g, const double* v,
         out[cells[i]] += v[i]
 
 
-cdef void add_transposed(const Block* block, const double* v, double* out) noexcept nogil:
+cdef void add_transposed(Block* block, const double* v, double* out) noexcept nogil:
     """out += Z'v."""
     cdef const Layout* layout = block.layout
     cdef const SparseRows* sparse = &layout.sparse
     cdef Py_ssize_t i, j, g, k
     for j from 0 <= j < layout.n_dense by TILE:
-        add_tile(out + j, 0, 1, v, 0, 1, block.dense + j * STRIDE, STRIDE, TILE, block.n)
+        fetch_ahead(block)
+        add_tile(out + j, 0, 1, v, 0, 1, block.dense + j * STRIDE, STRIDE, TILE, block.n, NULL,
+                 False)
     for g in range(layout.n_groups):
         scatter(block, g, v, out)
     for i in range(block.n if sparse.n_columns else 0):
@@ -182,18 +198,39 @@ cdef void add_transposed(const Block* block, const double* v, double* out) noexc
             out[sparse_column(sparse, k)] += sparse.data[k] * v[i]
 
 
-cdef void add_gram(const Block* block, const double* w, double* gram) noexcept nogil:
+cdef void add_dense_gram(Block* block, const double* w, double* gram) noexcept nogil:
+    cdef Py_ssize_t i, j, k, n = block.n, n_dense = block.layout.n_dense
+    cdef Py_ssize_t stride = block.layout.dense_width
+    cdef const double* dense = block.dense
+    cdef const double* strip
+    cdef double* weighted = block.weighted
+    cdef double* out
+    if w == NULL:  # never; it lets the compiler drop the test from the tiles
+        return
+    for j from 0 <= j < n_dense by TILE:
+        strip, out = dense + j * STRIDE, gram + j * stride
+        fetch_ahead(block)
+        add_tile(out + j, stride, 1, strip, STRIDE, TILE, strip, STRIDE, TILE, n, w, True)
+        if j < 4 * tile_width():  # too few tiles to repay a weighted copy of the strip
+            for k from 0 <= k < j by tile_width():
+                fetch_ahead(block)
+                add_tile(out + k, stride, 1, strip, STRIDE, TILE, dense + k * STRIDE, STRIDE,
+                         tile_width(), n, w, False)
+            continue
+        for k in range(TILE):
+            for i from 0 <= i < n by LANES:
+                store(weighted + k * STRIDE + i, load(w + i) * load(strip + k * STRIDE + i))
+        for k from 0 <= k < j by TILE:
+            fetch_ahead(block)
+            add_strip(out + k, stride, 1, weighted, STRIDE, dense + k * STRIDE, STRIDE, TILE, n)
+
+
+cdef void add_gram(Block* block, const double* w, double* gram) noexcept nogil:
     """gram += Z'WZ."""
     cdef const Layout* layout = block.layout
-    cdef Py_ssize_t i, j, k, n = block.n, width = layout.dense_width
-    for j from 0 <= j < layout.n_dense by TILE:
-        for i from 0 <= i < n by LANES:
-            for k in range(TILE):
-                store(block.weighted + k * STRIDE + i,
-                      load(w + i) * load(block.dense + (j + k) * STRIDE + i))
-        add_strip(gram + j * width, width, 1, block.weighted, STRIDE, block.dense, STRIDE,
-                  min(j + TILE, layout.n_dense), n)
-    if layout.n_stored > width:
+    cdef Py_ssize_t k
+    add_dense_gram(block, w, gram)
+    if layout.n_stored > layout.dense_width:
         weigh_rows(block, w)
         for k in range(layout.n_groups):
             add_group_gram(block, k, w, gram)

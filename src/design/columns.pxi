@@ -16,8 +16,8 @@ from numeric.lanes cimport LANES, prefetch, splat, vector
 from numeric.products cimport PAD, floating, load, store, transpose
 
 cdef enum:
-    BLOCK = 256  # rows handled together: with a dozen columns they stay in the first-level cache
-    STRIDE = 264  # between columns of a loaded block; a power of two would share cache sets
+    BLOCK = 128  # rows handled together: with a dozen columns they stay in the first-level cache
+    STRIDE = 136  # between columns of a loaded block; a power of two would share cache sets
 
 cdef enum Storage:
     ABSENT, FLOAT64, FLOAT32, INT64, INT32, INT16, INT8, UINT64, UINT32, UINT16, UINT8
@@ -82,14 +82,20 @@ cdef Column column_of(values, Py_ssize_t n_rows, list keep_alive) except *:
     return Column(cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0), storage_of(array))
 
 
+cdef inline void fetch_column(const Column* column, Py_ssize_t first) noexcept nogil:
+    """Ask for a block ahead of time. Asking for memory past the end is harmless."""
+    cdef Py_ssize_t k
+    if 0 < column.stride <= 8:
+        for k from 0 <= k < BLOCK * column.stride by 64:
+            prefetch(column.data + first * column.stride + k)
+
+
 cdef inline void convert(const number* source, Py_ssize_t stride, Py_ssize_t n, double shift,
                          double* out) noexcept nogil:
     cdef Py_ssize_t i
     if stride == sizeof(number):
         for i in range(n):
             out[i] = <double>source[i] - shift
-        for i from 0 <= i < n by 64 // sizeof(number):
-            prefetch(source + n + i)
     else:
         for i in range(n):
             out[i] = <double>(<const number*>(<const char*>source + i * stride))[0] - shift
@@ -129,15 +135,18 @@ cdef inline void read_rows(const floating* source, Py_ssize_t stride, Py_ssize_t
     cdef vector square[PAD]
     cdef const floating* row
     cdef Py_ssize_t i, j, tile
-    cdef Py_ssize_t ahead = stride * max(LANES, min(BLOCK, 4096 // width))
+    cdef const floating* ahead
     cdef int k
     for i from 0 <= i < n by LANES:
+        # The processor cannot foresee reading by tiles, so ask for later rows in plain order.
+        ahead = <const floating*>(<const char*>source + (i + LANES) * stride + 4096)
         for tile from 0 <= tile < width by LANES:
             j = min(tile, width - LANES)  # the last tile overlaps the one before
             for k in range(LANES):
                 row = <const floating*>(<const char*>source + (i + k) * stride) + j
                 square[k] = load(row)
-                prefetch(<const char*>row + ahead)
+                if width > 16 and k * LANES * sizeof(floating) % 64 == 0:
+                    prefetch(ahead + (tile + k) * LANES)
             transpose(square)
             for k in range(LANES):
                 store(out + (j + k) * STRIDE + i, square[k] - splat(shift[j + k]))

@@ -16,6 +16,7 @@ from numeric.products cimport PAD, padded
 
 cdef enum:
     SAMPLE = 64  # rows that set a column's shift and scale
+    MOST_FETCHED = 200  # columns; two wider blocks would not fit in the second-level cache
 
 cdef struct Group:  # crossed factors, each row optionally times a number
     Py_ssize_t n_factors
@@ -40,6 +41,11 @@ cdef struct Entry:  # of M
     Py_ssize_t column
     double weight
 
+cdef struct Piece:  # of the dense columns' memory; for a block, `size` bytes from its first row on
+    const char* data
+    Py_ssize_t stride
+    Py_ssize_t size
+
 cdef struct Layout:
     Py_ssize_t n_rows
     Py_ssize_t n_dense  # with the constant
@@ -50,6 +56,8 @@ cdef struct Layout:
     Column* dense
     Py_ssize_t* adjacent  # how many dense columns from this one on lie side by side in a row
     double* shift
+    Piece* pieces
+    Py_ssize_t n_pieces
     Group* groups
     SparseRows sparse
     Py_ssize_t* gram_row  # where each stored column's row of Z'WZ begins
@@ -173,6 +181,23 @@ cdef class Design:
                 self.add_entry(j, start + k, 1, scale)
                 self.column_shift[start + k] = layout.shift[j]
                 j += 1
+        self.cut_pieces()
+        return 0
+
+    cdef int cut_pieces(self) except -1:
+        cdef Layout* layout = &self.layout
+        cdef const Column* column
+        cdef Py_ssize_t j = 1, k, width, size
+        layout.pieces = <Piece*>self.arena.allocate(2 * layout.n_dense * sizeof(Piece))
+        while j < layout.n_dense <= MOST_FETCHED:
+            column, width = &layout.dense[j], layout.adjacent[j]
+            if 0 < column.stride <= 16 * width:  # otherwise most of that memory is not ours
+                size = BLOCK * column.stride
+                for k from 0 <= k < size by 8 * BLOCK:
+                    layout.pieces[layout.n_pieces] = Piece(column.data + k, column.stride,
+                                                           min(8 * BLOCK, size - k))
+                    layout.n_pieces += 1
+            j += width
         return 0
 
     cdef int add_sparse(self, matrix, Py_ssize_t start) except -1:

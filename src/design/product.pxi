@@ -52,7 +52,7 @@ cdef class Product(Task):
         for k in range(chunk * n_blocks // self.n_chunks, (chunk + 1) * n_blocks // self.n_chunks):
             if k % 64 == 63 and self.pool.should_stop(worker):
                 break
-            read_block(&block, k * BLOCK)
+            read_block(&block, k * BLOCK, self.design.n_rows)
             memset(eta, 0, sizeof(eta))
             read_column(&self.offset, k * BLOCK, block.n, 0, eta)
             if self.accurate:

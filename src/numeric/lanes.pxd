@@ -22,7 +22,7 @@ cdef extern from * nogil:
     #    define alternate(a, b, k) __builtin_shuffle(a, b, (lane_numbers){EVERY_OTHER(k)})
     #  endif
     #  define splat(x) ((x) - (vector){0})
-    #  define prefetch(address) __builtin_prefetch(address, 0, 2)
+    #  define prefetch(address) __builtin_prefetch(address)
     #else
     #  define LANES 1
     typedef double vector;

@@ -79,8 +79,11 @@ cdef inline void add_scaled(double* out, double scale, const double* a,
 cdef inline void add_tile(double* out, Py_ssize_t out_stride, double sign,
                           const double* a, Py_ssize_t a_stride, int height,
                           const double* b, Py_ssize_t b_stride, int width,
-                          Py_ssize_t n) noexcept nogil:
-    """out[i, j] += sign * (a[i] . b[j]); height and width are constants where this is inlined."""
+                          Py_ssize_t n, const double* weights, bint triangle) noexcept nogil:
+    """out[i, j] += sign * (a[i] . b[j]), weighted unless `weights` is NULL.
+
+    With `triangle`, only for j <= i. Where this is inlined, the shape is constant.
+    """
     cdef vector sums[TILE * TILE]
     cdef vector right[TILE]
     cdef vector left
@@ -94,7 +97,9 @@ cdef inline void add_tile(double* out, Py_ssize_t out_stride, double sign,
             right[j] = load(b + j * b_stride + row)
         for i in range(height):
             left = load(a + i * a_stride + row)
-            for j in range(width):
+            if weights != NULL:
+                left = left * load(weights + row)
+            for j in range(i + 1 if triangle else width):
                 sums[i * width + j] = sums[i * width + j] + left * right[j]
     # Summing the lanes of many vectors together takes a third of the shuffles.
     for _stage in range(LOG2_LANES):
@@ -108,13 +113,18 @@ cdef inline void add_tile(double* out, Py_ssize_t out_stride, double sign,
             out[i * out_stride + j] += sign * results[i * width + j]
 
 
+cdef inline int tile_width() noexcept nogil:
+    return TILE if LANES == 8 else TILE // 2  # 32 registers or 16
+
+
 cdef inline void add_strip(double* out, Py_ssize_t out_stride, double sign,
                            const double* a, Py_ssize_t a_stride,
                            const double* b, Py_ssize_t b_stride, Py_ssize_t n_b,
                            Py_ssize_t n) noexcept nogil:
     """out[i, j] += sign * (a[i] . b[j]) for TILE vectors a[i] and n_b vectors b[j]."""
-    cdef int width = TILE if LANES == 8 else TILE // 2  # 32 registers or 16
+    cdef int width = tile_width()
     cdef Py_ssize_t j = 0
     while j < n_b:
-        add_tile(out + j, out_stride, sign, a, a_stride, TILE, b + j * b_stride, b_stride, width, n)
+        add_tile(out + j, out_stride, sign, a, a_stride, TILE, b + j * b_stride, b_stride, width, n,
+                 NULL, False)
         j += width

@@ -66,6 +66,11 @@ cdef class Response(Task):
                 memset(rows.eta + a * BLOCK, 0, BLOCK * sizeof(double))
             read_column(&self.offsets[a], first, n, 0, rows.eta + a * BLOCK)
 
+    cdef inline void fetch(self, Py_ssize_t first) noexcept nogil:
+        fetch_column(&self.y, first)
+        fetch_column(&self.weights, first)
+        fetch_column(&self.offsets[0], first)
+
     cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
         cdef double space[5 * BLOCK]
         cdef uint64_t keys[BLOCK]
@@ -77,6 +82,7 @@ cdef class Response(Task):
         for block in range(chunk * n_blocks // self.n_chunks,
                            (chunk + 1) * n_blocks // self.n_chunks):
             self.read(block * BLOCK, &rows, 1)
+            self.fetch((block + 2) * BLOCK)
             read_column(&self.trials, block * BLOCK, rows.n, 0, rows.trials)
             survey.weight += total(rows.weight, rows.n)
             survey.y += dot(rows.y, rows.weight, rows.n)

@@ -81,27 +81,29 @@ cdef class Pass(Task):
     cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
         cdef Workspace space = self.workspaces[worker]  # a copy shares no cache line
         cdef Totals totals = Totals(0, 0, 0, 0, 0, 0)
-        cdef Py_ssize_t k, block
+        cdef Py_ssize_t k
         memset(self.chunk_sums[chunk], 0, self.n_sums * sizeof(double))
         for k in range(chunk * self.n_blocks // self.n_chunks,
                        (chunk + 1) * self.n_blocks // self.n_chunks):
             if k % 8 == 7 and self.pool.should_stop(worker):
                 break
-            # An irregular choice cannot fall into step with a pattern in the rows.
-            block = k * self.every + <Py_ssize_t>(scramble(k) % self.every)
-            self.add_block(&space.block, &space.rows, block * BLOCK, self.chunk_sums[chunk],
-                           &totals)
+            read_block(&space.block, self.first_row(k), self.first_row(k + 1))
+            self.add_block(&space.block, &space.rows, self.chunk_sums[chunk], &totals)
         self.workspaces[worker], self.chunk_totals[chunk] = space, totals
         return 0
 
-    cdef void add_block(self, Block* block, Rows* rows, Py_ssize_t first, double* sums,
+    cdef inline Py_ssize_t first_row(self, Py_ssize_t k) noexcept nogil:
+        """A sample's blocks come irregularly, so as not to fall into step with the rows."""
+        return BLOCK * (k * self.every + <Py_ssize_t>(scramble(k) % self.every))
+
+    cdef void add_block(self, Block* block, Rows* rows, double* sums,
                         Totals* totals) noexcept nogil:
         cdef uint64_t keys[BLOCK]
         cdef Py_ssize_t a, b, i, pair = 0, n = self.n_predictors, n_stored = self.layout.n_stored
-        read_block(block, first)
-        self.response.read(first, rows, n)
+        self.response.read(block.first, rows, n)
+        self.response.fetch(block.ahead)
         if self.with_checksum:
-            make_row_keys(first, block.n, keys)
+            make_row_keys(block.first, block.n, keys)
             totals.checksum += hash_block(block, keys)
             for a in range(n):
                 if self.response.offsets[a].storage != ABSENT:
@@ -109,6 +111,7 @@ cdef class Pass(Task):
                                                    n_stored + a)
         for a in range(n):
             add_product(block, self.coefficients + a * n_stored, rows.eta + a * BLOCK)
+        fetch_ahead(block)
         self.likelihood.evaluate(rows, self.kind, totals)
         for i in range(rows.n, padded(rows.n, PAD)):
             for a in range(n + n * (n + 1) // 2):  # the curvatures follow the scores
