@@ -23,8 +23,10 @@ def fit_model(problem: Problem, start: Floats | None, null_deviance: float) -> t
     attempt = run_newton(
         problem, start, constant_deviance=null_deviance if is_constant_start else math.inf
     )
-    if start is not None and not attempt.interior_estimate:  # the start may be all the trouble
-        return fit_model(problem, None, null_deviance)
+    if start is not None:  # which may be all the trouble, or lead to a poor local maximum
+        estimate = attempt.interior_estimate
+        if not estimate or estimate.deviance > null_deviance:
+            return fit_model(problem, None, null_deviance)
     return _finish(problem, attempt), attempt.fit.take_checksum()
 
 

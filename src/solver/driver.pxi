@@ -42,7 +42,7 @@ cdef class Newton:
     cdef double* origin_gradient
     cdef Curvature kind  # of the last pass
     cdef double decrement, distance  # of `direction`
-    cdef bint indefinite  # the observed curvature was, so `direction` is from the expected
+    cdef bint indefinite  # the last observed curvature was, so the expected stands in for it
     cdef bint hit_bound  # in the last line search
     cdef Arena arena
 
@@ -80,7 +80,8 @@ cdef class Newton:
 
     cdef int find_direction(self) except -1 nogil:
         """Returns whether there is one."""
-        self.indefinite = False
+        if self.kind == OBSERVED:
+            self.indefinite = False
         if self.kind != NO_CURVATURE:
             self.secants.count = 0
             while self.step.factor(self.sums):
@@ -149,13 +150,30 @@ cdef class Newton:
             share *= 2
         return share
 
+    cdef int nudge(self) except -1 nogil:
+        """Move a little in no special direction: symmetric data leads straight to a saddle."""
+        cdef Py_ssize_t m
+        cdef double share
+        for m in range(self.source.size):
+            self.sums.gradient[m] = sqrt(self.sums.diagonal[m] / (m + 2))
+        self.secants.solve(self.step, self.sums.gradient, self.direction)
+        share = 0.01 * sqrt(self.mean_deviance()
+                            / dot(self.direction, self.sums.gradient, self.length))
+        share /= max(1, 100 * share * self.reach(self.direction))
+        add_scaled(self.beta, share, self.direction, self.length)
+        if not self.evaluate(OBSERVED):
+            add_scaled(self.beta, -share, self.direction, self.length)
+            self.evaluate(OBSERVED)
+        return 0
+
     cdef int run(self, bint has_factor) except -1 nogil:
         """Minimise from `beta`. With `has_factor`, the step holds a curvature from nearby."""
         cdef bint reuse = self.source.curvature_cost > 2.5 and not (self.good_enough or self.patient)
         cdef double share = 1, last_decrement = INFINITY, last_distance = INFINITY, shrink, first
         cdef int n_slow = 0, n_blocked = 0
-        cdef bint exact, was_exact = False
+        cdef bint exact, was_exact = False, was_nudged = False
         cdef Curvature kind
+        self.indefinite = False
         if not self.evaluate(NO_CURVATURE if has_factor and reuse and not self.source.quadratic
                              else OBSERVED):
             return INFEASIBLE
@@ -167,7 +185,11 @@ cdef class Newton:
                 add_scaled(self.beta, 1, self.direction, self.length)
                 return CONVERGED
             if self.has_settled(last_decrement):
-                return self.finish()
+                if not self.indefinite or was_nudged:
+                    return self.finish()
+                self.nudge()
+                was_nudged, last_decrement = True, INFINITY
+                continue
             if self.n_iterations >= self.max_iterations:
                 return EXHAUSTED
             self.n_iterations += 1
