@@ -15,6 +15,7 @@ include "numeric/threads.pxi"
 
 include "design/columns.pxi"
 include "design/checksum.pxi"
+include "data/encode.pxi"
 include "design/design.pxi"
 include "design/block.pxi"
 include "design/parameters.pxi"

@@ -17,10 +17,9 @@ from glmfast.data.factor import (
     Factor,
     Source,
     boolean_factor,
-    level_label,
     plain_level,
-    sorted_factor,
 )
+from glmfast.data.text import encode_labels
 from glmfast.errors import DataError
 
 _TIMES = (
@@ -61,18 +60,6 @@ def read_column(value: Any, name: str) -> Column:
     return _read_array(array, name)
 
 
-def encode_text(values: Any) -> tuple[Array, list[Any]]:
-    """A code for each row (-1 where missing), and the distinct values in any order."""
-    if isinstance(values, pd.arrays.ArrowExtensionArray) and len(values):
-        # Arrow's own 32-bit codes: pandas would widen them and wrap the values again.
-        encoded = values.__arrow_array__().dictionary_encode()
-        encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
-        codes = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
-        return codes.to_numpy(), encoded.dictionary.to_pylist()
-    codes, distinct = pd.factorize(np.asarray(values))
-    return codes, distinct.tolist()
-
-
 def _read_array(values: Array, name: str) -> Column:
     if values.ndim != 1:
         if values.shape[1:] not in ((), (1,)):
@@ -102,7 +89,7 @@ def _read_extension(values: Any, name: str) -> Column:
         return Factor(values.codes, tuple(levels))
     dtype = values.dtype
     if isinstance(dtype, pd.StringDtype) or dtype.kind == "U":
-        return sorted_factor(*encode_text(values), "text")
+        return encode_labels(values, "text")
     if dtype.kind in "iub" and not np.any(values.isna()):
         return _read_array(np.asarray(values), name)  # float64 would merge long identifiers
     if dtype.kind in "fiu":
@@ -132,10 +119,6 @@ def _read_objects(values: Array, name: str) -> Column:
 
 def _read_labels(values: Array, name: str, source: Source) -> Factor:
     try:
-        codes, distinct = encode_text(values)
+        return encode_labels(values, source)
     except TypeError:
         raise DataError(f"{name!r} must hold one number or text in each row") from None
-    if not set(map(type, distinct)) <= {str}:  # 1 and "1" become the same level
-        merged, distinct = encode_text(np.array([level_label(v) for v in distinct], dtype=object))
-        codes = np.append(merged, -1).take(codes)
-    return sorted_factor(codes, distinct, source)

@@ -15,7 +15,7 @@ from glmfast.kernel.threads import thread_pool
 # A pass costs one addition for each pair of factor blocks, so on many rows small factors are
 # crossed into groups. Their tables of pairs should still fit in the second-level cache.
 _MERGE_FROM_ROWS = 20_000
-_MERGED_CELLS = 100
+_MERGED_CELLS = 200
 
 
 def kernel_design(matrix: ModelMatrix, *, for_fitting: bool) -> Any:

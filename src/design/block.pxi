@@ -26,8 +26,8 @@ cdef struct Block:
     double* dense  # column j at j * STRIDE
     double* weighted  # TILE columns times the weights
     double* weighted_rows  # the dense columns times the weights, row by row
-    uint32_t* cells  # group g at g * BLOCK
-    double* values
+    uint32_t* cells  # each row's stored column in group g, at g * BLOCK
+    double* values  # and what it holds there
     Py_ssize_t ahead  # the first row of the block that comes next
     Py_ssize_t next_piece  # of that block, the first not yet asked for
 
@@ -44,6 +44,8 @@ cdef int prepare_block(Block* block, const Layout* layout, Arena arena) except -
     block.cells = <uint32_t*>(block.values + n_groups * BLOCK)
     for i in range(BLOCK):
         block.dense[i] = 1
+    for i in range(n_groups * BLOCK):
+        block.values[i] = 1
     return 0
 
 
@@ -61,7 +63,8 @@ cdef void read_block(Block* block, Py_ssize_t first, Py_ssize_t ahead) noexcept 
     cdef const Layout* layout = block.layout
     cdef const Column* column
     cdef const Group* group
-    cdef Py_ssize_t g, k, width, turned, j = 1, n = min(BLOCK, layout.n_rows - first)
+    cdef uint32_t* cells
+    cdef Py_ssize_t g, k, step, width, turned, j = 1, n = min(BLOCK, layout.n_rows - first)
     if block.first == first:
         return
     block.first, block.n, block.ahead = first, n, ahead
@@ -83,9 +86,13 @@ cdef void read_block(Block* block, Py_ssize_t first, Py_ssize_t ahead) noexcept 
         j += width
     for g in range(layout.n_groups):
         group = &layout.groups[g]
-        memset(block.cells + g * BLOCK, 0, n * sizeof(uint32_t))
-        for k in range(group.n_factors - 1, -1, -1):
-            read_codes(&group.codes[k], first, n, group.sizes[k], block.cells + g * BLOCK)
+        cells, step = block.cells + g * BLOCK, 1
+        for k in range(BLOCK):
+            cells[k] = group.start
+        for k in range(group.n_factors):
+            read_codes(&group.codes[k], first, n, group.sizes[k], step, cells)
+            fetch_column(&group.codes[k], ahead)
+            step *= group.sizes[k]
         read_column(&group.values, first, n, 0, block.values + g * BLOCK)
 
 
@@ -101,7 +108,6 @@ cdef void add_product(const Block* block, const double* b, double* out) noexcept
     """out += Z b; `out` has room for a whole block."""
     cdef const Layout* layout = block.layout
     cdef const SparseRows* sparse = &layout.sparse
-    cdef const double* table
     cdef const uint32_t* cells
     cdef vector sums[4]
     cdef double row_sum
@@ -115,13 +121,13 @@ cdef void add_product(const Block* block, const double* b, double* out) noexcept
         for k in range(4):
             store(out + i + k * LANES, load(out + i + k * LANES) + splat(b[0]) + sums[k])
     for g in range(layout.n_groups):
-        table, cells = b + layout.groups[g].start, block.cells + g * BLOCK
+        cells = block.cells + g * BLOCK
         if layout.groups[g].values.storage == ABSENT:
             for i in range(n):
-                out[i] += table[cells[i]]
+                out[i] += b[cells[i]]
         else:
             for i in range(n):
-                out[i] += table[cells[i]] * block.values[g * BLOCK + i]
+                out[i] += b[cells[i]] * block.values[g * BLOCK + i]
     for i in range(n if sparse.n_columns else 0):
         row_sum = 0
         for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
@@ -140,19 +146,16 @@ cdef void add_accurate_product(const Block* block, const double* b, double* out)
     """out += Z b in twice the working precision, for combinations of columns that cancel."""
     cdef const Layout* layout = block.layout
     cdef const SparseRows* sparse = &layout.sparse
-    cdef const Group* group
     cdef double low[BLOCK]
-    cdef double value
     cdef Py_ssize_t i, j, g, k, n = block.n
     memset(low, 0, sizeof(low))
     for j in range(layout.n_dense):
         for i in range(n if b[j] != 0 else 0):
             add_exactly(b[j], block.dense[j * STRIDE + i], &out[i], &low[i])
     for g in range(layout.n_groups):
-        group = &layout.groups[g]
         for i in range(n):
-            value = 1 if group.values.storage == ABSENT else block.values[g * BLOCK + i]
-            add_exactly(b[group.start + block.cells[g * BLOCK + i]], value, &out[i], &low[i])
+            k = g * BLOCK + i
+            add_exactly(b[block.cells[k]], block.values[k], &out[i], &low[i])
     for i in range(n if sparse.n_columns else 0):
         for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
             add_exactly(b[sparse_column(sparse, k)], sparse.data[k], &out[i], &low[i])
@@ -160,39 +163,31 @@ cdef void add_accurate_product(const Block* block, const double* b, double* out)
         out[i] += low[i]
 
 
-cdef inline const double* times_values(const Block* block, Py_ssize_t g, const double* v,
-                                       double* scratch) noexcept nogil:
-    cdef Py_ssize_t i
-    if block.layout.groups[g].values.storage == ABSENT:
-        return v
-    for i in range(block.n):
-        scratch[i] = v[i] * block.values[g * BLOCK + i]
-    return scratch
+cdef inline void scatter(const Block* block, const double* v, double* out, Py_ssize_t n_groups,
+                         bint with_values) noexcept nogil:
+    """out[cell] += v, for every group.
 
-
-cdef inline void scatter(const Block* block, Py_ssize_t g, const double* v,
-                         double* out) noexcept nogil:
-    """out[cell] += v, times the group's values."""
-    cdef double scratch[BLOCK]
-    cdef const uint32_t* cells = block.cells + g * BLOCK
-    cdef Py_ssize_t i
-    v = times_values(block, g, v, scratch)
-    out += block.layout.groups[g].start
+    Sorted data adds to the same cell again and again, and each addition waits for the last.
+    Going row by row lets those of different groups overlap.
+    """
+    cdef const uint32_t* cells = block.cells
+    cdef const double* values = block.values
+    cdef Py_ssize_t i, g
     for i in range(block.n):
-        out[cells[i]] += v[i]
+        for g in range(n_groups):
+            out[cells[g * BLOCK + i]] += v[i] * values[g * BLOCK + i] if with_values else v[i]
 
 
 cdef void add_transposed(Block* block, const double* v, double* out) noexcept nogil:
     """out += Z'v."""
     cdef const Layout* layout = block.layout
     cdef const SparseRows* sparse = &layout.sparse
-    cdef Py_ssize_t i, j, g, k
+    cdef Py_ssize_t i, j, k
     for j from 0 <= j < layout.n_dense by TILE:
         fetch_ahead(block)
         add_tile(out + j, 0, 1, v, 0, 1, block.dense + j * STRIDE, STRIDE, TILE, block.n, NULL,
                  False)
-    for g in range(layout.n_groups):
-        scatter(block, g, v, out)
+    add_all_groups(block, v, out, False)
     for i in range(block.n if sparse.n_columns else 0):
         for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
             out[sparse_column(sparse, k)] += sparse.data[k] * v[i]
@@ -228,12 +223,10 @@ cdef void add_dense_gram(Block* block, const double* w, double* gram) noexcept n
 cdef void add_gram(Block* block, const double* w, double* gram) noexcept nogil:
     """gram += Z'WZ."""
     cdef const Layout* layout = block.layout
-    cdef Py_ssize_t k
     add_dense_gram(block, w, gram)
     if layout.n_stored > layout.dense_width:
         weigh_rows(block, w)
-        for k in range(layout.n_groups):
-            add_group_gram(block, k, w, gram)
+        add_all_groups(block, w, gram, True)
         if layout.sparse.n_columns:
             add_sparse_gram(block, w, gram)
 
@@ -250,33 +243,57 @@ cdef inline void weigh_rows(const Block* block, const double* w) noexcept nogil:
                 store(block.weighted_rows + (i + k) * width + j, square[k])
 
 
-cdef void add_group_gram(const Block* block, Py_ssize_t g, const double* w,
-                         double* gram) noexcept nogil:
-    cdef const Layout* layout = block.layout
-    cdef const Group* group = &layout.groups[g]
-    cdef const uint32_t* cells = block.cells + g * BLOCK
+cdef inline void add_group_gram(const Block* block, const double* w, double* gram,
+                                Py_ssize_t n_groups, bint with_values,
+                                Py_ssize_t n_dense) noexcept nogil:
+    """Row by row, as in `scatter`."""
+    cdef const Py_ssize_t* gram_row = block.layout.gram_row
+    cdef const uint32_t* cells = block.cells
+    cdef const double* values = block.values
     cdef const double* weighted = block.weighted_rows
-    cdef const double* pair
-    cdef double* rows[BLOCK]
-    cdef double own[BLOCK]
-    cdef double both[BLOCK]
-    cdef Py_ssize_t i, j, earlier, n = block.n, width = layout.dense_width
-    for i in range(n):
-        rows[i] = gram + group.gram_start + cells[i] * group.gram_stride
-    if group.values.storage == ABSENT:
-        for j from 0 <= j < layout.n_dense by LANES:
-            for i in range(n):
-                store(rows[i] + j, load(rows[i] + j) + load(weighted + i * width + j))
+    cdef double* diagonal = gram + block.layout.gram_diagonal
+    cdef double* row
+    cdef double weight, value = 1
+    cdef Py_ssize_t i, g, k, width = block.layout.dense_width
+    for i in range(block.n):
+        for g in range(n_groups):
+            row, weight = gram + gram_row[cells[g * BLOCK + i]], w[i]
+            if with_values:
+                value = values[g * BLOCK + i]
+                weight *= value
+                diagonal[cells[g * BLOCK + i]] += weight * value
+            add_scaled(row, value, weighted + i * width, n_dense)
+            for k in range(g):
+                row[cells[k * BLOCK + i]] += (weight * values[k * BLOCK + i] if with_values
+                                              else weight)
+
+
+cdef inline void add_groups(const Block* block, const double* v, double* out, bint is_gram,
+                            Py_ssize_t n_groups, bint with_values) noexcept nogil:
+    if not is_gram:
+        scatter(block, v, out, n_groups, with_values)
+    elif block.layout.n_dense <= LANES:
+        add_group_gram(block, v, out, n_groups, with_values, LANES)
     else:
-        for i in range(n):
-            add_scaled(rows[i], block.values[g * BLOCK + i], weighted + i * width, layout.n_dense)
-        w = times_values(block, g, w, own)
-        scatter(block, g, w, gram + layout.gram_diagonal)
-    for earlier in range(g):
-        cells, j = block.cells + earlier * BLOCK, layout.groups[earlier].start
-        pair = times_values(block, earlier, w, both)
-        for i in range(n):
-            rows[i][j + cells[i]] += pair[i]
+        add_group_gram(block, v, out, n_groups, with_values, block.layout.n_dense)
+
+
+cdef void add_all_groups(const Block* block, const double* v, double* out,
+                         bint is_gram) noexcept nogil:
+    """The common numbers of groups are spelled out, so that their loops unroll."""
+    cdef Py_ssize_t n_groups = block.layout.n_groups
+    if block.layout.has_values:
+        add_groups(block, v, out, is_gram, n_groups, True)
+    elif n_groups == 1:
+        add_groups(block, v, out, is_gram, 1, False)
+    elif n_groups == 2:
+        add_groups(block, v, out, is_gram, 2, False)
+    elif n_groups == 3:
+        add_groups(block, v, out, is_gram, 3, False)
+    elif n_groups == 4:
+        add_groups(block, v, out, is_gram, 4, False)
+    elif n_groups:
+        add_groups(block, v, out, is_gram, n_groups, False)
 
 
 cdef void add_sparse_gram(const Block* block, const double* w, double* gram) noexcept nogil:

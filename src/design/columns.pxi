@@ -153,29 +153,29 @@ cdef inline void read_rows(const floating* source, Py_ssize_t stride, Py_ssize_t
 
 
 cdef inline void add_digits(const signed_integer* source, Py_ssize_t stride, Py_ssize_t n,
-                            uint32_t size, uint32_t* cells) noexcept nogil:
+                            uint32_t size, uint32_t step, uint32_t* cells) noexcept nogil:
     cdef Py_ssize_t i
     cdef uint32_t code
     # The caller's codes are read in place, so one that is changed in mid-fit must stay in range.
     if stride == sizeof(signed_integer):
         for i in range(n):
             code = <uint32_t>source[i]
-            cells[i] = cells[i] * size + min(code, size - 1)
+            cells[i] += step * min(code, size - 1)
     else:
         for i in range(n):
             code = <uint32_t>(<const signed_integer*>(<const char*>source + i * stride))[0]
-            cells[i] = cells[i] * size + min(code, size - 1)
+            cells[i] += step * min(code, size - 1)
 
 
 cdef void read_codes(const Column* codes, Py_ssize_t first, Py_ssize_t n, uint32_t size,
-                     uint32_t* cells) noexcept nogil:
-    """cells = cells * size + codes[first:first + n]."""
+                     uint32_t step, uint32_t* cells) noexcept nogil:
+    """cells += step * codes[first:first + n]."""
     cdef const char* source = codes.data + first * codes.stride
     if codes.storage == INT8:
-        add_digits(<const int8_t*>source, codes.stride, n, size, cells)
+        add_digits(<const int8_t*>source, codes.stride, n, size, step, cells)
     elif codes.storage == INT16:
-        add_digits(<const int16_t*>source, codes.stride, n, size, cells)
+        add_digits(<const int16_t*>source, codes.stride, n, size, step, cells)
     elif codes.storage == INT32:
-        add_digits(<const int32_t*>source, codes.stride, n, size, cells)
+        add_digits(<const int32_t*>source, codes.stride, n, size, step, cells)
     else:
-        add_digits(<const int64_t*>source, codes.stride, n, size, cells)
+        add_digits(<const int64_t*>source, codes.stride, n, size, step, cells)

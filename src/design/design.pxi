@@ -25,8 +25,6 @@ cdef struct Group:  # crossed factors, each row optionally times a number
     Column values
     Py_ssize_t start  # its first stored column
     Py_ssize_t n_cells
-    Py_ssize_t gram_start
-    Py_ssize_t gram_stride
 
 cdef struct SparseRows:  # CSR, with 32-bit or 64-bit indices
     Py_ssize_t start
@@ -59,9 +57,10 @@ cdef struct Layout:
     Piece* pieces
     Py_ssize_t n_pieces
     Group* groups
+    bint has_values  # in any group
     SparseRows sparse
     Py_ssize_t* gram_row  # where each stored column's row of Z'WZ begins
-    Py_ssize_t gram_diagonal  # where the diagonal of the groups with values begins
+    Py_ssize_t gram_diagonal  # where the groups' diagonal begins, if they have values
 
 
 cdef inline Py_ssize_t sparse_index(const SparseRows* sparse, const void* array,
@@ -236,9 +235,11 @@ cdef class Design:
             group.codes[k] = column_of(codes[k], self.n_rows, self.keep_alive)
             group.sizes[k] = sizes[k]
             group.n_cells *= group.sizes[k]
-            if not (INT64 <= group.codes[k].storage <= INT8 and 0 < group.n_cells < 2**31):
+            if not (INT64 <= group.codes[k].storage <= INT8
+                    and 0 < group.n_cells < 2**31 - group.start):
                 raise ValueError("factors need signed integer codes and fewer than 2^31 cells")
         group.values = column_of(values, self.n_rows, self.keep_alive)
+        self.layout.has_values |= values is not None
         if values is not None and self.n_rows:
             sample_column(&group.values, self.n_rows, False, &unused, &scale)
         self.last_group_entry = self.n_entries
@@ -266,10 +267,9 @@ cdef class Design:
             size += padded(j + 1, PAD)
         for g in range(layout.n_groups):
             group = &layout.groups[g]
-            group.gram_start, group.gram_stride = size, padded(group.start, PAD)
             for j in range(group.start, group.start + group.n_cells):
                 layout.gram_row[j] = size
-                size += group.gram_stride
+                size += padded(group.start, PAD)
         layout.gram_diagonal = size
         layout.gram_size = size + layout.n_stored
         return 0

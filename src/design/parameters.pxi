@@ -158,8 +158,7 @@ cdef class Parameters:
                 while j >= group[g].start + group[g].n_cells:
                     g += 1
                 n_before = group[g].start
-                square = (row[0] if group[g].values.storage == ABSENT
-                          else gram[layout.gram_diagonal + j])
+                square = gram[layout.gram_diagonal + j] if layout.has_values else row[0]
             else:
                 n_before, square = j, row[j]
             memset(self.row, 0, padded(q, PAD) * sizeof(double))

@@ -35,6 +35,7 @@ cdef class GlmLikelihood(Likelihood):
         self.family, self.link = FAMILIES.index(family), LINKS.index(link)
         self.n_predictors, self.with_pearson, self.unit = 1, with_pearson, 1
         self.unit_free = self.link == LOG or self.link >= LOGIT
+        self.multiplicative = self.link == LOG
         self.quadratic = self.family == GAUSSIAN and self.link == IDENTITY
         self.canonical = (
             self.quadratic

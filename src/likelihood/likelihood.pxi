@@ -27,9 +27,10 @@ cdef struct Totals:  # every field is a sum over rows
 
 cdef struct Survey:  # of the response, before any fit; every field is a sum over rows
     double weight
-    double y  # this and the next three are weighted
+    double y  # this and the next four are weighted
     double y_size
     double offset
+    double exposure  # exp(offset)
     double constant  # the part of the log-likelihood that the deviance leaves out
     double n_outside
     double n_fractional
@@ -39,6 +40,7 @@ cdef struct Survey:  # of the response, before any fit; every field is a sum ove
 cdef class Likelihood:
     cdef readonly Py_ssize_t n_predictors
     cdef readonly bint unit_free  # a change of 1 in eta means the same whatever the unit of y
+    cdef bint multiplicative  # the first offset is the log of a factor of the mean
     cdef bint canonical  # observed and expected curvature are the same
     cdef readonly bint quadratic  # the curvature does not depend on eta
 
@@ -70,6 +72,7 @@ cdef inline void add_survey(Survey* survey, const Survey* more) noexcept nogil:
     survey.y += more.y
     survey.y_size += more.y_size
     survey.offset += more.offset
+    survey.exposure += more.exposure
     survey.constant += more.constant
     survey.n_outside += more.n_outside
     survey.n_fractional += more.n_fractional

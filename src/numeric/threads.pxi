@@ -75,7 +75,7 @@ cdef void help_pool(void* argument) noexcept nogil:
 
 @cython.final
 cdef class Pool:
-    """Up to `n_threads` workers, started when first needed. Use it in a `with` statement."""
+    """Up to `n_threads` workers, started when first needed and ended by `close`."""
 
     cdef readonly int n_threads
     cdef int n_helpers
@@ -91,10 +91,7 @@ cdef class Pool:
         self.n_threads = max(1, min(n_threads, 256))
         self.last_look = wall_clock()
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
+    def close(self):
         cdef int k
         if self.helpers == NULL:
             return

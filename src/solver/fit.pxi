@@ -24,13 +24,15 @@ cdef class Fit:
 
     cdef RowSource source
     cdef Parameters parameters
+    cdef Response response
     cdef Cholesky step
     cdef Newton newton
     cdef int outcome
 
     def __cinit__(self, Parameters parameters, Response response, double tolerance,
                   int max_iterations, bint patient):
-        self.parameters, self.source = parameters, RowSource(parameters, response)
+        self.parameters, self.response = parameters, response
+        self.source = RowSource(parameters, response)
         self.step = Cholesky(parameters.size, parameters.n_coupled,
                              NOISE_PIVOT if patient else WEAK_PIVOT, patient, response.pool)
         self.newton = Newton(self.source, self.step)
@@ -55,20 +57,23 @@ cdef class Fit:
 
     cdef void set_constant(self) noexcept nogil:
         cdef Py_ssize_t a, intercept
-        cdef Survey survey = self.source.response.survey
         memset(self.newton.beta, 0, self.parameters.size * sizeof(double))
         for a in range(self.parameters.n_predictors):
             intercept = self.parameters.maps[a].intercept
             if intercept >= 0:
-                self.newton.beta[intercept] = (self.source.response.likelihood.constant_start(a)
-                                               - (survey.offset / survey.weight if a == 0 else 0))
+                self.newton.beta[intercept] = self.response.likelihood.constant_start(a) - (
+                    self.response.typical_offset() if a == 0 else 0)
+
+    cdef bint constant_is_maximum(self) noexcept nogil:
+        return self.parameters.size == 1 and self.parameters.maps[0].constant and (
+            self.response.offsets[0].storage == ABSENT
+            or self.response.likelihood.multiplicative and self.response.likelihood.canonical)
 
     cdef int guess(self, double null_deviance) except -1 nogil:
         """The better of a constant and of least squares on the transformed response."""
         cdef double* beta = self.newton.beta
         self.set_constant()
-        if self.source.quadratic or (self.parameters.size == 1 and self.parameters.maps[0].constant
-                                     and self.source.response.offsets[0].storage == ABSENT):
+        if self.source.quadratic or self.constant_is_maximum():
             return 0
         if null_deviance == INFINITY and self.newton.evaluate(NO_CURVATURE):
             null_deviance = self.newton.objective()
@@ -82,11 +87,11 @@ cdef class Fit:
 
     cdef int find_start(self, double null_deviance) except -1 nogil:
         """Returns whether a sample was fitted, whose curvature the step then holds."""
-        cdef Py_ssize_t size = self.parameters.size, n_rows = self.source.response.n_rows
+        cdef Py_ssize_t size = self.parameters.size, n_rows = self.response.n_rows
         cdef Py_ssize_t every = min(THINNEST, n_rows // max(SAMPLE_ROWS, ROWS_PER_PARAMETER * size))
         cdef int outcome, max_iterations = self.newton.max_iterations
-        if every < 3 or self.source.quadratic or self.parameters.maps[0].intercept < 0 or (
-                size == 1 and self.source.response.offsets[0].storage == ABSENT):
+        if (every < 3 or self.source.quadratic or self.parameters.maps[0].intercept < 0
+                or self.constant_is_maximum()):
             self.guess(null_deviance)
             return False
         self.source.every = every

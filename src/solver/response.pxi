@@ -1,10 +1,11 @@
 # The response with its weights and offsets, and the survey of it that precedes a fit.
 
 cimport cython
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
+from numeric.elementary cimport exp, log
 from numeric.products cimport PAD, dot, padded, total
 
 
@@ -66,6 +67,12 @@ cdef class Response(Task):
                 memset(rows.eta + a * BLOCK, 0, BLOCK * sizeof(double))
             read_column(&self.offsets[a], first, n, 0, rows.eta + a * BLOCK)
 
+    cdef double typical_offset(self) noexcept nogil:
+        """What an intercept must make up for; exact for a Poisson model of rates."""
+        if 0 < self.survey.exposure < INFINITY:
+            return log(self.survey.exposure / self.survey.weight)
+        return self.survey.offset / self.survey.weight
+
     cdef inline void fetch(self, Py_ssize_t first) noexcept nogil:
         fetch_column(&self.y, first)
         fetch_column(&self.weights, first)
@@ -90,6 +97,12 @@ cdef class Response(Task):
             for i in range(padded(rows.n, PAD)):
                 sizes[i] = fabs(rows.y[i])
             survey.y_size += dot(sizes, rows.weight, rows.n)
+            if self.likelihood.multiplicative and self.offsets[0].storage != ABSENT:
+                for i in range(padded(rows.n, PAD)):
+                    sizes[i] = exp(rows.eta[i])
+                survey.exposure += dot(sizes, rows.weight, rows.n)
+            for i in range(rows.n):
+                rows.y[i] += 0.0  # -0.0 is the same response as 0.0
             make_row_keys(block * BLOCK, rows.n, keys)
             survey.fingerprint += (hash_values(rows.y, keys, rows.n, 0)
                                    + hash_values(rows.weight, keys, rows.n, 1))
