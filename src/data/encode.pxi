@@ -44,10 +44,17 @@ cdef inline uint64_t word_at(const char* address) noexcept nogil:
     return word
 
 
-cdef const char* LEADING_BYTES = b"\xff\xff\xff\xff\xff\xff\xff\xff\0\0\0\0\0\0\0\0"
+cdef uint64_t short_word(const char* address, Py_ssize_t length) noexcept nogil:
+    cdef uint64_t word = 0
+    memcpy(&word, address, length)
+    return word
 
 
-cdef Py_ssize_t encode_segment(Segment segment, int16_t* codes) noexcept nogil:
+cdef uint64_t LEADING_BYTES[9]
+LEADING_BYTES = [short_word(b"\xff" * 8, length) for length in range(9)]
+
+
+cdef inline Py_ssize_t encode_segment(Segment segment, int16_t* codes) noexcept nogil:
     """Returns the number of distinct labels, or -1 if there are too many."""
     cdef Label label
     cdef Label* known
@@ -67,10 +74,9 @@ cdef Py_ssize_t encode_segment(Segment segment, int16_t* codes) noexcept nogil:
                 key = scramble(key + word_at(text + k))
             key = scramble(key + label.tail)
         elif begin + 8 <= segment.data_size:
-            label.head = word_at(text) & word_at(LEADING_BYTES + 8 - label.length)
+            label.head = word_at(text) & LEADING_BYTES[label.length]
         else:
-            memcpy(&key, text, label.length)
-            label.head, key = key, 0
+            label.head = short_word(text, label.length)
         slot = ((key + label.head) * 0x9E3779B97F4A7C15ULL) >> (64 - SLOT_BITS)
         while True:
             code = segment.slots[slot] - 1
@@ -156,7 +162,11 @@ cdef class Encoder(Task):
         cdef const Py_ssize_t* positions = self.positions
         cdef Py_ssize_t i
         if positions == NULL:
-            self.segments[chunk].n_labels = encode_segment(segment, codes)
+            if segment.validity == NULL and segment.offsets != NULL and segment.wide:
+                i = encode_segment(segment, codes)  # a copy of the loop for pandas' usual text
+            else:
+                i = encode_segment(segment, codes)
+            self.segments[chunk].n_labels = i
             return 0
         for i in range(chunk):
             positions += self.segments[i].n_labels

@@ -178,15 +178,19 @@ cdef inline void scatter(const Block* block, const double* v, double* out, Py_ss
             out[cells[g * BLOCK + i]] += v[i] * values[g * BLOCK + i] if with_values else v[i]
 
 
-cdef void add_transposed(Block* block, const double* v, double* out) noexcept nogil:
-    """out += Z'v."""
-    cdef const Layout* layout = block.layout
-    cdef const SparseRows* sparse = &layout.sparse
-    cdef Py_ssize_t i, j, k
-    for j from 0 <= j < layout.n_dense by TILE:
+cdef void add_dense_transposed(Block* block, const double* v, double* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j from 0 <= j < block.layout.n_dense by TILE:
         fetch_ahead(block)
         add_tile(out + j, 0, 1, v, 0, 1, block.dense + j * STRIDE, STRIDE, TILE, block.n, NULL,
                  False)
+
+
+cdef void add_transposed(Block* block, const double* v, double* out) noexcept nogil:
+    """out += Z'v."""
+    cdef const SparseRows* sparse = &block.layout.sparse
+    cdef Py_ssize_t i, k
+    add_dense_transposed(block, v, out)
     add_all_groups(block, v, out, False)
     for i in range(block.n if sparse.n_columns else 0):
         for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
@@ -220,32 +224,47 @@ cdef void add_dense_gram(Block* block, const double* w, double* gram) noexcept n
             add_strip(out + k, stride, 1, weighted, STRIDE, dense + k * STRIDE, STRIDE, TILE, n)
 
 
-cdef void add_gram(Block* block, const double* w, double* gram) noexcept nogil:
-    """gram += Z'WZ."""
+cdef void add_gram(Block* block, const double* w, double* gram, const double* v,
+                   double* out) noexcept nogil:
+    """gram += Z'WZ and, unless v is NULL, out += Z'v once `finish_transposed` has run.
+
+    Outside the dense columns, v rides for free in the lane after theirs.
+    """
     cdef const Layout* layout = block.layout
+    if v != NULL:
+        add_dense_transposed(block, v, out)
     add_dense_gram(block, w, gram)
     if layout.n_stored > layout.dense_width:
-        weigh_rows(block, w)
+        weigh_rows(block, w, v if v != NULL else w)
         add_all_groups(block, w, gram, True)
         if layout.sparse.n_columns:
             add_sparse_gram(block, w, gram)
 
 
-cdef inline void weigh_rows(const Block* block, const double* w) noexcept nogil:
+cdef void finish_transposed(const Layout* layout, const double* gram, double* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(layout.dense_width, layout.n_stored):
+        out[j] = gram[layout.gram_row[j] + layout.n_dense]
+
+
+cdef inline void weigh_rows(const Block* block, const double* w, const double* v) noexcept nogil:
     cdef vector square[PAD]
-    cdef Py_ssize_t i, j, k, width = block.layout.dense_width
-    for j from 0 <= j < block.layout.n_dense by LANES:
+    cdef const double* dense = block.dense
+    cdef double* out = block.weighted_rows
+    cdef Py_ssize_t i, j, k, width = block.layout.dense_width, n_dense = block.layout.n_dense
+    for j from 0 <= j <= n_dense by LANES:
         for i from 0 <= i < block.n by LANES:
             for k in range(LANES):
-                square[k] = load(w + i) * load(block.dense + (j + k) * STRIDE + i)
+                square[k] = (load(w + i) * load(dense + (j + k) * STRIDE + i) if j + k < n_dense
+                             else load(v + i))
             transpose(square)
             for k in range(LANES):
-                store(block.weighted_rows + (i + k) * width + j, square[k])
+                store(out + (i + k) * width + j, square[k])
 
 
 cdef inline void add_group_gram(const Block* block, const double* w, double* gram,
                                 Py_ssize_t n_groups, bint with_values,
-                                Py_ssize_t n_dense) noexcept nogil:
+                                Py_ssize_t n_lanes) noexcept nogil:
     """Row by row, as in `scatter`."""
     cdef const Py_ssize_t* gram_row = block.layout.gram_row
     cdef const uint32_t* cells = block.cells
@@ -262,7 +281,7 @@ cdef inline void add_group_gram(const Block* block, const double* w, double* gra
                 value = values[g * BLOCK + i]
                 weight *= value
                 diagonal[cells[g * BLOCK + i]] += weight * value
-            add_scaled(row, value, weighted + i * width, n_dense)
+            add_scaled(row, value, weighted + i * width, n_lanes)
             for k in range(g):
                 row[cells[k * BLOCK + i]] += (weight * values[k * BLOCK + i] if with_values
                                               else weight)
@@ -272,10 +291,10 @@ cdef inline void add_groups(const Block* block, const double* v, double* out, bi
                             Py_ssize_t n_groups, bint with_values) noexcept nogil:
     if not is_gram:
         scatter(block, v, out, n_groups, with_values)
-    elif block.layout.n_dense <= LANES:
+    elif block.layout.n_dense < LANES:
         add_group_gram(block, v, out, n_groups, with_values, LANES)
     else:
-        add_group_gram(block, v, out, n_groups, with_values, block.layout.n_dense)
+        add_group_gram(block, v, out, n_groups, with_values, block.layout.n_dense + 1)
 
 
 cdef void add_all_groups(const Block* block, const double* v, double* out,
@@ -307,7 +326,7 @@ cdef void add_sparse_gram(const Block* block, const double* w, double* gram) noe
         begin = sparse_row(block, i)
         for k in range(begin, sparse_row(block, i + 1)):
             row, value = gram + layout.gram_row[sparse_column(&sparse, k)], sparse.data[k]
-            add_scaled(row, value, block.weighted_rows + i * layout.dense_width, layout.n_dense)
+            add_scaled(row, value, block.weighted_rows + i * layout.dense_width, layout.n_dense + 1)
             value *= w[i]
             for earlier in range(begin, k + 1):
                 row[sparse_column(&sparse, earlier)] += value * sparse.data[earlier]

@@ -47,7 +47,7 @@ cdef struct Piece:  # of the dense columns' memory; for a block, `size` bytes fr
 cdef struct Layout:
     Py_ssize_t n_rows
     Py_ssize_t n_dense  # with the constant
-    Py_ssize_t dense_width  # n_dense, padded
+    Py_ssize_t dense_width  # n_dense and a spare lane, padded
     Py_ssize_t n_groups
     Py_ssize_t n_stored
     Py_ssize_t gram_size
@@ -162,7 +162,7 @@ cdef class Design:
             layout.n_dense += cnp.PyArray_DIM(array, 1) if cnp.PyArray_NDIM(array) == 2 else 1
         if layout.n_dense > self.n_columns + 1:
             raise ValueError("the dense blocks are wider than the design")
-        layout.n_stored = layout.dense_width = padded(layout.n_dense, PAD)
+        layout.n_stored = layout.dense_width = padded(layout.n_dense + 1, PAD)
         layout.dense = <Column*>self.arena.allocate(layout.n_dense * sizeof(Column))
         layout.adjacent = self.arena.indices(layout.n_dense)
         layout.shift = self.arena.doubles(layout.dense_width)

@@ -98,12 +98,14 @@ cdef class Fit:
         self.set_constant()
         outcome = INFEASIBLE
         if self.newton.evaluate(EXPECTED):
-            # A few rows' worth of shrinkage tames levels that the sample hardly has.
-            self.source.ridge = (0.5 * every / n_rows
-                                 * self.newton.sums.diagonal[self.parameters.maps[0].intercept])
+            # Shrinkage tames the levels that the sample hardly has: a prior spread of about a
+            # third in eta or, where eta has a unit, one row's worth.
+            self.source.ridge = every * (
+                10 * self.newton.mean_deviance() if self.response.likelihood.unit_free
+                else self.newton.sums.diagonal[self.parameters.maps[0].intercept] / n_rows)
             self.guess(self.newton.objective())
             # The sample's own error is a decrement of about size * every.
-            self.newton.good_enough, self.newton.max_iterations = 2 * size * every, 20
+            self.newton.good_enough, self.newton.max_iterations = size * every, 20
             self.newton.n_iterations = 0
             outcome = self.newton.run(False)
         self.source.every, self.source.ridge = 1, 0

@@ -76,6 +76,11 @@ cdef class Pass(Task):
         for k in range(1, self.n_chunks):
             add_scaled(self.chunk_sums[0], 1, self.chunk_sums[k], self.n_sums)
             add_totals(&self.chunk_totals[0], &self.chunk_totals[k])
+        for k in range(n if kind != NO_CURVATURE else 0):
+            if not self.maps[k].constant:
+                finish_transposed(self.layout,
+                                  self.chunk_sums[0] + self.pair_start[k * (k + 3) // 2],
+                                  self.chunk_sums[0] + k * self.layout.n_stored)
         return 0
 
     cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
@@ -99,6 +104,8 @@ cdef class Pass(Task):
     cdef void add_block(self, Block* block, Rows* rows, double* sums,
                         Totals* totals) noexcept nogil:
         cdef uint64_t keys[BLOCK]
+        cdef const double* score
+        cdef const double* curvature
         cdef Py_ssize_t a, b, i, pair = 0, n = self.n_predictors, n_stored = self.layout.n_stored
         self.response.read(block.first, rows, n)
         self.response.fetch(block.ahead)
@@ -117,14 +124,16 @@ cdef class Pass(Task):
             for a in range(n + n * (n + 1) // 2):  # the curvatures follow the scores
                 rows.score[a * BLOCK + i] = 0
         for a in range(n):
-            add_transposed(block, rows.score + a * BLOCK, sums + a * n_stored)
-        for a in range(n if self.kind != NO_CURVATURE else 0):
-            for b in range(a + 1):
+            score = rows.score + a * BLOCK
+            if self.kind == NO_CURVATURE or self.maps[a].constant:
+                add_transposed(block, score, sums + a * n_stored)
+            for b in range(a + 1 if self.kind != NO_CURVATURE else 0):
+                curvature = rows.curvature + pair * BLOCK
                 if self.needs_gram(a, b):
-                    add_gram(block, rows.curvature + pair * BLOCK, sums + self.pair_start[pair])
+                    add_gram(block, curvature, sums + self.pair_start[pair],
+                             score if a == b else NULL, sums + a * n_stored)
                 else:
-                    add_transposed(block, rows.curvature + pair * BLOCK,
-                                   sums + self.pair_start[pair])
+                    add_transposed(block, curvature, sums + self.pair_start[pair])
                 pair += 1
 
 
