@@ -16,6 +16,9 @@ from glmfast.fitting.problem import Problem
 from glmfast.fitting.rank import Basis, find_basis, generic_combination, later_columns
 from glmfast.fitting.separation import Separation, find_separation, likely_separated
 
+# Running out of this many steps is a sign of trouble, and running out of fewer the caller's wish.
+_ENOUGH_ITERATIONS = 100
+
 
 def solve(problem: Problem, start: Floats | None = None) -> Estimate:
     attempt = run_newton(problem, start)
@@ -40,13 +43,16 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     separation = _suspect_separation(problem, beta)
     if separation:
         return _fit_limit(problem, separation)
-    if status == "exhausted":
+    if status == "exhausted" and problem.settings.max_iterations < _ENOUGH_ITERATIONS:
         raise _no_convergence(problem, beta)
     if problem.family.bound_sides(problem.y).any():
         return _fit_within_bounds(problem)
     beta, estimate = persist(problem, beta)
     if (problem.family.rows, problem.family.link) == ("gaussian", "inverse"):
         beta, estimate = _cross_infinity(problem, beta, estimate)
+        if estimate is None:
+            restart = persist(problem, _finite_start(problem, basis))
+            beta, estimate = _cross_infinity(problem, *restart)
     # Rounding can end a drift and pass for convergence, so look again either way.
     separation = _suspect_separation(problem, beta, everywhere=estimate is None)
     if separation:
@@ -148,18 +154,14 @@ def _fit_within_bounds(problem: Problem) -> Estimate:
 
 def _no_convergence(problem: Problem, beta: Floats) -> ConvergenceError:
     family, likelihood = problem.family, problem.response.likelihood
-    sizes = abs(family.link.inverse(problem.predictor(beta)))
     message = f"the {family.name} fit with the {family.link} link did not converge"
-    if family.rows in ("gaussian", "inverse_gaussian"):
-        for rows, where in [
-            (sizes < 1e-8 * likelihood.y_size, "0"),
-            (sizes > 1e8 * likelihood.y_size, "infinity"),
-        ]:
-            if rows.any() and not likelihood.quadratic:
-                return ConvergenceError(
-                    f"{message}: the fit keeps improving as the means of {rows.sum():,} rows go "
-                    f"to {where}, which no finite coefficients give; choose another link"
-                )
+    if (family.rows, family.link) == ("gaussian", "log") and problem.y.min() <= 0:
+        n_lost = (family.link.inverse(problem.predictor(beta)) < 1e-8 * likelihood.y_size).sum()
+        if n_lost:
+            return ConvergenceError(
+                f"{message}: the fit keeps improving as the means of {n_lost:,} rows go to 0, "
+                "which no finite coefficients give; choose another link"
+            )
     return ConvergenceError(
         f"{message} within max_iter={problem.settings.max_iterations}; "
         "raise max_iter, give start values, or simplify the model"

@@ -81,10 +81,11 @@ cdef void poisson_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t) 
 
 cdef void gamma_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double excess, rate
+    cdef double mu, excess, rate
     for i in range(n):
-        excess, rate = (y[i] - m.mu[i]) / m.mu[i], m.rate[i]
-        t.deviance[i] = 2 * (excess - log_over_mean(y[i], m.mu[i], m.log_mu[i]))
+        mu, rate = m.mu[i], m.rate[i]
+        excess = (y[i] - mu) / mu if mu < 1e300 else -1  # it costs little to overshoot y so far
+        t.deviance[i] = 2 * (excess - log_over_mean(y[i], mu if mu < 1e300 else 0, m.log_mu[i]))
         set_derivatives(t, i, m, excess * rate, rate * rate, 2 * rate)
 
 
@@ -94,7 +95,7 @@ cdef void inverse_gaussian_rows(const double* y, const Means* m, Py_ssize_t n,
     cdef double inverse, excess, rate
     for i in range(n):
         inverse, rate = 1 / m.mu[i], m.rate[i]
-        excess = (y[i] - m.mu[i]) * inverse
+        excess = (y[i] - m.mu[i]) * inverse if inverse != 0 else -1
         t.deviance[i] = excess * excess / y[i]
         set_derivatives(t, i, m, excess * inverse * rate, rate * rate * inverse, 3 * rate)
 

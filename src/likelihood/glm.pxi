@@ -177,6 +177,13 @@ cdef void find_pearson_terms(Family family, const double* y, const Means* m, Py_
                              double* out) noexcept nogil:
     cdef Py_ssize_t i
     cdef double error
+    if family == GAMMA or family == INVERSE_GAUSSIAN:  # their variances overflow early
+        for i in range(n):
+            error = (y[i] - m.mu[i]) / m.mu[i] if m.mu[i] < 1e300 else -1
+            out[i] = error * error
+        for i in range(n if family == INVERSE_GAUSSIAN else 0):
+            out[i] /= m.mu[i]
+        return
     for i in range(n):
         error = residual(family, y[i], m, i)
         out[i] = error * (error / variance(family, m.mu[i], m.rest[i])) if error != 0 else 0

@@ -221,6 +221,8 @@ cdef class Newton:
         cdef double shrink = self.distance / last_distance if last_distance < INFINITY else 1
         if self.source.quadratic:
             return NO_CURVATURE
+        if self.patient:  # in a model that fits very badly, a scoring step can undo Newton's
+            return OBSERVED
         if self.distance * (shrink * shrink if squaring else shrink) < 0.5 * self.tolerance:
             if self.kind != EXPECTED or self.source.canonical:
                 return EXPECTED
@@ -229,9 +231,8 @@ cdef class Newton:
     cdef int finish(self) except -1 nogil:
         """Take the last, tiny step, and leave the step holding the expected curvature."""
         if self.kind == EXPECTED or self.source.quadratic:
-            if self.source.canonical:  # otherwise the direction is not Newton's
-                add_scaled(self.beta, 1, self.direction, self.length)
-                self.sums.totals.deviance -= self.decrement
+            add_scaled(self.beta, 1, self.direction, self.length)
+            self.sums.totals.deviance -= self.decrement
             return CONVERGED
         if self.kind == NO_CURVATURE:  # only an exact curvature can confirm the maximum
             add_scaled(self.beta, 1, self.direction, self.length)

@@ -77,7 +77,7 @@ class Rows:
         elif self.kind == "poisson":
             half = _half_poisson(y, eta if self.link == "log" else np.log(mu))
         elif self.kind == "gamma":
-            half = y / mu - 1 - np.log(y / mu)
+            half = y / mu - 1 - np.where(mu < np.inf, np.log(y / mu), np.log(y) - eta)
         else:
             half = (y - mu) ** 2 / 2 if self.kind == "gaussian" else (y / mu - 1) ** 2 / y / 2
         return 2 * self.weights * half
@@ -111,7 +111,7 @@ class Rows:
         if self.kind == "gaussian":
             return self.deviance(eta)
         score, information = self.derivatives(eta)
-        return np.where(score != 0, score**2 / information, 0)
+        return np.where(information > 0, score * (score / information), np.where(abs(score) > 1e-300, np.inf, 0))
 
 
 def _half_poisson(y, log_mu):

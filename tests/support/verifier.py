@@ -133,6 +133,7 @@ def _check_fit(case, rows, fit, eta):
     spread = np.sqrt(deviance / max(len(eta), 1))
     tolerance = 1e-5 * spread + 1e3 * np.sqrt(noise)
     assert linalg.norm(root.T @ (matrix[~held].T @ score)) <= tolerance, "the score is not zero"
+    _check_null_deviance(case, fit)
     if held.any():
         _check_multipliers(rows, matrix, eta, held)
     unit_errors = linalg.norm(forms @ root, axis=1)
@@ -143,13 +144,25 @@ def _check_fit(case, rows, fit, eta):
         return "boundary"
     if not case.family.estimates_dispersion:
         assert np.allclose(errors[finite], unit_errors[finite], 1e-5, 0), "standard errors"
-    elif fit.df_resid and deviance > 1e14 * noise:
-        wanted = unit_errors * np.sqrt((rows.pearson(eta).sum() + lost) / fit.df_resid)
+    elif fit.df_resid and (pearson := rows.pearson(eta).sum() + lost) > 1e12 * noise:
+        wanted = unit_errors * np.sqrt(pearson / fit.df_resid)
         assert np.allclose(errors[finite], wanted[finite], 1e-5, 0), "standard errors"
     return "limit" if gone.any() else "interior"
 
 
 _UNITS = ("identity", "sqrt", "inverse", "negative_inverse", "inverse_squared")
+
+
+def _check_null_deviance(case, fit):
+    """With an intercept and no offset, the null model's mean is that of y under every link."""
+    if fit.df_null < fit.nobs and not case.offset.any():
+        rows = Rows(case.family.rows, "identity", case.y, case.weights)
+        mean = np.average(case.y, weights=case.weights)
+        if np.ptp(case.y) and (mean > 0 or case.family.link != "log"):
+            wanted = rows.deviance(np.full(len(case.y), mean)).sum()
+            assert np.isclose(fit.null_deviance, wanted, 1e-8, 0), "null deviance"
+    elif fit.df_null < fit.nobs and case.family.link not in ("identity", "log"):
+        assert np.isfinite(fit.null_deviance), "no null deviance"
 
 
 def _coefficient_forms(case, kept):
