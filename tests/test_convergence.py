@@ -141,3 +141,9 @@ def test_too_few_iterations():
     columns, y = ordinary(gf.Poisson())
     with pytest.raises(gf.ConvergenceError, match="max_iter=1"):
         gf.glm(np.transpose(columns), y, family="poisson", max_iter=1)
+
+
+@pytest.mark.parametrize("family", [gf.Gamma("log"), gf.InverseGaussian("log")], ids=str)
+def test_a_fitted_mean_beyond_the_largest_float(family):
+    x, y = np.append(np.ones(500), 100), np.linspace(1e9, 2e9, 501)
+    assert outcome(family, [x], y, intercept=False) == "interior"

@@ -47,6 +47,7 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
         raise _no_convergence(problem, beta)
     if problem.family.bound_sides(problem.y).any():
         return _fit_within_bounds(problem)
+    handed_over = beta
     beta, estimate = persist(problem, beta)
     if (problem.family.rows, problem.family.link) == ("gaussian", "inverse"):
         beta, estimate = _cross_infinity(problem, beta, estimate)
@@ -57,6 +58,12 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     separation = _suspect_separation(problem, beta, everywhere=estimate is None)
     if separation:
         return _fit_limit(problem, separation)
+    if estimate is None and problem.family.rows != "gaussian":
+        # The maximum is finite, but so far out in a tail that the likelihood is flat to the last
+        # bit. Any point within 1e-7 standard errors of it will do.
+        mean_deviance = problem.row_term("deviance", problem.predictor(beta)).mean()
+        if np.isfinite(mean_deviance):
+            estimate = persist(problem, handed_over, 1e-14 * mean_deviance)[1]
     if estimate is None:
         raise _no_convergence(problem, beta)
     return estimate

@@ -51,9 +51,11 @@ def run_newton(
     patient: bool = False,
     tolerance: float | None = None,
     constant_deviance: float = math.inf,
+    decrement: float = 0,
 ) -> Attempt:
+    """With `decrement`, any point whose Newton decrement is smaller counts as the maximum."""
     fit = prepare_fit(problem, patient=patient, tolerance=tolerance)
-    status = fit.run(start, constant_deviance)
+    status = fit.approach(start, decrement) if decrement else fit.run(start, constant_deviance)
     if status != "converged":
         return Attempt(fit, status, None)
     root, own, inflation = fit.covariance()

@@ -39,15 +39,20 @@ def rebase(problem: Problem, point: Point, weights: Floats, share: float) -> tup
     return problem.with_matrix(basis.matrix).with_offset(point.eta), basis.change
 
 
-def persist(problem: Problem, beta: Floats) -> tuple[Floats, Estimate | None]:
-    """The best coefficients reached from a feasible `beta`, and the estimate if they converged."""
+def persist(problem: Problem, beta: Floats, decrement: float = 0) -> tuple[Floats, Estimate | None]:
+    """The best coefficients reached from a feasible `beta`, and the estimate if they converged.
+
+    With `decrement`, it settles for any point whose Newton decrement is smaller.
+    """
+    floor = 1e-6 * decrement / len(problem.y)
     point, n_iterations = Point(beta, problem.predictor(beta)), 0
     for share in SHARES:
-        weights = problem.row_term("expected", point.eta)
+        weights = problem.row_term("expected", point.eta) + floor
         if not (np.isfinite(weights).all() and weights.min() >= 0):
             break
         step, change = rebase(problem, point, weights, share)
-        attempt = run_newton(step, np.zeros(len(beta)), patient=True)
+        step.response.likelihood.floor = floor
+        attempt = run_newton(step, np.zeros(len(beta)), patient=True, decrement=decrement)
         n_iterations += attempt.fit.n_iterations
         point = point.moved(step, change, attempt.beta)
         if attempt.estimate:

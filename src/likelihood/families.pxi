@@ -84,8 +84,8 @@ cdef void gamma_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t) no
     cdef double mu, excess, rate
     for i in range(n):
         mu, rate = m.mu[i], m.rate[i]
-        excess = (y[i] - mu) / mu if mu < 1e300 else -1  # it costs little to overshoot y so far
-        t.deviance[i] = 2 * (excess - log_over_mean(y[i], mu if mu < 1e300 else 0, m.log_mu[i]))
+        excess = -1 if mu > 1e300 else (y[i] - mu) / mu  # it costs little to overshoot y so far
+        t.deviance[i] = 2 * (excess - log_over_mean(y[i], 0 if mu > 1e300 else mu, m.log_mu[i]))
         set_derivatives(t, i, m, excess * rate, rate * rate, 2 * rate)
 
 

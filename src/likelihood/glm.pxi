@@ -30,6 +30,7 @@ cdef class GlmLikelihood(Likelihood):
     cdef readonly double y_size
     cdef bint with_pearson
     cdef public double barrier
+    cdef public double floor  # added to each row's curvature, for rows where that underflows
 
     def __cinit__(self, str family, str link, bint with_pearson=False):
         self.family, self.link = FAMILIES.index(family), LINKS.index(link)
@@ -71,6 +72,8 @@ cdef class GlmLikelihood(Likelihood):
         for i in range(n):
             score_out[i], curvature_out[i] = weight[i] * terms.score[i], weight[i] * curvature[i]
             scratch[i] = terms.expected[i] * (eta[i] * eta[i] + unit)
+        for i in range(n if self.floor else 0):
+            curvature_out[i] += self.floor
         totals.resolution += weighted_sum(scratch, rows)
         totals.deviance += weighted_sum(terms.deviance, rows)
         if self.with_pearson:
@@ -179,7 +182,7 @@ cdef void find_pearson_terms(Family family, const double* y, const Means* m, Py_
     cdef double error
     if family == GAMMA or family == INVERSE_GAUSSIAN:  # their variances overflow early
         for i in range(n):
-            error = (y[i] - m.mu[i]) / m.mu[i] if m.mu[i] < 1e300 else -1
+            error = -1 if m.mu[i] > 1e300 else (y[i] - m.mu[i]) / m.mu[i]
             out[i] = error * error
         for i in range(n if family == INVERSE_GAUSSIAN else 0):
             out[i] /= m.mu[i]

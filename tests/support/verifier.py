@@ -77,6 +77,12 @@ def _lowest(form, signed):
     return result.x
 
 
+def _can_be_negative(form, signed):
+    """By more than the solver has gained from breaking its constraints."""
+    direction = _lowest(form, signed)
+    return form @ direction < -1e-9 + 10 * (signed @ direction).min(initial=0)
+
+
 def _limits(matrix, sides, gone, forms):
     """For each form, 0 if it stays finite, else its infinity, or NaN if it can take either."""
     null = _spaces(matrix[~gone])[1]
@@ -87,7 +93,7 @@ def _limits(matrix, sides, gone, forms):
         inner = form @ null
         if abs(inner).max() > 1e-11 * abs(form).max():
             inner /= abs(inner).max()
-            falls, rises = (s * inner @ _lowest(s * inner, signed) < -1e-9 for s in (1, -1))
+            falls, rises = (_can_be_negative(s * inner, signed) for s in (1, -1))
             limits[k] = np.nan if falls and rises else np.inf if rises else -np.inf
     return limits
 
