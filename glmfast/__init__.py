@@ -17,6 +17,8 @@ from glmfast.inference.lrtest import lrtest
 from glmfast.links import Link
 from glmfast.results.result import GlmResult
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Binomial",
     "ConvergenceError",

@@ -12,7 +12,7 @@ from glmfast.arrays import Floats
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, as_family
 from glmfast.fitting.problem import Settings
-from glmfast.fitting.solve import find_null_deviance, fit_model
+from glmfast.fitting.solve import find_null_deviance, fit_bias_reduced, fit_model, take_checksum
 from glmfast.inputs.response import refuse_outside, warn_of_fractions
 from glmfast.inputs.training import Arguments, Model, Rows, has_gaps, read_training
 from glmfast.kernel.threads import thread_pool
@@ -64,7 +64,7 @@ def glm(
     max_iter : int
         The most Newton steps in one run of the solver.
     tol : float, optional
-        Stop once a step moves the linear predictor by less: by default 1e-10, and 1e-7 beyond
+        Stop once a step moves the linear predictor by less: by default 1e-10, and 3e-7 beyond
         20,000 rows. For a link with a unit, it is the step's size in standard errors.
     n_threads : int, optional
         By default, all the cores that the process may use, within `OMP_NUM_THREADS`.
@@ -79,10 +79,11 @@ def glm(
     >>> data = {"dose": [1, 2, 3, 4], "dead": [2, 5, 11, 17], "alive": [18, 15, 9, 3]}
     >>> fit = gf.glm("cbind(dead, alive) ~ dose", data, family="binomial")
     >>> fit.params.round(2).to_dict()
-    {'Intercept': -3.66, 'dose': 1.32}
+    {'Intercept': -3.69, 'dose': 1.32}
     """
     family = as_family(family)
-    _check_options(family, firth, max_iter, tol, n_threads)
+    n_threads = None if n_threads == -1 else n_threads  # joblib's word for all
+    _check_options(family, firth, intercept, max_iter, tol, n_threads)
     arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept)
     with thread_pool(n_threads) as pool:
         settings = Settings(pool, tol, min(max_iter, 10**9))
@@ -103,8 +104,11 @@ def _fit(
     if survey["n_outside"]:
         refuse_outside(rows.y, model.response_name, family, rows.table)
     start = None if start is None else _read_start(start, model.spec.names)
-    null_deviance = find_null_deviance(problem)
-    estimate, checksum = fit_model(problem, start, null_deviance)
+    if firth:
+        (estimate, null_deviance), checksum = fit_bias_reduced(problem), take_checksum(problem)
+    else:
+        null_deviance = find_null_deviance(problem)
+        estimate, checksum = fit_model(problem, start, null_deviance)
     figures = find_figures(rows, family, estimate, survey, null_deviance, checksum, firth)
     result = GlmResult(family, model, estimate, figures, rows)
     warn_of_fractions(survey, model.response_name, family)
@@ -113,13 +117,18 @@ def _fit(
     return result
 
 
-def _check_options(family: Family, firth: bool, max_iter: Any, tol: Any, n_threads: Any) -> None:
+def _check_options(
+    family: Family, firth: Any, intercept: Any, max_iter: Any, tol: Any, n_threads: Any
+) -> None:
     for name, count in [
         ("max_iter", max_iter),
         ("n_threads", 1 if n_threads is None else n_threads),
     ]:
-        if not (isinstance(count, int | Integral) and count >= 1):
+        if not (isinstance(count, int | Integral) and int(count) >= 1):
             raise DataError(f"{name} must be a whole number of at least 1, not {count!r}")
+    for name, flag in [("firth", firth), ("intercept", intercept)]:
+        if flag not in (True, False):
+            raise DataError(f"{name} must be True or False, not {flag!r}")
     if tol is not None and not (isinstance(tol, Real) and 0 < float(tol) < 1):
         raise DataError(f"tol must lie between 0 and 1, not {tol!r}")
     if firth and not family.has_bias_reduction:

@@ -74,10 +74,10 @@ class Family:
         return variance
 
     def unit_deviance(self, y: ArrayLike, mu: ArrayLike) -> Floats:
-        """Each row's deviance at weight 1."""
+        """Each row's deviance at weight 1; NaN where y or mu is outside the family's range."""
         y, mu = np.broadcast_arrays(y, mu)
-        deviances: Floats = compiled.row_term("deviance", self.rows, "identity", mu, y)[()]
-        return deviances
+        deviances = compiled.row_term("deviance", self.rows, "identity", mu, y)
+        return np.where(self.supports(y) & self.supports(mu), deviances, np.nan)[()]
 
     def deviance(self, y: ArrayLike, mu: ArrayLike, weights: ArrayLike = 1.0) -> float:
         """The weighted sum of the unit deviances."""
@@ -85,7 +85,7 @@ class Family:
 
     def supports(self, y: ArrayLike) -> Mask:
         """Whether each value can be a response."""
-        inside: Mask = compiled.support_function(self.rows, y)
+        inside: Mask = compiled.support_function(self.rows, y).reshape(np.shape(y))
         return inside
 
     def row_term(self, name: str, y: Array, eta: Floats) -> Floats:
@@ -233,7 +233,7 @@ def as_family(family: object) -> Family:
     """A family given by name, class or object."""
     if isinstance(family, Family):
         return family
-    if isinstance(family, type) and issubclass(family, Family):
+    if isinstance(family, type) and issubclass(family, Family) and family is not Family:
         return family()
     name = family.lower().replace(".", "_") if isinstance(family, str) else None  # R's spellings
     if name not in _BY_NAME:

@@ -102,11 +102,13 @@ def test_thread_counts_agree_on_every_model(model):
 @pytest.mark.parametrize("limit", ["1", "1,4", " 1 "])
 def test_omp_num_threads_limits_only_the_default(limit, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
-    assert (thread_pool().n_threads, thread_pool(3).n_threads) == (1, 3)
+    with thread_pool() as default, thread_pool(3) as chosen:
+        assert (default.n_threads, chosen.n_threads) == (1, 3)
 
 
 @pytest.mark.parametrize("limit", ["", "0", "many", "1000"])
 def test_affinity_limits_the_default(limit, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 2, 4}, raising=False)
-    assert thread_pool().n_threads == 3
+    with thread_pool() as pool:
+        assert pool.n_threads == 3

@@ -48,7 +48,7 @@ def test_binary_responses(form):
         LOGISTIC.fit(data[["x"]], y),
     ]:
         assert_same_fit(fit, expected)
-        assert event is None or f"y = {event}" in str(fit.summary())
+        assert event is None or f"y is {event}" in str(fit.summary())
 
 
 def test_a_comparison_is_a_binary_response():
@@ -273,7 +273,7 @@ BAD_INPUT = {
     "infinite weights": (on_frame(weights=changed(DATA.w, np.inf)), "weights.*infinite.*row 103"),
     "zero weights": (on_frame(weights=0 * Y), "weight of zero"),
     "short weights": (on_frame(weights=Y[:9]), "weights.* 9 .* 60 "),
-    "one number as weights": (on_frame(weights=2), "weights"),
+    "fractional frequencies": (on_frame(freq_weights=0.5), "freq_weights.*whole numbers"),
     "text weights": (on_frame(weights="a"), "'a'"),
     "unknown weights": (on_frame(weights="wt"), "'wt'"),
     "weights of other rows": (on_frame(weights=pd.Series(Y)), "index of 'weights'"),

@@ -261,7 +261,7 @@ def assert_unchanged_or_refused(fit, before):
 @pytest.mark.parametrize("edit", EDITS)
 @pytest.mark.parametrize("name", ["formula", "data", "weights", "freq_weights", "offset"])
 def test_an_edited_array_is_noticed(name, edit):
-    given = BY_ARRAY | ({} if name in BY_ARRAY else {name: DATA.w})
+    given = BY_ARRAY | ({} if name in BY_ARRAY else {name: 1.0 + np.arange(len(Y)) % 3})
     given = {key: np.array(values) for key, values in given.items()}
     fit = gf.glm(**given, family="poisson")
     table = fit.tidy()

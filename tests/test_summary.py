@@ -82,7 +82,7 @@ def test_the_model_is_described():
     data = DATA.assign(ill=np.where(DATA.y > 4, "yes", "no"), x=DATA.x.mask(DATA.index < 3))
     fit = gf.glm("ill ~ x + a + b", data, family="binomial", offset="o")
     assert after("Formula:", fit) == "ill ~ x + a + b"
-    assert after("Event:", fit) == "ill = yes"
+    assert after("Event:", fit) == "ill is yes"
     assert after("Offset:", fit) == "o"
     assert after("Reference:", fit) == "a = p, b = k"
     assert after("Observations:", fit) == "397 (3 dropped for missing values)"

@@ -108,7 +108,7 @@ class _MappingTable(_Stored):
 
     def _read(self, name: Hashable) -> Column:
         value = self._fetch(name)
-        if _is_vector(value):
+        if is_vector(value):
             return read_aligned(value, str(name), self.n_rows, self._index)
         column = read_column(value, str(name))
         return column if self.n_rows == 1 else column[np.zeros(self.n_rows, np.intp)]
@@ -149,16 +149,17 @@ def as_table(data: object) -> Table:
         index = data.index
         return _PandasTable(data, data.columns, len(index), index)
     if isinstance(data, dict | Mapping):
-        vectors = [value for value in data.values() if _is_vector(value)]
+        vectors = [value for value in data.values() if is_vector(value)]
         if not vectors:
             return _MappingTable(data, data, 1, None)
         indexes = (vector.index for vector in vectors if isinstance(vector, pd.Series))
         return _MappingTable(data, data, len(vectors[0]), next(indexes, None))
     if isinstance(data, Table):
         return data
-    raise DataError(
-        f"data must be a pandas DataFrame or a dict of columns, not {type(data).__name__}"
+    kind = f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}".removeprefix(
+        "builtins."
     )
+    raise DataError(f"data must be a pandas DataFrame or a dict of columns, not {kind}")
 
 
 def unknown_column(name: Hashable, names: tuple[Hashable, ...]) -> UnknownColumnError:
@@ -182,7 +183,7 @@ def repeated_column(name: Hashable, count: int) -> DataError:
     return DataError(f"the data has {count} columns named {name!r}; give each its own name")
 
 
-def _is_vector(value: object) -> bool:
+def is_vector(value: object) -> bool:
     if isinstance(value, float | int | str | bytes):
         return False
     return isinstance(value, Sized) and getattr(value, "ndim", 1) > 0

@@ -1,7 +1,8 @@
-"""Weights and offsets, given as a column name or as a vector."""
+"""Weights and offsets, given as a column name, a vector or one number."""
 
 from __future__ import annotations
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from glmfast.arrays import Floats
 from glmfast.data.alignment import read_aligned
 from glmfast.data.ambiguity import as_numbers
+from glmfast.data.factor import Column
 from glmfast.data.table import Table
 from glmfast.errors import DataError
 
@@ -18,7 +20,9 @@ def read_vector(
     value: Any, role: str, table: Table | None, n_rows: int, index: pd.Index[Any] | None
 ) -> Floats:
     """One float64 for each row, NaN where missing. `role` names the argument in messages."""
-    if not isinstance(value, str):
+    if isinstance(value, Real):
+        column: Column = np.full(n_rows, float(value))
+    elif not isinstance(value, str):
         column = read_aligned(value, role, n_rows, index)
     elif table is None:
         raise DataError(f"{role}={value!r} names a column, but there is no frame; pass a vector")

@@ -42,7 +42,10 @@ def kernel_design(matrix: ModelMatrix, *, for_fitting: bool) -> Any:
 
 
 def multiplier(matrix: ModelMatrix, pool: Any) -> Any:
-    """A function `(beta, offset=None, accurate=False)` that gives X beta + offset."""
+    """A function `(beta, offset=None, accurate=False)` that gives X beta + offset.
+
+    Its method `variances(root, own)` gives those of X beta.
+    """
     return compiled.Product(kernel_design(matrix, for_fitting=False), pool)
 
 

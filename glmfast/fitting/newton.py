@@ -39,7 +39,7 @@ def prepare_fit(problem: Problem, *, patient: bool = False, tolerance: float | N
     settings = problem.settings
     # The last step, which is under the tolerance, is still taken; only the standard errors come
     # from before it. On few rows, one more pass to make them exact costs nothing.
-    tolerance = tolerance or settings.tolerance or (1e-7 if len(problem.y) > 20_000 else 1e-10)
+    tolerance = tolerance or settings.tolerance or (3e-7 if len(problem.y) > 20_000 else 1e-10)
     parameters = compiled.Parameters(kernel_design(problem.matrix, for_fitting=True))
     return compiled.Fit(parameters, problem.response, tolerance, settings.max_iterations, patient)
 

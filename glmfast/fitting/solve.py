@@ -26,6 +26,15 @@ def fit_model(problem: Problem, start: Floats | None, null_deviance: float) -> t
     return _finish(problem, attempt), attempt.fit.take_checksum()
 
 
+def fit_bias_reduced(problem: Problem) -> tuple[Estimate, float]:
+    """The estimate and the null deviance, both by Firth's method."""
+    from glmfast.fitting.firth import fit_firth  # loads SciPy's optimisers
+
+    if not problem.matrix.intercept:
+        return fit_firth(problem), find_null_deviance(problem)
+    return fit_firth(problem), fit_firth(_constant_model(problem)).deviance
+
+
 def take_checksum(problem: Problem) -> int:
     checksum: int = prepare_fit(problem).take_checksum()
     return checksum
@@ -39,11 +48,15 @@ def find_null_deviance(problem: Problem) -> float:
         likelihood = problem.response.likelihood
         inside = likelihood.lower <= eta.min() and eta.max() <= likelihood.upper
         return float(problem.row_term("deviance", eta).sum()) if inside else math.nan
-    null = problem.with_matrix(ModelMatrix(n_rows, 1, True, ()))
+    null = _constant_model(problem)
     try:
         return _finish(null, run_newton(null, tolerance=_NULL_TOLERANCE)).deviance
     except GlmfastError:
         return math.nan
+
+
+def _constant_model(problem: Problem) -> Problem:
+    return problem.with_matrix(ModelMatrix(problem.matrix.n_rows, 1, True, ()))
 
 
 def _finish(problem: Problem, attempt: Attempt) -> Estimate:

@@ -113,7 +113,7 @@ def _spans(outer: Problem, inner: Problem) -> bool:
     if inner.matrix.n_columns:
         vectors.append(find_basis(inner.matrix, pool).generic_column(pool))
     offsets = [0.0 if problem.offset is None else problem.offset for problem in (inner, outer)]
-    gap = np.subtract(*offsets)
+    gap = np.subtract(offsets[0], offsets[1])
     if np.max(abs(gap)) > 1e-12 * np.max(np.abs(offsets[0])):
         vectors.append(gap)
     basis = find_basis(outer.matrix, pool)

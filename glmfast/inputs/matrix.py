@@ -11,7 +11,7 @@ import numpy as np
 
 from glmfast.arrays import Floats, Mask
 from glmfast.data import Table
-from glmfast.design.blocks import Block, Dense, ModelMatrix, Sparse
+from glmfast.design.blocks import Dense, ModelMatrix, Sparse
 from glmfast.errors import DataError
 from glmfast.formula import Term
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
@@ -41,18 +41,21 @@ class ArraySpec:
         n_rows, width = values.shape
         if width != self.n_features:
             raise DataError(f"X has {width:,} columns, but the fit had {self.n_features:,}")
-        kind: type[Block] = Dense if isinstance(values, np.ndarray) else Sparse
-        blocks = (kind(values, int(self.intercept)),) if width else ()  # type: ignore[call-arg]
+        kind = Dense if isinstance(values, np.ndarray) else Sparse
+        blocks = (kind(values, int(self.intercept)),) if width else ()
         return ModelMatrix(n_rows, width + self.intercept, self.intercept, blocks)
 
 
-def read_matrix(values: Any) -> Any:
-    """A real two-dimensional array, not copied, or a canonical CSR array."""
+def read_matrix(values: Any, row_width: int = 1) -> Any:
+    """A real two-dimensional array, not copied, or a canonical CSR array.
+
+    A vector is one column, or one row if rows are known to be wider.
+    """
     sparse = sys.modules.get("scipy.sparse")  # a sparse matrix has loaded it
-    if sparse and sparse.issparse(values):
-        values = _canonical(sparse, values)
-    else:
-        values = _real_array(values)
+    is_sparse = sparse is not None and sparse.issparse(values)
+    values = values if is_sparse else _real_array(values)
+    if values.ndim == 1:
+        values = values.reshape((-1, 1) if row_width == 1 else (1, -1))
     if values.ndim != 2:
         raise DataError(f"X must have rows and columns, but has the shape {values.shape}")
     if values.shape[1] > MAX_OTHER_COLUMNS:
@@ -60,12 +63,12 @@ def read_matrix(values: Any) -> Any:
             f"X has {values.shape[1]:,} columns, and the limit is {MAX_OTHER_COLUMNS:,}; if they "
             "are the dummies of a factor, pass the factor itself in a data frame"
         )
-    return values
+    return _canonical(sparse, values) if is_sparse else values
 
 
 def _real_array(values: Any) -> Any:
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O":
@@ -76,13 +79,13 @@ def _real_array(values: Any) -> Any:
         raise DataError(
             f"X must hold real numbers, not {array.dtype}; pass factors in a data frame"
         )
-    return array[:, None] if array.ndim == 1 else array
+    return array
 
 
 def _canonical(sparse: Any, values: Any) -> Any:
     if values.dtype.kind == "c":
         raise DataError("X must hold real numbers, not complex ones")
-    rows = sparse.csr_array(values if values.ndim == 2 else values.reshape(-1, 1), dtype=np.float64)
+    rows = sparse.csr_array(values, dtype=np.float64)
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()

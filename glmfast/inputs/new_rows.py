@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from glmfast.arrays import Floats, Mask
 from glmfast.data import Table, as_table, read_vector
 from glmfast.design.blocks import ModelMatrix
 from glmfast.errors import DataError
+from glmfast.data.table import is_vector
+from glmfast.formula import Spec
 from glmfast.formula.missing import find_missing
 from glmfast.formula.scope import Scope
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
@@ -26,6 +30,7 @@ class NewRows:
     offset: Floats | None
     missing: Mask | None
     table: Table
+    is_single: bool  # one row, given as plain values
     array: Any = None
 
     def refuse_infinite(self) -> None:
@@ -36,17 +41,10 @@ class NewRows:
 def read_new_rows(model: Model, data: Any, offset: Any) -> NewRows:
     spec = model.spec
     if isinstance(spec, ArraySpec):
-        if np.ndim(data) == 1 and spec.n_features > 1:  # one row
-            data = np.reshape(np.asarray(data), (1, -1))
-        array = read_matrix(data)
-        is_frame = isinstance(data, pd.DataFrame)
-        table = Table(array.shape[0], data.index if is_frame else None)
-        rows = NewRows(spec.model_matrix(array), None, None, table, array)
+        rows = _read_array(spec, data)
     else:
-        if model.formula is None and isinstance(data, np.ndarray):
-            data = _name_columns(data, [variable.label for variable in spec.variables])
-        table = as_table(data)
-        rows = NewRows(*spec.replay(table), table)
+        rows = _read_table(spec, data, is_formula=model.formula is not None)
+    table = rows.table
     if offset is None:
         if model.offset is True:
             raise DataError("the fit was given its offset as a vector, so pass offset= here too")
@@ -56,8 +54,6 @@ def read_new_rows(model: Model, data: Any, offset: Any) -> NewRows:
             "the fit had no offset= argument; an offset() in the formula is read from the data"
         )
     if offset is not None:
-        if not isinstance(offset, str) and np.ndim(offset) == 0:
-            offset = np.full(table.n_rows, offset)
         named = table if rows.array is None else None
         values = read_vector(offset, "offset", named, table.n_rows, table.index)
         for gaps in find_missing(Scope(table, {}), [], {"offset": values}).values():
@@ -66,8 +62,31 @@ def read_new_rows(model: Model, data: Any, offset: Any) -> NewRows:
     return rows
 
 
-def _name_columns(array: Any, names: list[str]) -> dict[str, Any]:
-    """An array stands for the frame that was fitted as X, column by column."""
-    if array.ndim != 2 or array.shape[1] != len(names):
-        raise DataError(f"X has the shape {array.shape}, but the fit had {len(names)} columns")
-    return dict(zip(names, array.T, strict=True))
+def _read_array(spec: ArraySpec, data: Any) -> NewRows:
+    is_number = isinstance(data, Real)
+    array = read_matrix([data] if is_number else data, row_width=spec.n_features)
+    is_labelled = isinstance(data, pd.DataFrame | pd.Series) and len(data) == array.shape[0]
+    table = Table(array.shape[0], data.index if is_labelled else None)
+    return NewRows(spec.model_matrix(array), None, None, table, is_number, array)
+
+
+def _read_table(spec: Spec, data: Any, *, is_formula: bool) -> NewRows:
+    if isinstance(data, pd.Series):  # one row of a frame, or the one column
+        is_row = data.index.inferred_type == "string" and data.name not in _column_names(spec)
+        data = data.to_dict() if is_row else data.to_frame("x0" if data.name is None else data.name)
+    elif not is_formula and not isinstance(data, pd.DataFrame | Mapping):
+        # An array stands for the frame that was fitted as X, column by column.
+        names = _column_names(spec)
+        array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else object)
+        if array.ndim == 1:
+            array = array[:, None] if len(names) == 1 else array[None, :]
+        if array.shape[1:] != (len(names),):
+            raise DataError(f"X has the shape {array.shape}, but the fit had {len(names)} columns")
+        data = dict(zip(names, array.T, strict=True))
+    table = as_table(data)
+    is_single = isinstance(data, dict | Mapping) and not any(map(is_vector, data.values()))
+    return NewRows(*spec.replay(table), table, is_single)
+
+
+def _column_names(spec: Spec) -> list[str]:
+    return [variable.label for variable in spec.variables]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Array, Floats, Indices
+from glmfast.arrays import Array, Floats, Indices, Mask
 from glmfast.data import Column, Factor, Table, as_table, read_aligned, read_vector
 from glmfast.design.blocks import ModelMatrix
 from glmfast.errors import DataError, FormulaError
@@ -85,11 +85,13 @@ class _Source:
 def read_training(arguments: Arguments, family: Family, *, scan: bool) -> tuple[Model, Rows]:
     """Without `scan`, an array X is taken to be finite; the fit's first pass shows if it is."""
     source = _read_source(arguments)
-    weighted = [source.vectors[name] for name in _WEIGHTS if name in source.vectors]
-    for name, weights in zip([n for n in _WEIGHTS if n in source.vectors], weighted, strict=True):
-        _refuse_negative(weights, name, source.table)
-    if not all(np.all(weights) for weights in weighted):
-        source = _without_empty(source, np.logical_and.reduce([w != 0 for w in weighted]))
+    counted = None
+    for name in ("weights", "freq_weights"):
+        if name in source.vectors:
+            nonzero = _check_weights(source.vectors[name], name, source.table)
+            counted = nonzero if counted is None else counted & nonzero
+    if counted is not None and not counted.all():
+        source = _without_empty(source, counted)
     if scan and source.array is not None:
         gaps = row_gaps(source.array, source.table)
         if gaps is not None:
@@ -101,9 +103,6 @@ def has_gaps(arguments: Arguments) -> bool:
     """Whether X is an array that `read_training` should have scanned."""
     source = _read_source(arguments)
     return source.array is not None and row_gaps(source.array, source.table) is not None
-
-
-_WEIGHTS = ("weights", "freq_weights")
 
 
 def _read_source(arguments: Arguments) -> _Source:
@@ -157,13 +156,23 @@ def _read_y(y: Any, name: str, table: Table) -> Column:
     return np.array([read_vector(v, name, None, table.n_rows, table.index) for v in pair]).T
 
 
-def _refuse_negative(weights: Any, name: str, table: Table) -> None:
+def _check_weights(weights: Any, name: str, table: Table) -> Mask:
+    """Returns which are not zero."""
     negative = weights < 0
     if negative.any():
         raise DataError(f"{name} are negative in {table.describe_rows(negative)}")
+    if name == "freq_weights":
+        with np.errstate(invalid="ignore"):
+            fractional = abs(weights - weights.round()) > 1e-8
+        if fractional.any():
+            raise DataError(
+                f"freq_weights count repeated rows, but are not whole numbers in "
+                f"{table.describe_rows(fractional)}; pass other weights as weights="
+            )
+    return np.asarray(weights != 0)
 
 
-def _without_empty(source: _Source, counted: Any) -> _Source:
+def _without_empty(source: _Source, counted: Mask) -> _Source:
     """A row of weight zero has no say in anything, not even in levels or knots."""
     if not counted.any():
         raise DataError("every row has a weight of zero, or no trials")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Real
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def quantile(level: float, df: float) -> float:
     """The multiple of the standard error that gives a two-sided interval."""
     from scipy.special import ndtri, stdtrit
 
-    if not 0 < level < 1:
+    if not (isinstance(level, Real) and 0 < level < 1):
         raise DataError(f"level must lie between 0 and 1, such as 0.95, but is {level!r}")
     tail = (1 - level) / 2
     return -float(ndtri(tail) if df == math.inf else stdtrit(df, tail))
@@ -31,7 +32,7 @@ def quantile(level: float, df: float) -> float:
 def deviance_test(
     gain: float, df: float, dispersion: float, df_resid: float
 ) -> tuple[float, float]:
-    """The statistic and p-value of a fall in deviance: F, or chi-squared if `df_resid` is infinite."""
+    """The statistic and p-value of a fall in deviance: F, or chi-squared at infinite `df_resid`."""
     from scipy.special import chdtrc, fdtrc
 
     if df == 0:

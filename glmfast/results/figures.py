@@ -16,7 +16,7 @@ from glmfast.inputs.training import Rows
 class Figures:
     """`fingerprint` identifies the response and weights, and `checksum` X and the offset."""
 
-    nobs: float
+    nobs: int
     n_dropped: int
     null_deviance: float
     loglik: float
@@ -34,10 +34,9 @@ def find_figures(
     checksum: int,
     firth: bool,
 ) -> Figures:
-    nobs: float = len(rows.y)
+    nobs = len(rows.y)
     if rows.frequencies is not None:
-        nobs = float(rows.frequencies.sum())
-        nobs = int(nobs) if nobs.is_integer() else nobs
+        nobs = round(rows.frequencies.sum())
     log_weights = 0.0
     if rows.weights is not None and family.rows == "gaussian":
         logs = np.log(rows.weights)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -69,7 +69,7 @@ class GlmResult:
         return self
 
     def __repr__(self) -> str:
-        model = self.formula or f"{len(self._estimate.beta)} columns"
+        model = " ".join((self.formula or f"{len(self._estimate.beta)} columns").split())
         return f"<GlmResult {model}, {self.family}, {self.nobs:,} rows>"
 
     @property
@@ -169,7 +169,7 @@ class GlmResult:
         return 1 - self.deviance / self.null_deviance if self.null_deviance else math.nan
 
     @property
-    def nobs(self) -> float:
+    def nobs(self) -> int:
         """The number of rows used, each counted as often as its frequency weight says."""
         return self._figures.nobs
 
@@ -183,11 +183,11 @@ class GlmResult:
         return self._estimate.n_iterations
 
     @property
-    def df_resid(self) -> float:
+    def df_resid(self) -> int:
         return self.nobs - self._estimate.rank
 
     @property
-    def df_null(self) -> float:
+    def df_null(self) -> int:
         return self.nobs - self._model.spec.intercept
 
     @property
@@ -246,10 +246,9 @@ class GlmResult:
             values[rows.missing] = np.nan
         if scale == "response":
             values = self.family.link.inverse(values)
-        if rows.table.index is not None:
+        if rows.table.index is not None and not rows.is_single:
             return pd.Series(values, rows.table.index, copy=False)
-        is_one_row = isinstance(data, Mapping) and not any(map(np.ndim, data.values()))
-        return float(values[0]) if is_one_row else values
+        return float(values[0]) if rows.is_single else values
 
     # For the rest of the package
 
@@ -269,7 +268,7 @@ class GlmResult:
         return params
 
     def _without_wald(self) -> Mask:
-        return ~np.isfinite(self._params()) | self.on_boundary
+        return np.asarray(~np.isfinite(self._params()) | self.on_boundary)
 
     def _std_errors(self) -> Floats:
         estimate = self._estimate

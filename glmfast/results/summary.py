@@ -75,7 +75,7 @@ def _describe_model(fit: GlmResult) -> list[tuple[str, str]]:
         ("Family", f"{fit.family.name}, {fit.family.link} link{method}"),
     ]
     if model.event is not None:
-        pairs.append(("Event", f"{model.response_name} = {model.event}"))
+        pairs.append(("Event", f"{model.response_name} is {model.event}"))
     if model.offset:
         pairs.append(("Offset", "given as a vector" if model.offset is True else model.offset))
     if references := model.spec.references:

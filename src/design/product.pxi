@@ -1,4 +1,4 @@
-# X b for all rows.
+# X b, and the variance of each of its entries, for all rows.
 
 cimport cython
 cimport numpy as cnp
@@ -12,7 +12,9 @@ cdef class Product(Task):
     cdef Design design
     cdef Pool pool
     cdef Block* blocks
-    cdef double* coefficients
+    cdef const double* coefficients
+    cdef Py_ssize_t n_vectors
+    cdef const double* own  # NULL for a product
     cdef Column offset
     cdef bint accurate
     cdef double* out
@@ -23,42 +25,83 @@ cdef class Product(Task):
         cdef Py_ssize_t k
         self.design, self.pool, self.arena = design, pool, Arena()
         self.n_chunks = count_chunks(design.row_cost(False) * design.n_rows / 2, 0)
-        self.coefficients = self.arena.doubles(design.layout.n_stored)
         self.blocks = <Block*>self.arena.allocate(pool.n_threads * sizeof(Block))
         for k in range(min(pool.n_threads, self.n_chunks)):
             prepare_block(&self.blocks[k], &design.layout, self.arena)
 
     def __call__(self, coefficients, offset=None, bint accurate=False):
-        cdef cnp.ndarray beta = contiguous(coefficients), result = new_vector(self.design.n_rows)
+        """X coefficients + offset."""
         cdef list keep_alive = []
+        cdef cnp.ndarray stored = self.by_stored_column(coefficients, 1)
+        self.coefficients, self.own, self.accurate = doubles_of(stored), NULL, accurate
+        self.offset = column_of(offset, self.design.n_rows, keep_alive)
+        return self.run()
+
+    def variances(self, root, own):
+        """x' (root root' + diag(own)) x for each row x; `own` is zero outside the factors."""
+        cdef cnp.ndarray stored = self.by_stored_column(root, 1)
+        cdef cnp.ndarray stored_own = self.by_stored_column(own, 2)
+        self.coefficients, self.own = doubles_of(stored), doubles_of(stored_own)
+        self.n_vectors = cnp.PyArray_DIM(stored, 0)
+        return self.run()
+
+    cdef cnp.ndarray by_stored_column(self, values, int power):
+        """(M values)', with the entries of M raised to a power."""
+        cdef cnp.ndarray array = contiguous(values)
+        cdef cnp.npy_intp shape[2]
         cdef Entry entry
-        cdef Py_ssize_t k
-        if cnp.PyArray_SIZE(beta) != self.design.n_columns:
+        cdef Py_ssize_t j, k
+        if not cnp.PyArray_NDIM(array) or cnp.PyArray_DIM(array, 0) != self.design.n_columns:
             raise ValueError(f"expected {self.design.n_columns} coefficients")
-        memset(self.coefficients, 0, self.design.layout.n_stored * sizeof(double))
+        shape[0] = cnp.PyArray_DIM(array, 1) if cnp.PyArray_NDIM(array) == 2 else 1
+        shape[1] = self.design.layout.n_stored
+        cdef cnp.ndarray result = cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, 0)
+        cdef const double* source = doubles_of(array)
+        cdef double* out = doubles_of(result)
         for k in range(self.design.n_entries):
             entry = self.design.entries[k]
-            self.coefficients[entry.stored] += entry.weight * doubles_of(beta)[entry.column]
-        self.offset = column_of(offset, self.design.n_rows, keep_alive)
-        self.accurate, self.out = accurate, doubles_of(result)
+            for j in range(shape[0]):
+                out[j * shape[1] + entry.stored] += (
+                    entry.weight * (entry.weight if power == 2 else 1)
+                    * source[entry.column * shape[0] + j])
+        return result
+
+    cdef cnp.ndarray run(self):
+        cdef cnp.ndarray result = new_vector(self.design.n_rows)
+        self.out = doubles_of(result)
         with nogil:
             self.pool.run(self, self.n_chunks)
         return result
 
     cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
         cdef Block block = self.blocks[worker]
-        cdef double eta[BLOCK]
+        cdef double values[BLOCK]
         cdef Py_ssize_t k, n_blocks = count_blocks(self.design.n_rows)
         for k in range(chunk * n_blocks // self.n_chunks, (chunk + 1) * n_blocks // self.n_chunks):
-            if k % 64 == 63 and self.pool.should_stop(worker):
+            if k % 32 == 31 and self.pool.should_stop(worker):
                 break
-            read_block(&block, k * BLOCK, self.design.n_rows)
-            memset(eta, 0, sizeof(eta))
-            read_column(&self.offset, k * BLOCK, block.n, 0, eta)
-            if self.accurate:
-                add_accurate_product(&block, self.coefficients, eta)
+            read_block(&block, k * BLOCK, (k + 4) * BLOCK)
+            memset(values, 0, sizeof(values))
+            if self.own != NULL:
+                self.add_variances(&block, values)
             else:
-                add_product(&block, self.coefficients, eta)
-            memcpy(self.out + k * BLOCK, eta, block.n * sizeof(double))
+                read_column(&self.offset, k * BLOCK, block.n, 0, values)
+                if self.accurate:
+                    add_accurate_product(&block, self.coefficients, values)
+                else:
+                    add_product(&block, self.coefficients, values)
+            memcpy(self.out + k * BLOCK, values, block.n * sizeof(double))
         self.blocks[worker] = block
         return 0
+
+    cdef void add_variances(self, const Block* block, double* out) noexcept nogil:
+        cdef double product[BLOCK]
+        cdef Py_ssize_t i, k
+        for k in range(self.n_vectors):
+            memset(product, 0, sizeof(product))
+            add_product(block, self.coefficients + k * block.layout.n_stored, product)
+            for i in range(BLOCK):
+                out[i] += product[i] * product[i]
+        for k from 0 <= k < block.layout.n_groups * BLOCK by BLOCK:
+            for i in range(block.n):
+                out[i] += self.own[block.cells[k + i]] * block.values[k + i] ** 2

@@ -101,12 +101,15 @@ cdef void inverse_gaussian_rows(const double* y, const Means* m, Py_ssize_t n,
 
 cdef void find_terms(Family family, Link link, const double* y, const double* eta, Py_ssize_t n,
                      Means* m, Terms* t) noexcept nogil:
+    cdef Py_ssize_t i
     find_means(link, eta, n, m)
     if family == GAUSSIAN:
         gaussian_rows(y, m, n, t)
     elif family == BINOMIAL:
         complete_probabilities(link, eta, n, m)
         binomial_rows(y, m, n, t)
+        for i in range(n if link == CLOGLOG else 0):  # there, rest_rate + turn cancels to 1
+            t.observed[i] = -t.score[i] if m.rest[i] == 0 else t.observed[i]
     elif family == POISSON:
         poisson_rows(y, m, n, t)
     elif family == GAMMA:

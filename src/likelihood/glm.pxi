@@ -58,7 +58,8 @@ cdef class GlmLikelihood(Likelihood):
         cdef double unit = self.unit_free
         cdef const double* eta = rows.eta
         cdef const double* weight = rows.weight
-        cdef const double* curvature = &terms.observed[0] if kind == OBSERVED else &terms.expected[0]
+        cdef const double* curvature = (&terms.observed[0] if kind == OBSERVED
+                                        else &terms.expected[0])
         cdef double* score_out = rows.score
         cdef double* curvature_out = rows.curvature
         if kind == WORKING:

@@ -67,7 +67,7 @@ cdef void cloglog_means(const double* eta, Py_ssize_t n, Means* m) noexcept nogi
     for i in range(n):
         hazard = exp(eta[i])
         rest, mu = exp(-hazard), -expm1(-hazard)
-        slope = hazard * rest if rest > 0 else 0
+        slope = 0 if rest == 0 else hazard * rest
         log_mu = log(mu) if rest > 0.25 else log1p_fraction(-rest)
         m.mu[i], m.slope[i], m.turn[i] = mu, slope, 1 - hazard
         # Below eta = -40, mu equals the hazard to the last bit, and both may underflow.

@@ -103,10 +103,11 @@ cdef inline double log1p_fraction(double x) noexcept nogil:
 
 
 cdef inline double log1p(double x) noexcept nogil:
-    cdef uint64_t octave = octaves(1 + x, 1)
+    cdef double lowered = x if x < 1e300 else x / 1024  # or the sum below would overflow
+    cdef uint64_t octave = octaves(1 + lowered, 1)
     cdef double scale = from_bits((octave - 1025) << 52)
-    cdef double value = log_from_parts(octave, (x - (scale - 1)) / (x + (scale + 1)))
-    value = value if x < 1e307 else INFINITY
+    cdef double value = log_from_parts(octave, (lowered - (scale - 1)) / (lowered + (scale + 1)))
+    value = value if x < 1e300 else (value + 6.931471805599453 if x < INFINITY else x)
     return value if x > -1 else (-INFINITY if x == -1 else NAN)
 
 

@@ -189,9 +189,8 @@ cdef class Newton:
     cdef int finish(self) except -1 nogil:
         """Take the last, tiny step, and leave the step holding the expected curvature."""
         if self.kind == EXPECTED or self.source.quadratic:
-            if self.source.canonical:  # otherwise the direction is not Newton's
-                add_scaled(self.beta, 1, self.direction, self.length)
-                self.sums.totals.deviance -= self.decrement
+            add_scaled(self.beta, 1, self.direction, self.length)
+            self.sums.totals.deviance -= self.decrement
             return CONVERGED
         if self.kind == NO_CURVATURE:  # only an exact curvature can confirm the maximum
             add_scaled(self.beta, 1, self.direction, self.length)

@@ -114,6 +114,14 @@ cdef class Fit:
             self.guess(null_deviance)
         return outcome == CONVERGED
 
+    def evaluate(self, beta):
+        """Stand at `beta` without fitting. Returns whether it has a covariance."""
+        cdef bint usable
+        self.parameters.read(beta, self.newton.beta)
+        with nogil:
+            usable = self.newton.evaluate(EXPECTED) and not self.step.factor(self.newton.sums)
+        return usable
+
     def take_checksum(self):
         """Of X and the offsets, by a pass if none has been made."""
         if not self.source.has_checksum:
