@@ -1,4 +1,4 @@
-"""Fit seeded random problems, and check each outcome with a verifier that shares no code with them.
+"""Fit seeded random problems, and check each outcome with an independent verifier.
 
 python bench/sweep.py --problems 2000 --seed 1
 """

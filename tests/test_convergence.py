@@ -27,7 +27,9 @@ def ordinary(family, n=120):
 @pytest.mark.parametrize("start", [[0, 0, 0], [-5, 3, 9], [1e3, 0, 0], [1e15, 1, 1], [1e300] * 3])
 def test_a_bad_start_does_not_change_the_answer(family, start):
     columns, y = ordinary(family)
-    plain, started = (gf.glm(np.transpose(columns), y, family=family, start=s) for s in (None, start))
+    plain, started = (
+        gf.glm(np.transpose(columns), y, family=family, start=s) for s in (None, start)
+    )
     assert (abs(started.params - plain.params) < 1e-6 * plain.std_errors).all()
 
 
@@ -119,7 +121,9 @@ def test_an_exposure_whose_logarithm_was_forgotten(family, size):
     assert outcome(family, columns, y, offset=np.linspace(0, size, len(y))) == "interior"
 
 
-@pytest.mark.parametrize("family", [gf.Gamma(), gf.Poisson("identity"), gf.Binomial("log")], ids=str)
+@pytest.mark.parametrize(
+    "family", [gf.Gamma(), gf.Poisson("identity"), gf.Binomial("log")], ids=str
+)
 def test_no_feasible_coefficients(family):
     with pytest.raises(gf.DataError, match="add an intercept"):
         gf.glm("y ~ 0 + x", {"x": [-1, 1, 2], "y": [1, 1, 1]}, family=family)

@@ -44,7 +44,9 @@ def test_a_rounded_combination_before_timestamps(seed):
     x, z, t, w = rng.integers(-999, 999, (4, n)) / 64
     columns, shifts = [x, z, 0.3 * x - 1.7 * z, t, w], [0, 0, 0, 1.7e9, 2000]
     y = rng.normal(size=n)
-    assert outcome(gf.Gaussian(), columns, y, shifts=shifts, scales=[1e-9, 3, 1, 1, 1]) == "interior"
+    assert (
+        outcome(gf.Gaussian(), columns, y, shifts=shifts, scales=[1e-9, 3, 1, 1, 1]) == "interior"
+    )
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
@@ -73,7 +75,9 @@ def test_predictions_off_a_dependence_are_not_estimable(unit):
     fit = gf.glm("y ~ x + z + total + zero", data)
     new = pd.DataFrame({"x": 50.0, "z": 0.1, "total": np.array([50.1, 50.2, 50.1]) * unit})
     expected = gf.glm("y ~ x + z", data).predict({"x": 50, "z": 0.1})
-    np.testing.assert_allclose(fit.predict(new.assign(zero=[0, 0, unit])), [expected, np.nan, np.nan])
+    np.testing.assert_allclose(
+        fit.predict(new.assign(zero=[0, 0, unit])), [expected, np.nan, np.nan]
+    )
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, gf.Poisson("sqrt")], ids=str)

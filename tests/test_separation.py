@@ -126,7 +126,9 @@ def test_a_rare_level_in_many_rows():
 def test_a_level_that_another_slope_fits_all_but_perfectly(link, gap, level):
     data = grouped([]).assign(g="m", x=lambda d: d.x + d.y / 2)
     both = pd.concat([data, pd.DataFrame({"g": level, "x": [-gap, gap], "y": [0.0, 1.0]})])
-    fit, rest = (gf.glm(f, d, family=gf.Binomial(link)) for f, d in [("y~x+g", both), ("y~x", data)])
+    fit, rest = (
+        gf.glm(f, d, family=gf.Binomial(link)) for f, d in [("y~x+g", both), ("y~x", data)]
+    )
     assert fit.separated == []
     np.testing.assert_allclose(fit.fitted, [*rest.fitted, 0, 1], atol=1e-8)
     assert fit.std_errors["x"] == pytest.approx(rest.std_errors["x"], rel=1e-6)

@@ -115,7 +115,9 @@ def fit_on_boundary(
 
     def onto_bounds(beta: Floats) -> Floats:
         for _ in range(2):
-            beta = beta + basis.change @ basis.projection.coefficients(bounds - held.predictor(beta))
+            beta = beta + basis.change @ basis.projection.coefficients(
+                bounds - held.predictor(beta)
+            )
         return np.where((basis.sizes > 0) & (abs(beta) * basis.sizes < 1e-24 * unit), 0.0, beta)
 
     beta = onto_bounds(near)

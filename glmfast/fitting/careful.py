@@ -47,8 +47,11 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
         raise _no_convergence(problem, beta)
     if problem.family.bound_sides(problem.y).any():
         return _fit_within_bounds(problem)
-    handed_over = beta
-    beta, estimate = persist(problem, beta)
+    return _fit_interior(problem, basis, beta)
+
+
+def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
+    beta, estimate = persist(problem, start)
     if (problem.family.rows, problem.family.link) == ("gaussian", "inverse"):
         beta, estimate = _cross_infinity(problem, beta, estimate)
         if estimate is None:
@@ -58,12 +61,12 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     separation = _suspect_separation(problem, beta, everywhere=estimate is None)
     if separation:
         return _fit_limit(problem, separation)
-    if estimate is None and problem.family.rows != "gaussian":
+    if estimate is None and problem.family.rows in ("binomial", "poisson"):
         # The maximum is finite, but so far out in a tail that the likelihood is flat to the last
         # bit. Any point within 1e-7 standard errors of it will do.
         mean_deviance = problem.row_term("deviance", problem.predictor(beta)).mean()
         if np.isfinite(mean_deviance):
-            estimate = persist(problem, handed_over, 1e-14 * mean_deviance)[1]
+            estimate = persist(problem, start, 1e-14 * mean_deviance)[1]
     if estimate is None:
         raise _no_convergence(problem, beta)
     return estimate
@@ -74,11 +77,9 @@ def _finite_start(problem: Problem, basis: Basis) -> Floats:
     likelihood, pool = problem.response.likelihood, problem.settings.pool
     offset = np.zeros(len(problem.y)) if problem.offset is None else problem.offset
     centre = likelihood.constant_predictor
-    generic = basis.generic_column(pool)
-    starts = [
-        basis.change @ basis.projection.coefficients(centre - shift + 0 * offset)
-        for shift in (offset, offset.max(), offset.min(), centre - likelihood.unit * generic)
-    ]
+    targets = [np.full(len(offset), centre - end) for end in (offset.max(), offset.min())]
+    targets += [centre - offset, likelihood.unit * basis.generic_column(pool)]
+    starts = [basis.change @ basis.projection.coefficients(target) for target in targets]
     with np.errstate(over="ignore"):
         deviances = [problem.row_term("deviance", problem.predictor(b)).sum() for b in starts]
     if not np.isfinite(deviances).any():
@@ -99,9 +100,11 @@ def _cross_infinity(
     for _ in range(len(beta) + 1):
         eta = problem.predictor(beta)
         far = abs(eta) > 1e8 * unit
-        free = find_basis(problem.matrix.take(np.flatnonzero(~far)), pool).null if far.any() else ()
-        if not np.shape(free)[-1]:
-            return beta, estimate
+        if (
+            not far.any()
+            or not find_basis(problem.matrix.take(np.flatnonzero(~far)), pool).null.nnz
+        ):
+            return beta, estimate  # the other rows hold every coefficient
         target = np.where(far, eta * (-100 * unit / abs(eta[far]).min()), eta) - offset
         basis = find_basis(problem.matrix, pool, np.where(far, 1e-12, 1))
         beta, estimate = persist(problem, basis.change @ basis.projection.coefficients(target))

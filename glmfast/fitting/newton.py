@@ -56,6 +56,8 @@ def run_newton(
     """With `decrement`, any point whose Newton decrement is smaller counts as the maximum."""
     fit = prepare_fit(problem, patient=patient, tolerance=tolerance)
     status = fit.approach(start, decrement) if decrement else fit.run(start, constant_deviance)
+    if status == "converged" and decrement and not fit.evaluate(fit.coefficients):
+        status = "singular"  # that stop had left the observed curvature
     if status != "converged":
         return Attempt(fit, status, None)
     root, own, inflation = fit.covariance()

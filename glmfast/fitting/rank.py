@@ -53,7 +53,7 @@ class Basis:
 def find_basis(
     matrix: ModelMatrix, pool: Any, weights: Floats | None = None, share: float = WEAK_SHARE
 ) -> Basis:
-    """A well-conditioned basis. Weights cannot change the rank, so with them it is taken as full."""
+    """A well-conditioned basis. With weights, no column is taken for dependent."""
 
     def project(columns: ModelMatrix) -> Any:
         return compiled.Projection(kernel_design(columns, for_fitting=True), weights, share, pool)

@@ -116,7 +116,7 @@ cdef class Newton:
         cdef double slack = 1e-11 * fabs(before) + 1e4 * sqrt(fabs(before) * noise) + 1e8 * noise
         cdef double reach = self.reach(self.direction), limit = max(8, self.reach(self.beta) / 2)
         cdef Totals totals = self.sums.totals
-        cdef bint feasible, overshot
+        cdef bint feasible
         cdef int attempt
         memcpy(self.origin, self.beta, self.length * sizeof(double))
         memcpy(self.origin_gradient, self.sums.gradient, self.length * sizeof(double))
@@ -124,11 +124,7 @@ cdef class Newton:
         for attempt in range(40):
             add_scaled(self.beta, share, self.direction, self.length)
             feasible = self.evaluate(kind)
-            # Where the objective is too flat to show an overshoot, the slope still does.
-            overshot = self.patient and self.decrement < slack and dot(
-                self.direction, self.sums.gradient, self.length) < -0.5 * self.decrement - noise
-            if feasible and not overshot and (
-                    self.objective() <= before - 0.1 * share * self.decrement + slack):
+            if feasible and self.objective() <= before - 0.1 * share * self.decrement + slack:
                 return self.extend(kind) if self.indefinite and share == 1 else share
             self.hit_bound |= not feasible
             memcpy(self.beta, self.origin, self.length * sizeof(double))

@@ -111,7 +111,9 @@ class Rows:
         if self.kind == "gaussian":
             return self.deviance(eta)
         score, information = self.derivatives(eta)
-        return np.where(information > 0, score * (score / information), np.where(abs(score) > 1e-300, np.inf, 0))
+        return np.where(
+            information > 0, score * (score / information), np.where(abs(score) > 1e-300, np.inf, 0)
+        )
 
 
 def _half_poisson(y, log_mu):

@@ -89,7 +89,9 @@ def _draw_design(rng, n, intercept):
         return len(columns) - 1
 
     for name in "ab"[: rng.choice(3, p=[0.45, 0.35, 0.2])]:
-        n_levels = 40 if name == "a" and 60 < n < 1500 and rng.random() < 0.2 else rng.integers(2, 6)
+        n_levels = (
+            40 if name == "a" and 60 < n < 1500 and rng.random() < 0.2 else rng.integers(2, 6)
+        )
         codes = rng.choice(n_levels, n, p=rng.dirichlet(np.full(n_levels, 1.5)))
         levels = np.unique(codes)
         if len(levels) > 1:

@@ -143,7 +143,9 @@ def _check_fit(case, rows, fit, eta):
     if held.any():
         _check_multipliers(rows, matrix, eta, held)
     unit_errors = linalg.norm(forms @ root, axis=1)
-    gaps = abs(params - forms @ gamma) - 1e-10 * abs(forms) @ (abs(gamma) + abs(gamma).max(initial=0))
+    gaps = abs(params - forms @ gamma) - 1e-10 * abs(forms) @ (
+        abs(gamma) + abs(gamma).max(initial=0)
+    )
     assert (gaps <= tolerance * unit_errors)[finite].all(), f"{params} are not {forms @ gamma}"
     if held.any():
         assert np.isnan(errors).all(), "Wald errors on a boundary"
@@ -243,7 +245,9 @@ def _widest_room(rows, matrix, offset):
     limits = [(b, s) for b, s in zip(rows.bounds, (1, -1), strict=True) if np.isfinite(b)]
     result = optimize.linprog(
         np.append(np.zeros(matrix.shape[1]), -1),
-        sparse.vstack([sparse.csr_array(np.c_[-s * matrix, np.ones(len(matrix))]) for _, s in limits]),
+        sparse.vstack(
+            [sparse.csr_array(np.c_[-s * matrix, np.ones(len(matrix))]) for _, s in limits]
+        ),
         np.concatenate([s * (offset - bound) / size for bound, s in limits]),
         bounds=[(None, None)] * matrix.shape[1] + [(None, 1)],
     )
