@@ -137,8 +137,10 @@ def test_a_mean_changes_sign_under_the_inverse_link():
 
 def test_a_negative_mean_is_out_of_reach_of_the_log_link():
     data = {"g": list("aaabbb"), "y": [1, 2, 3, 0.1, 0.1, -0.5]}
-    with pytest.raises(gf.ConvergenceError, match="3 rows go to 0"):
-        gf.glm("y ~ g", data, family=gf.Gaussian("log"))
+    with pytest.warns(gf.GlmfastWarning, match="3 rows"):
+        fit = gf.glm("y ~ g", data, family=gf.Gaussian("log"))
+    np.testing.assert_allclose(fit.params, [np.log(2), -np.inf])
+    assert fit.deviance == pytest.approx(2 + 0.27)
 
 
 def test_too_few_iterations():

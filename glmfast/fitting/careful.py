@@ -9,12 +9,17 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.errors import ConvergenceError, DataError
 from glmfast.fitting.boundary import approach_boundary, feasible_start, fit_on_boundary
-from glmfast.fitting.estimate import Aliasing, Estimate
+from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.newton import Attempt, run_newton
 from glmfast.fitting.persist import persist
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.rank import Basis, find_basis, generic_combination, later_columns
-from glmfast.fitting.separation import Separation, find_separation, likely_separated
+from glmfast.fitting.separation import (
+    Separation,
+    find_separation,
+    likely_separated,
+    sides_of_separated,
+)
 
 # Running out of this many steps is a sign of trouble, and running out of fewer the caller's wish.
 _ENOUGH_ITERATIONS = 100
@@ -44,7 +49,7 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     if separation:
         return _fit_limit(problem, separation)
     if status == "exhausted" and problem.settings.max_iterations < _ENOUGH_ITERATIONS:
-        raise _no_convergence(problem, beta)
+        raise _no_convergence(problem)
     if problem.family.bound_sides(problem.y).any():
         return _fit_within_bounds(problem)
     return _fit_interior(problem, basis, beta)
@@ -58,7 +63,10 @@ def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
             restart = persist(problem, _finite_start(problem, basis))
             beta, estimate = _cross_infinity(problem, *restart)
     # Rounding can end a drift and pass for convergence, so look again either way.
-    separation = _suspect_separation(problem, beta, everywhere=estimate is None)
+    if (problem.family.rows, problem.family.link) == ("gaussian", "log"):
+        separation = _given_up(problem, beta)
+    else:
+        separation = _suspect_separation(problem, beta, everywhere=estimate is None)
     if separation:
         return _fit_limit(problem, separation)
     if estimate is None and problem.family.rows in ("binomial", "poisson"):
@@ -68,7 +76,7 @@ def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
         if np.isfinite(mean_deviance):
             estimate = persist(problem, start, 1e-14 * mean_deviance)[1]
     if estimate is None:
-        raise _no_convergence(problem, beta)
+        raise _no_convergence(problem)
     return estimate
 
 
@@ -120,13 +128,20 @@ def _suspect_separation(
     return find_separation(problem, likely_separated(problem, eta), eta)
 
 
+def _given_up(problem: Problem, beta: Floats) -> Separation | None:
+    """Under the log link, negative responses can take positive ones with them to a mean of 0."""
+    eta = problem.predictor(beta)
+    suspects = (problem.y <= 0) | (problem.family.link.inverse(eta) < 1e-8 * problem.y)
+    return find_separation(problem, suspects, eta) if problem.y.min() <= 0 else None
+
+
 def _fit_limit(problem: Problem, separation: Separation) -> Estimate:
     """The rows that stay finite decide the finite part."""
     p = problem.matrix.n_columns
     finite = np.flatnonzero(~separation.rows)
     # A separated row has a mean of 0 or 1; only a Gaussian response can be away from that.
     held = problem.take(np.flatnonzero(separation.rows))
-    at_limit = held.family.limit_sides(held.y) * np.inf
+    at_limit = sides_of_separated(held) * np.inf
     deviance = float(held.row_term("deviance", at_limit).sum())
     if not len(finite):
         zeros = np.zeros(p)
@@ -135,13 +150,14 @@ def _fit_limit(problem: Problem, separation: Separation) -> Estimate:
         )
     rest = solve(problem.take(finite))
     if rest.limit:  # more rows were separated than had shown it
-        return _fit_limit(problem, _all_separated(problem, separation))
+        return _fit_limit(problem, _widen(problem, separation, rest.limit))
     deviance, pearson = rest.deviance + deviance, rest.pearson + deviance
     return replace(rest, deviance=deviance, pearson=pearson, aliasing=None, limit=separation.limit)
 
 
-def _all_separated(problem: Problem, known: Separation) -> Separation:
-    separation = _suspect_separation(problem, known.limit.direction, everywhere=True)
+def _widen(problem: Problem, known: Separation, of_rest: Limit) -> Separation:
+    suspects = known.rows | of_rest.leaves_open(problem.matrix)
+    separation = find_separation(problem, suspects, problem.predictor(known.limit.direction))
     if not separation or separation.limit.n_rows <= known.limit.n_rows:
         raise ConvergenceError("the data is separated, but too narrowly to tell in which rows")
     return separation
@@ -158,21 +174,13 @@ def _fit_within_bounds(problem: Problem) -> Estimate:
         return fit_on_boundary(problem, beta, touching, solve)
     beta, estimate = persist(problem, beta)
     if estimate is None:
-        raise _no_convergence(problem, beta)
+        raise _no_convergence(problem)
     return estimate
 
 
-def _no_convergence(problem: Problem, beta: Floats) -> ConvergenceError:
-    family, likelihood = problem.family, problem.response.likelihood
-    message = f"the {family.name} fit with the {family.link} link did not converge"
-    if (family.rows, family.link) == ("gaussian", "log") and problem.y.min() <= 0:
-        n_lost = (family.link.inverse(problem.predictor(beta)) < 1e-8 * likelihood.y_size).sum()
-        if n_lost:
-            return ConvergenceError(
-                f"{message}: the fit keeps improving as the means of {n_lost:,} rows go to 0, "
-                "which no finite coefficients give; choose another link"
-            )
+def _no_convergence(problem: Problem) -> ConvergenceError:
     return ConvergenceError(
-        f"{message} within max_iter={problem.settings.max_iterations}; "
-        "raise max_iter, give start values, or simplify the model"
+        f"the {problem.family.name} fit with the {problem.family.link} link did not converge "
+        f"within max_iter={problem.settings.max_iterations}; raise max_iter, give start values, "
+        "or simplify the model"
     )

@@ -45,6 +45,10 @@ class Limit:
     noise: float
     n_rows: int
 
+    def leaves_open(self, matrix: ModelMatrix) -> Mask:
+        """The rows whose eta the finite part does not determine."""
+        return cancellation(matrix, self.probe, 1) > self.noise
+
 
 @dataclass(slots=True)
 class Estimate:

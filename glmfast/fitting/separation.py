@@ -47,17 +47,22 @@ def likely_separated(problem: Problem, eta: Floats) -> Mask:
     return suspects
 
 
+def sides_of_separated(problem: Problem) -> Floats:
+    """The infinity that each row's eta goes to, if it goes to one."""
+    return np.where(problem.family.limit_sides(problem.y) > 0, 1.0, -1.0)
+
+
 def find_separation(problem: Problem, suspects: Mask, eta: Floats) -> Separation | None:
     """The largest set among the suspects that is separated. X has full rank."""
     matrix = problem.matrix
-    sides = problem.family.limit_sides(problem.y)
+    sides = sides_of_separated(problem)
     while suspects.any():
         finite = matrix.take(np.flatnonzero(~suspects))
         basis = find_basis(finite, problem.settings.pool)
         if not basis.null.shape[1]:
             return None
         rows = np.flatnonzero(suspects)
-        signed = sparse.diags_array(sides[rows].astype(np.float64)) @ matrix.take(rows).to_sparse()
+        signed = sparse.diags_array(sides[rows]) @ matrix.take(rows).to_sparse()
         margins = np.clip(np.nan_to_num(sides[rows] * eta[rows]), 1e-3, 1e12)
         positive, parts = _explore(_exact_product(signed, basis.null), margins)
         if positive.all():

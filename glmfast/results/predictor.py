@@ -26,7 +26,7 @@ def linear_predictor(
         for bound in (likelihood.lower, likelihood.upper):
             eta[abs(eta - bound) <= estimate.bound_margin + _ROUNDING * sizes] = bound
     if limit := estimate.limit:
-        undetermined = cancellation(matrix, limit.probe, 1) > limit.noise
+        undetermined = limit.leaves_open(matrix)
         moving = undetermined & (cancellation(matrix, limit.direction) > _ROUNDING)
         eta[undetermined] = np.nan
         eta[moving] = np.copysign(np.inf, multiply(matrix, limit.direction)[moving])

@@ -168,7 +168,8 @@ cdef class Newton:
 
     cdef int run(self, bint has_factor) except -1 nogil:
         """Minimise from `beta`. With `has_factor`, the step holds a curvature from nearby."""
-        cdef bint reuse = self.source.curvature_cost > 2.5 and not (self.good_enough or self.patient)
+        cdef bint reuse = self.source.curvature_cost > 2.5 and not (
+            self.good_enough or self.patient)
         cdef double share = 1, last_decrement = INFINITY, last_distance = INFINITY, shrink, first
         cdef int n_slow = 0, n_blocked = 0
         cdef bint exact, was_exact = False, was_nudged = False

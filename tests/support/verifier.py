@@ -110,6 +110,8 @@ def _check_fit(case, rows, fit, eta):
     sides = rows.sides
     if (rows.kind, rows.link) == ("gaussian", "log"):  # not convex: any row may be given up
         sides = np.where(gone, -1, sides)
+        if (gone & (rows.y > 0)).any():
+            assert _runs_off(rows, matrix, case.offset), "rows were given up without need"
     assert (gone == separable_rows(matrix, sides)).all(), f"{gone.sum()} rows called separated"
     assert (np.sign(eta[gone]) == sides[gone]).all(), "a row went to the wrong side"
     limits = _limits(matrix, sides, gone, forms) if gone.any() else np.zeros(len(forms))
@@ -234,8 +236,6 @@ def _check_refusal(case, rows, message):
         assert (~matrix.any(axis=1) & (case.offset == 0)).any(), "refused, but feasible"
     elif "no coefficients give every row a mean" in message:
         assert _widest_room(rows, matrix, case.offset) <= 1e-9, "refused, but feasible"
-    elif "the fit keeps improving" in message and (rows.kind, rows.link) == ("gaussian", "log"):
-        assert _runs_off(rows, matrix, case.offset), "refused, but there is a minimum"
     else:
         raise AssertionError(f"refused: {message}")
 
