@@ -12,6 +12,8 @@ kernel_args += cc.get_supported_arguments(
   # These let loops with selects and square roots vectorise. Unlike -ffast-math, they change no value.
   '-fno-trapping-math', '-fno-math-errno', '--param=vect-max-version-for-alias-checks=40',
   '-ffp-contract=fast',
+  # Scratch arrays are filled only as far as a block has rows.
+  '-Wno-maybe-uninitialized',
 )
 if cc.get_argument_syntax() == 'gcc'
   # A loop vectorises only if everything it calls is inlined.

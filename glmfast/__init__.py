@@ -3,23 +3,30 @@
 from glmfast.api import glm
 from glmfast.errors import ConvergenceError, DataError, FormulaError, GlmfastError, GlmfastWarning
 from glmfast.families import (
+    Beta,
     Binomial,
     Exponential,
     Family,
     Gamma,
     Gaussian,
+    Hurdle,
     InverseGaussian,
+    Link,
+    Multinomial,
+    NegativeBinomial,
     Poisson,
     QuasiBinomial,
     QuasiPoisson,
+    Tweedie,
+    ZeroInflated,
 )
 from glmfast.inference.lrtest import lrtest
-from glmfast.links import Link
 from glmfast.results.result import GlmResult
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Beta",
     "Binomial",
     "ConvergenceError",
     "DataError",
@@ -31,11 +38,16 @@ __all__ = [
     "GlmResult",
     "GlmfastError",
     "GlmfastWarning",
+    "Hurdle",
     "InverseGaussian",
     "Link",
+    "Multinomial",
+    "NegativeBinomial",
     "Poisson",
     "QuasiBinomial",
     "QuasiPoisson",
+    "Tweedie",
+    "ZeroInflated",
     "glm",
     "lrtest",
 ]

@@ -11,8 +11,8 @@ import pandas as pd
 from glmfast.arrays import Floats
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, as_family
+from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Settings
-from glmfast.fitting.solve import find_null_deviance, fit_bias_reduced, fit_model, take_checksum
 from glmfast.inputs.response import refuse_outside, warn_of_fractions
 from glmfast.inputs.training import Arguments, Model, Rows, has_gaps, read_training
 from glmfast.kernel.threads import thread_pool
@@ -89,28 +89,24 @@ def glm(
         settings = Settings(pool, tol, min(max_iter, 10**9))
         model, rows = read_training(arguments, family, scan=False)
         try:
-            return _fit(model, rows, family, settings, start, firth)
+            return _fit(model, rows, settings, start, firth)
         except DataError:
             if not has_gaps(arguments):
                 raise
-        return _fit(*read_training(arguments, family, scan=True), family, settings, start, firth)
+        return _fit(*read_training(arguments, family, scan=True), settings, start, firth)
 
 
-def _fit(
-    model: Model, rows: Rows, family: Family, settings: Settings, start: Any, firth: bool
-) -> GlmResult:
+def _fit(model: Model, rows: Rows, settings: Settings, start: Any, firth: bool) -> GlmResult:
+    family = model.family
     problem = as_problem(rows, family, settings)
     survey = problem.response.survey
     if survey["n_outside"]:
         refuse_outside(rows.y, model.response_name, family, rows.table)
-    start = None if start is None else _read_start(start, model.spec.names)
-    if firth:
-        (estimate, null_deviance), checksum = fit_bias_reduced(problem), take_checksum(problem)
-    else:
-        null_deviance = find_null_deviance(problem)
-        estimate, checksum = fit_model(problem, start, null_deviance)
-    figures = find_figures(rows, family, estimate, survey, null_deviance, checksum, firth)
-    result = GlmResult(family, model, estimate, figures, rows)
+    fitted = fit_problem(
+        problem, None if start is None else _read_start(start, model.labels), firth
+    )
+    figures = find_figures(rows, family, fitted, survey, firth)
+    result = GlmResult(model, fitted.estimate, figures, rows)
     warn_of_fractions(survey, model.response_name, family)
     for note in unusual_maximum(result):
         warn(note)
@@ -138,7 +134,7 @@ def _check_options(
         )
 
 
-def _read_start(start: Any, names: tuple[str, ...]) -> Floats:
+def _read_start(start: Any, names: tuple[Any, ...]) -> Floats:
     if isinstance(start, pd.Series) and set(start.index) == set(names):
         start = start[list(names)]
     try:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Array, Floats
-from glmfast.design.blocks import Coding, Dense, Factors, ModelMatrix
+from glmfast.arrays import Array, Floats, Indices
+from glmfast.design.blocks import Block, Coding, Dense, Factors, ModelMatrix
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import thread_pool
 
@@ -18,16 +18,16 @@ _MERGE_FROM_ROWS = 20_000
 _MERGED_CELLS = 200
 
 
-def kernel_design(matrix: ModelMatrix, *, for_fitting: bool) -> Any:
+def kernel_design(matrix: ModelMatrix, *, for_fitting: bool, shift: bool = True) -> Any:
     """The kernel's view of the matrix. For fitting, columns are shifted and factors grouped."""
-    dense, factors, sparse = [], [], None
+    dense, factors, sparse = [], [], []
     for block in matrix.blocks:
         if type(block) is Dense:
             dense.append((block.values, block.start))
         elif type(block) is Factors:
             factors.append(block)
         else:
-            sparse = (block.values, block.start)  # type: ignore[union-attr]
+            sparse.append(block)
     if for_fitting and len(factors) > 1:
         if matrix.n_rows >= _MERGE_FROM_ROWS:
             factors = _merge_small(factors)
@@ -37,8 +37,34 @@ def kernel_design(matrix: ModelMatrix, *, for_fitting: bool) -> Any:
         for f in factors
     ]
     return compiled.Design(
-        matrix.n_rows, matrix.n_columns, matrix.intercept, dense, groups, sparse, for_fitting
+        matrix.n_rows,
+        matrix.n_columns,
+        matrix.intercept,
+        dense,
+        groups,
+        _join(sparse),
+        for_fitting and shift,
     )
+
+
+def kernel_parameters(matrices: list[ModelMatrix]) -> Any:
+    """The coefficients of several predictors over one design, which has each matrix once."""
+    if len(matrices) == 1:
+        return compiled.Parameters(kernel_design(matrices[0], for_fitting=True))
+    blocks: list[Block] = []
+    columns: dict[int, Indices] = {}
+    n_columns = 1  # all intercepts share column 0
+    for matrix in matrices:
+        if id(matrix) not in columns:
+            own = np.arange(matrix.n_columns) + n_columns - matrix.intercept
+            own[: int(matrix.intercept)] = 0
+            blocks += [moved for block in matrix.blocks for moved in block.move(own)]
+            columns[id(matrix)] = own
+            n_columns += matrix.n_columns - matrix.intercept
+    union = ModelMatrix(matrices[0].n_rows, n_columns, True, tuple(blocks))
+    shift = all(matrix.intercept or not matrix.blocks for matrix in matrices)
+    design = kernel_design(union, for_fitting=True, shift=shift)
+    return compiled.Parameters(design, [columns[id(matrix)] for matrix in matrices])
 
 
 def multiplier(matrix: ModelMatrix, pool: Any) -> Any:
@@ -54,6 +80,17 @@ def multiply(matrix: ModelMatrix, beta: Floats, offset: Array | None = None) -> 
     with thread_pool() as pool:
         product: Floats = multiplier(matrix, pool)(beta, offset)
     return product
+
+
+def _join(blocks: list[Any]) -> tuple[Any, Indices] | None:
+    """Sparse blocks as one CSR array, and the column of X that each of its columns is."""
+    if not blocks:
+        return None
+    from scipy.sparse import hstack
+
+    values = [block.values for block in blocks]
+    columns = np.concatenate([block.start + np.arange(block.values.shape[1]) for block in blocks])
+    return values[0] if len(values) == 1 else hstack(values, format="csr").sorted_indices(), columns
 
 
 def _count_cells(block: Factors) -> int:

@@ -44,6 +44,7 @@ class Limit:
     probe: Floats
     noise: float
     n_rows: int
+    empties_zero_part: bool = False  # some rows' probability of a structural zero goes to 0
 
     def leaves_open(self, matrix: ModelMatrix) -> Mask:
         """The rows whose eta the finite part does not determine."""
@@ -67,6 +68,7 @@ class Estimate:
     bound_margin: float | None = None  # on a boundary, how far rounding leaves eta from its bound
     aliasing: Aliasing | None = None
     limit: Limit | None = None
+    remainder: float = 0.0  # of minus twice a joint log-likelihood, beside the deviance
 
     @property
     def on_boundary(self) -> bool:
@@ -75,6 +77,28 @@ class Estimate:
     @property
     def rank(self) -> int:
         return len(self.beta) - (int(self.aliasing.columns.sum()) if self.aliasing else 0)
+
+    def of_training_rows(self) -> Estimate:
+        """They are all estimable, so need no test of that."""
+        return replace(self, aliasing=None)
+
+    def of_columns(self, columns: slice) -> Estimate:
+        """The same fit, for one predictor's coefficients alone."""
+        aliasing, limit = self.aliasing, self.limit
+        return replace(
+            self,
+            beta=self.beta[columns],
+            root=self.root[columns],
+            own=self.own[columns],
+            aliasing=aliasing and Aliasing(aliasing.columns[columns], aliasing.probe[columns]),
+            limit=limit
+            and replace(
+                limit,
+                values=limit.values[columns],
+                direction=limit.direction[columns],
+                probe=limit.probe[columns],
+            ),
+        )
 
     def in_basis(self, basis: Any) -> Estimate:
         """For columns X, given this estimate for the columns X @ basis.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from glmfast.arrays import Floats
-from glmfast.design.products import kernel_design
+from glmfast.design.products import kernel_parameters
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.problem import Problem
 from glmfast.kernel import compiled
@@ -40,7 +40,7 @@ def prepare_fit(problem: Problem, *, patient: bool = False, tolerance: float | N
     # The last step, which is under the tolerance, is still taken; only the standard errors come
     # from before it. On few rows, one more pass to make them exact costs nothing.
     tolerance = tolerance or settings.tolerance or (3e-7 if len(problem.y) > 20_000 else 1e-10)
-    parameters = compiled.Parameters(kernel_design(problem.matrix, for_fitting=True))
+    parameters = kernel_parameters([problem.matrix, *[other.matrix for other in problem.others]])
     return compiled.Fit(parameters, problem.response, tolerance, settings.max_iterations, patient)
 
 
@@ -65,6 +65,12 @@ def run_newton(
         return Attempt(fit, "singular", None)
     totals = fit.totals
     # With as many independent columns as rows, what is left of the deviance is rounding.
-    deviance = max(totals["deviance"], 0.0) if len(own) < len(problem.y) else 0.0
+    deviance = max(totals["deviance"], 0.0) if len(own) < len(problem.y) or problem.others else 0.0
     estimate = Estimate(fit.coefficients, root, own, deviance, totals["pearson"], fit.n_iterations)
+    estimate.remainder = totals["remainder"]
     return Attempt(fit, status, estimate)
+
+
+def joint_loglik(problem: Problem, estimate: Estimate) -> float:
+    """For a likelihood in which no dispersion is left to estimate."""
+    return float(problem.response.survey["constant"] - (estimate.deviance + estimate.remainder) / 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,9 +24,32 @@ class Settings:
     max_iterations: int = 100
 
 
+@dataclass(frozen=True, slots=True)
+class Predictor:
+    """A linear predictor: `matrix` times its coefficients, plus `offset`."""
+
+    matrix: ModelMatrix
+    offset: Floats | None = None
+
+    @staticmethod
+    def constant(n_rows: int, offset: Floats | None = None) -> Predictor:
+        return Predictor(ModelMatrix(n_rows, 1, True, ()), offset)
+
+    @staticmethod
+    def held(n_rows: int, values: Floats | float) -> Predictor:
+        """One without coefficients."""
+        return Predictor(ModelMatrix(n_rows, 0, False, ()), np.broadcast_to(values, n_rows))
+
+    def take(self, rows: Indices) -> Predictor:
+        return Predictor(self.matrix.take(rows), None if self.offset is None else self.offset[rows])
+
+
 @dataclass(slots=True)
 class Problem:
-    """`weights` multiply each row's log-likelihood. `trials` enter only its constant."""
+    """`weights` multiply each row's log-likelihood. `trials` enter only its constant.
+
+    `matrix` and `offset` make the first linear predictor. Coefficients follow the predictors' order.
+    """
 
     matrix: ModelMatrix
     family: Family
@@ -34,7 +58,8 @@ class Problem:
     trials: Floats | None
     offset: Floats | None
     settings: Settings
-    response: Any = None  # the kernel's view of all but the matrix
+    others: tuple[Predictor, ...] = ()
+    response: Any = None  # the kernel's view of all but the matrices
 
     def __post_init__(self) -> None:
         if self.response is None:
@@ -43,9 +68,26 @@ class Problem:
                 self.y,
                 self.weights,
                 self.trials,
-                (self.offset,),
+                (self.offset, *[other.offset for other in self.others]),
                 self.settings.pool,
             )
+
+    @property
+    def predictors(self) -> tuple[Predictor, ...]:
+        return (Predictor(self.matrix, self.offset), *self.others)
+
+    def with_predictors(
+        self, predictors: Sequence[Predictor], family: Family | None = None
+    ) -> Problem:
+        first, *others = predictors
+        return replace(
+            self,
+            matrix=first.matrix,
+            offset=first.offset,
+            others=tuple(others),
+            family=family or self.family,
+            response=None,
+        )
 
     def with_matrix(self, matrix: ModelMatrix) -> Problem:
         return replace(self, matrix=matrix)
@@ -54,9 +96,12 @@ class Problem:
         return replace(self, offset=offset, response=None)
 
     def take(self, rows: Indices) -> Problem:
-        weights, offset = (None if v is None else v[rows] for v in (self.weights, self.offset))
-        matrix = self.matrix.take(rows)
-        return Problem(matrix, self.family, self.y[rows], weights, None, offset, self.settings)
+        first, *others = (predictor.take(rows) for predictor in self.predictors)
+        weights = None if self.weights is None else self.weights[rows]
+        y, settings = self.y[rows], self.settings
+        return Problem(
+            first.matrix, self.family, y, weights, None, first.offset, settings, (*others,)
+        )
 
     def predictor(self, beta: Floats) -> Floats:
         eta: Floats = multiplier(self.matrix, self.settings.pool)(beta, self.offset, True)

@@ -14,7 +14,7 @@ from glmfast.fitting.newton import Attempt, prepare_fit, run_newton
 from glmfast.fitting.problem import Problem
 
 # The last step's gain is counted, so the deviance is off by about the cube of this.
-_NULL_TOLERANCE = 1e-4
+NULL_TOLERANCE = 1e-4
 
 
 def fit_model(problem: Problem, start: Floats | None, null_deviance: float) -> tuple[Estimate, int]:
@@ -54,7 +54,7 @@ def find_null_deviance(problem: Problem) -> float:
         return float(problem.row_term("deviance", eta).sum()) if inside else math.nan
     null = _constant_model(problem)
     try:
-        return _finish(null, run_newton(null, tolerance=_NULL_TOLERANCE)).deviance
+        return _finish(null, run_newton(null, tolerance=NULL_TOLERANCE)).deviance
     except GlmfastError:
         return math.nan
 

@@ -12,13 +12,14 @@ import pandas as pd
 
 from glmfast.arrays import Floats, Mask
 from glmfast.data import Table, as_table, read_vector
-from glmfast.design.blocks import ModelMatrix
-from glmfast.errors import DataError
 from glmfast.data.table import is_vector
+from glmfast.errors import DataError
+from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
 from glmfast.formula.missing import find_missing
 from glmfast.formula.scope import Scope
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
+from glmfast.inputs.parts import CONSTANT
 from glmfast.inputs.training import Model, add_offsets
 
 
@@ -26,12 +27,27 @@ from glmfast.inputs.training import Model, add_offsets
 class NewRows:
     """`missing` flags rows to be answered with NaN. An array X still has its own NaN in it."""
 
-    matrix: ModelMatrix
-    offset: Floats | None
+    predictors: list[Predictor]
     missing: Mask | None
     table: Table
     is_single: bool  # one row, given as plain values
     array: Any = None
+
+    def add_missing(self, gaps: Mask) -> None:
+        self.missing = gaps if self.missing is None else self.missing | gaps
+
+    def labelled(self, values: Floats, columns: Any = None) -> Any:
+        """An answer for each row, in the form in which the rows came."""
+        if self.missing is not None:
+            values[self.missing] = np.nan
+        if self.is_single:
+            return float(values[0]) if columns is None else pd.Series(values[0], list(columns))
+        index = self.table.index
+        if index is None:
+            return values
+        if columns is None:
+            return pd.Series(values, index, copy=False)
+        return pd.DataFrame(values, index, list(columns), copy=False)
 
     def refuse_infinite(self) -> None:
         if self.array is not None:
@@ -45,6 +61,8 @@ def read_new_rows(model: Model, data: Any, offset: Any) -> NewRows:
     else:
         rows = _read_table(spec, data, is_formula=model.formula is not None)
     table = rows.table
+    for other in model.specs[1:]:
+        rows.predictors.append(_further_part(other, spec, rows))
     if offset is None:
         if model.offset is True:
             raise DataError("the fit was given its offset as a vector, so pass offset= here too")
@@ -57,9 +75,22 @@ def read_new_rows(model: Model, data: Any, offset: Any) -> NewRows:
         named = table if rows.array is None else None
         values = read_vector(offset, "offset", named, table.n_rows, table.index)
         for gaps in find_missing(Scope(table, {}), [], {"offset": values}).values():
-            rows.missing = gaps if rows.missing is None else rows.missing | gaps
-        rows.offset = add_offsets(rows.offset, values)
+            rows.add_missing(gaps)
+        first = rows.predictors[0]
+        rows.predictors[0] = Predictor(first.matrix, add_offsets(first.offset, values))
     return rows
+
+
+def _further_part(spec: Spec | ArraySpec, first: Spec | ArraySpec, rows: NewRows) -> Predictor:
+    if spec is first:
+        return rows.predictors[0]
+    if isinstance(spec, ArraySpec):
+        is_constant = spec == CONSTANT
+        return Predictor.constant(rows.table.n_rows) if is_constant else rows.predictors[0]
+    matrix, offset, missing = spec.replay(rows.table)
+    if missing is not None:
+        rows.add_missing(missing)
+    return Predictor(matrix, offset)
 
 
 def _read_array(spec: ArraySpec, data: Any) -> NewRows:
@@ -67,7 +98,7 @@ def _read_array(spec: ArraySpec, data: Any) -> NewRows:
     array = read_matrix([data] if is_number else data, row_width=spec.n_features)
     is_labelled = isinstance(data, pd.DataFrame | pd.Series) and len(data) == array.shape[0]
     table = Table(array.shape[0], data.index if is_labelled else None)
-    return NewRows(spec.model_matrix(array), None, None, table, is_number, array)
+    return NewRows([Predictor(spec.model_matrix(array))], None, table, is_number, array)
 
 
 def _read_table(spec: Spec, data: Any, *, is_formula: bool) -> NewRows:
@@ -85,7 +116,8 @@ def _read_table(spec: Spec, data: Any, *, is_formula: bool) -> NewRows:
         data = dict(zip(names, array.T, strict=True))
     table = as_table(data)
     is_single = isinstance(data, dict | Mapping) and not any(map(is_vector, data.values()))
-    return NewRows(*spec.replay(table), table, is_single)
+    matrix, offset, missing = spec.replay(table)
+    return NewRows([Predictor(matrix, offset)], missing, table, is_single)
 
 
 def _column_names(spec: Spec) -> list[str]:

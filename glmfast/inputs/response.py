@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Array, Floats
-from glmfast.data import Column, Factor, Table, level_label, refuse_ambiguous
+from glmfast.data import Column, Factor, Table, as_factor, level_label, refuse_ambiguous
 from glmfast.data.ambiguity import as_numbers
 from glmfast.errors import DataError, warn
-from glmfast.families import Family
+from glmfast.families import Family, Multinomial
+
+_MOST_CLASSES = 200
 
 
 @dataclass(slots=True)
@@ -21,19 +23,24 @@ class Outcome:
     y: Array
     trials: Floats | None = None
     event: str | None = None
+    family: Family | None = None  # a multinomial that knows its classes
 
 
-def read_outcome(column: Column, name: str, family: Family, table: Table) -> Outcome:
+def read_outcome(
+    column: Column, name: str, family: Family, table: Table, weights: Floats | None
+) -> Outcome:
+    if isinstance(family, Multinomial) and getattr(column, "ndim", 1) == 1:
+        return _read_classes(column, name, family, weights)
     is_binomial = family.rows == "binomial"
     if isinstance(column, Factor):
         if not is_binomial:
             return Outcome(as_numbers(column, name, table))
         refuse_ambiguous(column, name, table)
         if len(column.levels) != 2:
-            listed = ", ".join(map(repr, column.levels[:8])) + ", ..." * (len(column.levels) > 8)
             raise DataError(
                 f"a binomial response needs two levels, but {name!r} has {len(column.levels):,}: "
-                f"{listed}; say which is the event, as in I({name} == {column.levels[-1]!r})"
+                f"{_listed(column.levels)}; say which is the event, as in "
+                f"I({name} == {column.levels[-1]!r}), or use family='multinomial'"
             )
         return Outcome(column.codes, event=level_label(column.levels[1]))
     if column.ndim == 1:
@@ -52,6 +59,35 @@ def read_outcome(column: Column, name: str, family: Family, table: Table) -> Out
     return Outcome(column[:, 0] / np.where(trials > 0, trials, 1), trials)
 
 
+def _read_classes(
+    column: Column, name: str, family: Multinomial, weights: Floats | None
+) -> Outcome:
+    """The reference becomes class 0."""
+    factor = as_factor(column).drop_unused()
+    classes = factor.levels
+    if any(isinstance(level, float) for level in classes) or not 2 <= len(classes) <= _MOST_CLASSES:
+        raise DataError(
+            f"a multinomial response needs from 2 to {_MOST_CLASSES} classes, as text or whole "
+            f"numbers, but {name!r} has {len(classes):,} values: {_listed(classes)}"
+        )
+    if family.reference is not None and family.reference not in classes:
+        raise DataError(
+            f"the reference {family.reference!r} is not a class of {name!r}: {_listed(classes)}"
+        )
+    reference = 0 if family.reference is None else classes.index(family.reference)
+    codes = factor.codes
+    if reference:
+        positions = [*range(1, reference + 1), 0, *range(reference + 1, len(classes))]
+        codes = factor.recode(positions, classes).codes
+    return Outcome(
+        codes, family=family.for_classes(classes, reference, np.bincount(codes, weights))
+    )
+
+
+def _listed(levels: tuple[Any, ...]) -> str:
+    return ", ".join(map(repr, levels[:8])) + ", ..." * (len(levels) > 8)
+
+
 def refuse_outside(y: Array, name: str, family: Family, table: Table) -> None:
     """Raise for a response that the kernel's survey found outside the family's range."""
     outside = ~family.supports(y)
@@ -59,6 +95,14 @@ def refuse_outside(y: Array, name: str, family: Family, table: Table) -> None:
     advice = ""
     if family.rows == "binomial" and value > 1:
         advice = "; for counts write cbind(successes, failures), or give proportions with weights"
+    elif family.rows == "beta" and value in (0, 1):
+        rows = ", ".join(repr(table.row_label(row)) for row in np.flatnonzero(outside)[:10])
+        advice = (
+            f" (rows {rows}{', ...' * (outside.sum() > 10)}). Squeeze it to (y * (n - 1) + 0.5) / n,"
+            " model the exact 0s and 1s apart, or use family='quasibinomial'"
+        )
+    elif family.rows == "beta" and 1 < value <= 100:
+        advice = "; divide percentages by 100"
     raise DataError(
         f"the response of the {family.name} family must be {family.support}, but {name!r} is not "
         f"in {table.describe_rows(outside)}, where it is {level_label(value)}{advice}"
@@ -68,7 +112,8 @@ def refuse_outside(y: Array, name: str, family: Family, table: Table) -> None:
 def warn_of_fractions(survey: Any, name: str, family: Family) -> None:
     if survey["n_fractional"] and not family.estimates_dispersion:
         what = f"{name!r} times the weights" if family.rows == "binomial" else repr(name)
+        other = "quasibinomial" if family.rows == "binomial" else "quasipoisson"
         warn(
             f"{what} is not a whole number in {survey['n_fractional']:,.0f} rows. The fit goes "
-            f"ahead, but its standard errors assume counts; family='quasi{family.name}' does not"
+            f"ahead, but its standard errors assume counts; family={other!r} does not"
         )

@@ -10,11 +10,12 @@ import pandas as pd
 
 from glmfast.arrays import Array, Floats, Indices, Mask
 from glmfast.data import Column, Factor, Table, as_table, read_aligned, read_vector
-from glmfast.design.blocks import ModelMatrix
 from glmfast.errors import DataError, FormulaError
-from glmfast.families import Family
+from glmfast.families import Family, JointFamily, Multinomial
+from glmfast.fitting.problem import Predictor
 from glmfast.formula import Formula, Spec, build, formula_of_columns, parse
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
+from glmfast.inputs.parts import fill_parts
 from glmfast.inputs.response import read_outcome
 
 
@@ -35,14 +36,27 @@ class Arguments:
 class Model:
     """What is needed to describe the model and to rebuild its columns; it holds no rows.
 
-    `offset` is the name of the column given as `offset=`, or whether a vector was given.
+    `specs` has one entry for each part. `offset` is the name of the column given as `offset=`, or whether a vector was given.
     """
 
     formula: str | None
-    spec: Spec | ArraySpec
+    family: Family
+    specs: tuple[Spec | ArraySpec, ...]
     response_name: str
     event: str | None
     offset: str | bool
+
+    @property
+    def spec(self) -> Spec | ArraySpec:
+        return self.specs[0]
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """Of the coefficients: terms, or pairs of part and term."""
+        if not isinstance(self.family, JointFamily):
+            return self.spec.names
+        parts = zip(self.family.parts, self.specs, strict=True)
+        return tuple((part, name) for part, spec in parts for name in spec.names)
 
 
 @dataclass(slots=True)
@@ -52,12 +66,11 @@ class Rows:
     `weights` are the prior weights times the trials, and `table` only labels the rows.
     """
 
-    matrix: ModelMatrix
+    predictors: tuple[Predictor, ...]
     y: Array
     weights: Floats | None
     frequencies: Floats | None
     trials: Floats | None
-    offset: Floats | None
     table: Table
     n_dropped: int
 
@@ -180,8 +193,10 @@ def _without_empty(source: _Source, counted: Mask) -> _Source:
 
 
 def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Model, Rows]:
-    if len(source.formula.parts) > 1:
-        raise FormulaError(f"the {family.name} family takes a formula without a |")
+    n_parts = 2 if isinstance(family, JointFamily) and not isinstance(family, Multinomial) else 1
+    if len(source.formula.parts) > n_parts:
+        bars = "at most one |" if n_parts == 2 else "a formula without a |"
+        raise FormulaError(f"the {family.name} family takes {bars}")
     frequencies: Any = source.vectors.get("freq_weights")
     frame = build(
         source.formula,
@@ -196,27 +211,35 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
     column = vectors["y"] if frame.response is None else frame.response
     if isinstance(column, Factor) and len(column.levels) > 2:
         column = column.drop_unused()
-    outcome = read_outcome(column, name, family, table)
+    outcome = read_outcome(
+        column, name, family, table, _product(vectors.get("weights"), vectors.get("freq_weights"))
+    )
     if outcome.trials is not None and not outcome.trials.all():
         counted = np.ones(source.table.n_rows, np.bool_)
         counted[slice(None) if frame.rows is None else frame.rows] = outcome.trials > 0
         return _assemble(_without_empty(source, counted), arguments, family)
 
-    spec: Spec | ArraySpec = frame.specs[0]
-    matrix = frame.matrices[0]
+    family = outcome.family or family
+    specs: list[Spec | ArraySpec] = list(frame.specs)
+    predictors = [Predictor(*pair) for pair in zip(frame.matrices, frame.offsets, strict=True)]
     if source.array is not None:
-        spec = ArraySpec(source.array.shape[1], matrix.intercept)
-        matrix = spec.model_matrix(source.array if frame.rows is None else source.array[frame.rows])
+        spec = specs[0] = ArraySpec(source.array.shape[1], specs[0].intercept)
+        array = source.array if frame.rows is None else source.array[frame.rows]
+        predictors[0] = Predictor(spec.model_matrix(array))
+    if "offset" in vectors:
+        first = predictors[0]
+        predictors[0] = Predictor(first.matrix, add_offsets(first.offset, vectors["offset"]))
+    if isinstance(family, JointFamily):
+        specs, predictors = fill_parts(family, specs, predictors)
     weights = vectors.get("weights")
     offset = arguments.offset if isinstance(arguments.offset, str) else arguments.offset is not None
     formula = arguments.first if frame.response is not None else None
-    return Model(formula, spec, name, outcome.event, offset), Rows(
-        matrix,
+    return Model(formula, family, tuple(specs), name, outcome.event, offset), Rows(
+        tuple(predictors),
         outcome.y,
         _product(weights, outcome.trials),
         vectors.get("freq_weights"),
         weights if outcome.trials is None else outcome.trials,
-        add_offsets(frame.offsets[0], vectors.get("offset")),
         table,
         frame.n_dropped,
     )

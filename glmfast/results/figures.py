@@ -3,46 +3,77 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, SupportsFloat
 
 import numpy as np
 
-from glmfast.families import Family, Totals
-from glmfast.fitting.estimate import Estimate
+from glmfast.arrays import Floats
+from glmfast.families import Family, Totals, Tweedie
+from glmfast.fitting.fitted import Fitted, Shape
+from glmfast.fitting.shapes import tweedie_loglik
 from glmfast.inputs.training import Rows
 
 
 @dataclass(slots=True)
 class Figures:
-    """`fingerprint` identifies the response and weights, and `checksum` X and the offset."""
+    """`fingerprint` identifies the response and weights, and `checksum` X and the offsets."""
 
     nobs: int
     n_dropped: int
     null_deviance: float
-    loglik: float
+    loglik: SupportsFloat
+    shape: Shape | None
+    largest_count: float
     fingerprint: int
     checksum: int
     firth: bool
 
 
-def find_figures(
-    rows: Rows,
-    family: Family,
-    estimate: Estimate,
-    survey: Any,
-    null_deviance: float,
-    checksum: int,
-    firth: bool,
-) -> Figures:
-    nobs = len(rows.y)
-    if rows.frequencies is not None:
-        nobs = round(rows.frequencies.sum())
+@dataclass(frozen=True)
+class _TweedieLoglik:
+    """Its series costs more than the fit, so it waits, with its own copy of the response."""
+
+    y: Floats
+    weights: Floats | None
+    power: float
+    deviance: float
+
+    @cached_property
+    def _value(self) -> float:
+        return tweedie_loglik(self.y, self.weights, self.power, self.deviance)
+
+    def __float__(self) -> float:
+        return self._value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return float, (self._value,)
+
+
+def find_figures(rows: Rows, family: Family, fitted: Fitted, survey: Any, firth: bool) -> Figures:
+    nobs = len(rows.y) if rows.frequencies is None else round(rows.frequencies.sum())
+    return Figures(
+        nobs,
+        rows.n_dropped,
+        fitted.null_deviance,
+        _loglik(rows, family, fitted, survey, nobs),
+        fitted.shape,
+        survey["largest"] if family.is_count else 0.0,
+        survey["fingerprint"],
+        fitted.checksum,
+        firth,
+    )
+
+
+def _loglik(rows: Rows, family: Family, fitted: Fitted, survey: Any, nobs: int) -> SupportsFloat:
+    deviance = fitted.estimate.deviance
+    if fitted.loglik is not None:
+        return fitted.loglik
+    if isinstance(family, Tweedie) and family.power:
+        weights = None if rows.total_weights is None else rows.total_weights.copy()
+        return _TweedieLoglik(rows.y.astype(np.float64), weights, family.power, deviance)
     log_weights = 0.0
     if rows.weights is not None and family.rows == "gaussian":
         logs = np.log(rows.weights)
         log_weights = float((logs if rows.frequencies is None else logs * rows.frequencies).sum())
-    totals = Totals(estimate.deviance, survey["constant"], survey["weight"], nobs, log_weights)
-    loglik = family.loglik(totals)
-    return Figures(
-        nobs, rows.n_dropped, null_deviance, loglik, survey["fingerprint"], checksum, firth
-    )
+    return family.loglik(Totals(deviance, survey["constant"], survey["weight"], nobs, log_weights))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -13,30 +14,39 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Floats, Mask
+from glmfast.data import Table
 from glmfast.errors import DataError
-from glmfast.families import Family
+from glmfast.families import Family, JointFamily, ZeroInflated
 from glmfast.fitting.estimate import Estimate
-from glmfast.fitting.problem import Problem, Settings
+from glmfast.fitting.problem import Predictor, Problem, Settings
 from glmfast.fitting.solve import take_checksum
-from glmfast.inputs.new_rows import read_new_rows
+from glmfast.inputs.new_rows import NewRows, read_new_rows
 from glmfast.inputs.training import Model, Rows
 from glmfast.kernel.threads import thread_pool
 from glmfast.results import distributions
 from glmfast.results.figures import Figures
-from glmfast.results.predictor import linear_predictor
+from glmfast.results.prediction import linear_predictors, on_scale, probabilities
 from glmfast.results.summary import Summary, summarise
 
 Scale = Literal["response", "link"]
 
 
 @lru_cache(maxsize=64)
-def _labels(names: tuple[str, ...]) -> pd.Index[str]:
-    return pd.Index(names, dtype=str)
+def _labels(labels: tuple[Any, ...]) -> pd.Index[Any]:
+    if labels and isinstance(labels[0], tuple):
+        return pd.MultiIndex.from_tuples(labels, names=["part", "term"])
+    return pd.Index(labels, dtype=str)
 
 
 def as_problem(rows: Rows, family: Family, settings: Settings) -> Problem:
-    weights = rows.total_weights
-    return Problem(rows.matrix, family, rows.y, weights, rows.trials, rows.offset, settings)
+    """An estimated shape, and with a power the dispersion, become constant predictors."""
+    first, *others = rows.predictors
+    if family.shape is None:
+        others += [Predictor.constant(len(rows.y))] * (1 + family.estimates_dispersion)
+    weights, trials = rows.total_weights, rows.trials
+    return Problem(
+        first.matrix, family, rows.y, weights, trials, first.offset, settings, (*others,)
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,14 +63,13 @@ class GlmResult:
     6.0
     """
 
-    family: Family
     _model: Model
     _estimate: Estimate
     _figures: Figures
     _rows: Rows | None = field(default=None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return GlmResult, (self.family, self._model, self._estimate, self._figures)
+        return GlmResult, (self._model, self._estimate, self._figures)
 
     def __copy__(self) -> GlmResult:
         return self
@@ -71,6 +80,10 @@ class GlmResult:
     def __repr__(self) -> str:
         model = " ".join((self.formula or f"{len(self._estimate.beta)} columns").split())
         return f"<GlmResult {model}, {self.family}, {self.nobs:,} rows>"
+
+    @property
+    def family(self) -> Family:
+        return self._model.family
 
     @property
     def formula(self) -> str | None:
@@ -101,7 +114,7 @@ class GlmResult:
     @property
     def cov(self) -> pd.DataFrame:
         """The covariance of the coefficients, from the expected information."""
-        estimate, labels = self._estimate, _labels(self._model.spec.names)
+        estimate, labels = self._estimate, _labels(self._model.labels)
         cov = estimate.root @ estimate.root.T
         cov[np.diag_indices_from(cov)] += estimate.own
         cov *= self.dispersion
@@ -137,21 +150,23 @@ class GlmResult:
     # What was unusual
 
     @property
-    def aliased(self) -> list[str]:
+    def aliased(self) -> list[Any]:
         """The coefficients whose columns depend on earlier ones."""
         aliasing = self._estimate.aliasing
         return self._flagged(aliasing.columns) if aliasing else []
 
     @property
-    def separated(self) -> list[str]:
+    def separated(self) -> list[Any]:
         """The coefficients that have no finite estimate."""
         limit = self._estimate.limit
         return self._flagged(limit.values != 0) if limit else []
 
     @property
     def on_boundary(self) -> bool:
-        """Whether some fitted mean is at the edge of its range, where Wald tests do not hold."""
-        return self._estimate.on_boundary
+        """Whether some means, theta, the power or the share of extra zeros is at an end of its range."""
+        shape, limit = self._figures.shape, self._estimate.limit
+        no_extra_zeros = isinstance(self.family, ZeroInflated) and limit and limit.empties_zero_part
+        return bool(self._estimate.on_boundary or (shape and shape.at_edge) or no_extra_zeros)
 
     # Scalars
 
@@ -184,11 +199,12 @@ class GlmResult:
 
     @property
     def df_resid(self) -> int:
-        return self.nobs - self._estimate.rank
+        is_joint = isinstance(self.family, JointFamily)  # R counts theta only there
+        return self.nobs - (self._n_parameters if is_joint else self._estimate.rank)
 
     @property
     def df_null(self) -> int:
-        return self.nobs - self._model.spec.intercept
+        return self.nobs - sum(spec.intercept for spec in self._model.specs)
 
     @property
     def dispersion(self) -> float:
@@ -200,7 +216,7 @@ class GlmResult:
     @property
     def loglik(self) -> float:
         """NaN for the quasi families."""
-        return self._figures.loglik
+        return float(self._figures.loglik)
 
     @property
     def aic(self) -> float:
@@ -210,20 +226,41 @@ class GlmResult:
     def bic(self) -> float:
         return math.log(self.nobs) * self._n_parameters - 2 * self.loglik
 
+    @property
+    def theta(self) -> float:
+        """Of a negative binomial, estimated or given; infinite where a Poisson fits as well."""
+        return self._shape() if self.family.is_count else math.nan
+
+    @property
+    def theta_se(self) -> float:
+        """From the observed information."""
+        shape = self._figures.shape
+        return shape.std_error if shape else math.nan
+
+    @property
+    def power(self) -> float:
+        """Of a Tweedie, estimated or given."""
+        return math.nan if self.family.is_count else self._shape()
+
     # By row
 
     @property
-    def fitted(self) -> pd.Series[float]:
-        """The mean of each row that was used, under the data's index."""
-        return self._by_row(self.family.link.inverse(self._training_predictor()), "fitted")
+    def fitted(self) -> Any:
+        """The mean of each row that was used, under the data's index; a frame for a multinomial."""
+        return self.predict()
 
-    def predict(self, data: Any = None, scale: Scale = "response", *, offset: Any = None) -> Any:
+    def predict(
+        self, data: Any = None, scale: Scale = "response", part: Any = None, *, offset: Any = None
+    ) -> Any:
         """The mean, or with `scale="link"` the linear predictor, of each row.
 
         Parameters
         ----------
         data : DataFrame, array or dict, optional
             By default, the training rows.
+        part : optional
+            Predict one part instead: "count" (before truncation) or "zero", "mean" or
+            "precision", or a class. A multinomial otherwise gives a column for each class.
         offset : vector or str, optional
             Needed if the fit was given its offset as a vector.
 
@@ -232,33 +269,37 @@ class GlmResult:
         A Series for a frame, an array for an array, and a float for a dict of single values. It is
         NaN where a predictor is missing or the training data does not determine it.
         """
-        if scale not in ("response", "link"):
-            raise DataError(f"scale must be 'response' or 'link', not {scale!r}")
-        if data is None:
-            if offset is not None:
-                raise DataError("offset= needs the data that it belongs to")
-            return self.fitted if scale == "response" else self._by_row(self._training_predictor())
-        rows = read_new_rows(self._model, data, offset)
-        values = linear_predictor(self._estimate, self.family, rows.matrix, rows.offset)
-        if rows.array is not None and not np.isfinite(values).all():
-            rows.refuse_infinite()
-        if rows.missing is not None:
-            values[rows.missing] = np.nan
-        if scale == "response":
-            values = self.family.link.inverse(values)
-        if rows.table.index is not None and not rows.is_single:
-            return pd.Series(values, rows.table.index, copy=False)
-        return float(values[0]) if rows.is_single else values
+        rows, etas = self._predictors(data, offset)
+        return rows.labelled(*on_scale(self._fitted_family, etas, scale, part))
+
+    def predict_proba(self, data: Any = None, values: Any = None, *, offset: Any = None) -> Any:
+        """P(y = k) for a discrete family, with a column for each k in `values`.
+
+        By default these are the classes, 0 and 1 for one binomial trial, or the counts from 0 to
+        the largest that was fitted.
+        """
+        rows, etas = self._predictors(data, offset)
+        largest = self._figures.largest_count
+        return rows.labelled(*probabilities(self._fitted_family, etas, values, largest))
 
     # For the rest of the package
 
     @property
     def _n_parameters(self) -> int:
-        return self._estimate.rank + self.family.estimates_dispersion
+        return self._estimate.rank + self.family.estimates_dispersion + (self.family.shape is None)
 
     @property
     def _test_df(self) -> float:
         return self.df_resid if self.family.estimates_dispersion else math.inf
+
+    @property
+    def _fitted_family(self) -> Family:
+        """The family with its shape filled in."""
+        shape = self._figures.shape
+        return self.family.with_shape(shape.value) if shape else self.family
+
+    def _shape(self) -> float:
+        return self._figures.shape.value if self._figures.shape else self.family.shape or math.nan
 
     def _params(self) -> Floats:
         estimate = self._estimate
@@ -268,7 +309,7 @@ class GlmResult:
         return params
 
     def _without_wald(self) -> Mask:
-        return np.asarray(~np.isfinite(self._params()) | self.on_boundary)
+        return np.asarray(~np.isfinite(self._params()) | self._estimate.on_boundary)
 
     def _std_errors(self) -> Floats:
         estimate = self._estimate
@@ -282,20 +323,29 @@ class GlmResult:
         with np.errstate(divide="ignore", invalid="ignore"):
             return self._params() / self._std_errors()
 
-    def _flagged(self, flags: Mask) -> list[str]:
-        return [self._model.spec.names[k] for k in np.flatnonzero(flags)]
+    def _flagged(self, flags: Mask) -> list[Any]:
+        return list(itertools.compress(self._model.labels, flags))
 
     def _by_term(self, values: Floats, name: str) -> pd.Series[float]:
-        return pd.Series(values, _labels(self._model.spec.names).view(), name=name, copy=False)
+        return pd.Series(values, _labels(self._model.labels).view(), name=name, copy=False)
 
-    def _by_row(self, values: Floats, name: str | None = None) -> pd.Series[float]:
-        assert self._rows is not None
-        return pd.Series(values, self._rows.table.row_labels(), name=name, copy=False)
-
-    def _training_predictor(self) -> Floats:
-        with self._problem() as problem:
-            estimate = replace(self._estimate, aliasing=None)
-            return linear_predictor(estimate, self.family, problem.matrix, problem.offset)
+    def _predictors(self, data: Any, offset: Any) -> tuple[NewRows, list[Floats]]:
+        """The given rows, or else the training rows, and the linear predictor of each part."""
+        estimate = self._estimate
+        if data is not None:
+            rows = read_new_rows(self._model, data, offset)
+        elif offset is not None:
+            raise DataError("offset= needs the data that it belongs to")
+        else:
+            with self._problem():
+                assert self._rows is not None
+                labels = self._rows.table.row_labels()
+                rows = NewRows(list(self._rows.predictors), None, Table(len(labels), labels), False)
+            estimate = estimate.of_training_rows()
+        etas = linear_predictors(estimate, self._fitted_family, rows.predictors)
+        if rows.array is not None and not np.isfinite(etas[0]).all():
+            rows.refuse_infinite()
+        return rows, etas
 
     @contextmanager
     def _problem(self) -> Iterator[Problem]:

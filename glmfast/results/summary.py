@@ -7,9 +7,10 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from glmfast.data import level_label
+from glmfast.families import Beta, Family, Hurdle, JointFamily, Multinomial, ZeroInflated
 
 if TYPE_CHECKING:
     from glmfast.results.result import GlmResult
@@ -66,24 +67,34 @@ def summarise(fit: GlmResult) -> Summary:
 
 
 def _describe_model(fit: GlmResult) -> list[tuple[str, str]]:
-    model = fit._model
+    model, family = fit._model, fit.family
     method = ", bias-reduced" if fit._figures.firth else ""
     pairs = [
         ("Formula", " ".join(fit.formula.split()))
         if fit.formula
         else ("Response", model.response_name),
-        ("Family", f"{fit.family.name}, {fit.family.link} link{method}"),
+        ("Family", f"{_describe_family(family)}{method}"),
     ]
+    if isinstance(family, Multinomial):
+        pairs.append(("Against class", level_label(family.reference)))
     if model.event is not None:
         pairs.append(("Event", f"{model.response_name} is {model.event}"))
     if model.offset:
         pairs.append(("Offset", "given as a vector" if model.offset is True else model.offset))
-    if references := model.spec.references:
+    if references := {k: v for spec in model.specs for k, v in spec.references.items()}:
         levels = (f"{name} = {level_label(level)}" for name, level in references.items())
         pairs.append(("Reference", ", ".join(levels)))
     dropped = f" ({fit.n_dropped:,} dropped for missing values)" if fit.n_dropped else ""
     pairs.append(("Observations", f"{_count(fit.nobs)}{dropped}"))
     return [(label, _printable(text)) for label, text in pairs]
+
+
+def _describe_family(family: Family) -> str:
+    if isinstance(family, ZeroInflated | Hurdle):
+        zero = "P(y > 0)" if isinstance(family, Hurdle) else "P(structural zero)"
+        return f"{family.name} {family.count.name}, log link; logit link for {zero}"
+    precision = "; log link for the precision" if isinstance(family, Beta) else ""
+    return f"{family.name}, {family.link} link{precision}"
 
 
 def _coefficient_table(fit: GlmResult) -> list[list[str]]:
@@ -92,12 +103,18 @@ def _coefficient_table(fit: GlmResult) -> list[list[str]]:
     shown = tidy.iloc[:_MOST_ROWS]
     numbers = _aligned_numbers([*shown["estimate"], *shown["std_error"]])
     table = [["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""]]
+    part = None
     for k, (name, statistic, pvalue) in enumerate(
         zip(shown.index, shown["statistic"], shown["pvalue"], strict=True)
     ):
         stars = next((mark for bound, mark in _STARS if pvalue < bound), "")
         value = _special(statistic) or format(statistic, ".3f" if abs(statistic) < 1e6 else ".3e")
         cells = [numbers[k], numbers[len(shown) + k], value, _pvalue(pvalue), stars]
+        if isinstance(name, tuple):
+            if not k or name[0] != part:
+                part = name[0]
+                table.append([f"{_printable(level_label(part))}:", *[""] * 5])
+            name = f"  {name[1]}"
         table.append([_printable(name), *cells])
     if len(tidy) > len(shown):
         table.append([f"and {len(tidy) - len(shown):,} more in tidy()", *[""] * 5])
@@ -107,7 +124,9 @@ def _coefficient_table(fit: GlmResult) -> list[list[str]]:
 def _describe_fit(fit: GlmResult) -> list[tuple[str, str]]:
     source = "Pearson" if fit.family.estimates_dispersion else "fixed"
     pairs = [
-        ("Dispersion", f"{_number(fit.dispersion)} ({source})"),
+        *_describe_shape(fit),
+        *[("Dispersion", f"{_number(fit.dispersion)} ({source})")]
+        * (not isinstance(fit.family, JointFamily)),
         ("Null deviance", f"{_number(fit.null_deviance)} on {_count(fit.df_null)} df"),
         ("Residual deviance", f"{_number(fit.deviance)} on {_count(fit.df_resid)} df"),
     ]
@@ -117,10 +136,24 @@ def _describe_fit(fit: GlmResult) -> list[tuple[str, str]]:
     return [*pairs, ("Iterations", str(fit.n_iter))]
 
 
+def _describe_shape(fit: GlmResult) -> list[tuple[str, str]]:
+    source = "estimated" if fit.family.shape is None else "fixed"
+    if math.isfinite(fit.theta_se):
+        source = f"standard error {fit.theta_se:.4g}"
+    shapes = [("Theta", fit.theta), ("Power", fit.power)]
+    return [(name, f"{_number(value)} ({source})") for name, value in shapes if value > 0]
+
+
 def _notes(fit: GlmResult) -> list[str]:
     notes = []
     if fit.aliased:
         notes.append(f"Aliased with earlier columns, so not estimated: {listed(fit.aliased)}.")
+    if fit.theta == math.inf:
+        notes.append(
+            "The counts are not overdispersed: theta is infinite, and this is the Poisson fit."
+        )
+    elif fit._figures.shape and fit._figures.shape.at_edge:
+        notes.append(f"The {'power' if fit.power > 0 else 'theta'} is at an end of its range.")
     return notes + unusual_maximum(fit)
 
 
@@ -134,7 +167,7 @@ def unusual_maximum(fit: GlmResult) -> list[str]:
             f"is no finite estimate of {listed(fit.separated)}. Likelihood-ratio tests still "
             f"hold{remedy}."
         )
-    if fit.on_boundary:
+    if fit._estimate.on_boundary:
         notes.append(
             "The maximum is on the boundary: some fitted means are at the edge of their range. "
             "Wald standard errors and tests do not hold there, and are left out."
@@ -142,7 +175,8 @@ def unusual_maximum(fit: GlmResult) -> list[str]:
     return notes
 
 
-def listed(names: list[str]) -> str:
+def listed(labels: list[Any]) -> str:
+    names = [f"{label[1]} ({label[0]})" if isinstance(label, tuple) else label for label in labels]
     more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
     return _printable(", ".join(names[:_MOST_LISTED])) + more
 
@@ -195,7 +229,7 @@ def _pairs_as_text(pairs: list[tuple[str, str]]) -> list[str]:
 
 
 def _html_row(cells: Iterable[str], sides: list[str], tag: str = "td") -> str:
-    style = "padding:0.15em 0.6em;text-align:"
+    style = "padding:0.15em 0.6em;white-space:pre-wrap;text-align:"
     pairs = zip(cells, sides, strict=True)
     inner = "".join(f'<{tag} style="{style}{side}">{escape(cell)}</{tag}>' for cell, side in pairs)
     return f"<tr>{inner}</tr>"

@@ -104,7 +104,7 @@ cdef class Design:
     """Blocks of a model matrix, read in place.
 
     `dense` holds (values, first column), `groups` holds (codes, sizes, values, cells, columns,
-    weights) with the most cells last, and `sparse` is None or (CSR array, first column).
+    weights) with the most cells last, and `sparse` is None or (CSR array, columns).
     With `centre`, dense columns are shifted, which only an intercept can make up for.
     """
 
@@ -136,7 +136,7 @@ cdef class Design:
         if sparse is not None:
             if groups:
                 raise ValueError("a design has sparse columns or factors, not both")
-            self.add_sparse(sparse[0], sparse[1])
+            self.add_sparse(sparse[0], contiguous(sparse[1], cnp.NPY_INTP))
         self.layout.groups = <Group*>self.arena.allocate(len(groups) * sizeof(Group))
         for codes, sizes, values, cells, columns, weights in groups:
             self.add_group(codes, sizes, values, contiguous(cells, cnp.NPY_INTP),
@@ -199,7 +199,7 @@ cdef class Design:
             j += width
         return 0
 
-    cdef int add_sparse(self, matrix, Py_ssize_t start) except -1:
+    cdef int add_sparse(self, matrix, cnp.ndarray columns) except -1:
         cdef SparseRows* sparse = &self.layout.sparse
         cdef Py_ssize_t j, k
         sparse.wide = matrix.indices.itemsize == 8
@@ -211,15 +211,17 @@ cdef class Design:
         sparse.start, sparse.n_columns = self.layout.n_stored, matrix.shape[1]
         sparse.data, sparse.indices = doubles_of(data), cnp.PyArray_DATA(indices)
         sparse.row_starts = cnp.PyArray_DATA(row_starts)
-        if matrix.shape[0] != self.n_rows or sparse.n_columns + self.n_entries > self.n_columns:
+        if (matrix.shape != (self.n_rows, len(columns))
+                or sparse.n_columns + self.n_entries > self.n_columns):
             raise ValueError("the sparse block does not fit the design")
         for j in range(sparse.n_columns):
-            self.add_entry(sparse.start + j, start + j, 1, 0)
+            self.add_entry(sparse.start + j, indices_of(columns)[j], 1, 0)
         for k in range(sparse_index(sparse, sparse.row_starts, self.n_rows)):
             j = sparse_index(sparse, sparse.indices, k)
             if not 0 <= j < sparse.n_columns:
                 raise ValueError("the sparse matrix has a column index outside its shape")
-            self.column_scale[start + j] = max(self.column_scale[start + j], fabs(sparse.data[k]))
+            j = indices_of(columns)[j]
+            self.column_scale[j] = max(self.column_scale[j], fabs(sparse.data[k]))
         self.layout.n_stored += padded(sparse.n_columns, PAD)
         return 0
 

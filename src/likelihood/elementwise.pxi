@@ -19,17 +19,17 @@ def link_function(str link, mu):
     return eta
 
 
-def variance_function(str family, mu):
+def variance_function(str family, double shape, mu):
     cdef cnp.ndarray values = contiguous(mu), result = like(values)
     cdef Family kind = FAMILIES.index(family)
     cdef const double* means = doubles_of(values)
     cdef Py_ssize_t i
     for i in range(cnp.PyArray_SIZE(values)):
-        doubles_of(result)[i] = variance(kind, means[i], 1 - means[i])
+        doubles_of(result)[i] = variance(kind, shape, means[i])
     return result
 
 
-def row_term(str name, str family, str link, eta, y=None):
+def row_term(str name, str family, str link, eta, y=None, double shape=0):
     """One of ROW_TERMS for rows of weight 1; the first three need no response."""
     cdef cnp.ndarray predictors = contiguous(eta), result = like(predictors)
     cdef cnp.ndarray response = predictors if y is None else contiguous(y)
@@ -56,9 +56,9 @@ def row_term(str name, str family, str link, eta, y=None):
             if term < 3:
                 find_means(function, etas + first, n, &means)
             else:
-                find_terms(kind, function, ys + first, etas + first, n, &means, &terms)
+                find_terms(kind, function, shape, ys + first, etas + first, n, &means, &terms)
             if source == &pearson[0]:
-                find_pearson_terms(kind, ys + first, &means, n, pearson)
+                find_pearson_terms(kind, &terms, n, pearson)
             memcpy(out + first, source, n * sizeof(double))
             first += n
     return result
@@ -77,9 +77,13 @@ def elementary_function(str name, x):
     return result
 
 
-def count_log_probability(double k):
+def count_log_probability(counts):
     """k log k - k - lgamma(k + 1), without cancelling."""
-    return count_fit(k)
+    cdef cnp.ndarray values = contiguous(counts), result = like(values)
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(values)):
+        doubles_of(result)[i] = count_fit(doubles_of(values)[i])
+    return result[()]
 
 
 def support_function(str family, y):

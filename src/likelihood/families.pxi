@@ -1,16 +1,19 @@
 # The exponential families: one row function each, for a row of weight 1.
 #
 # Score and curvatures are the first and minus the second derivative of the log-likelihood in
-# eta, at dispersion 1. A mean outside the family's range is caught by the caller.
+# eta, at dispersion 1. A mean outside the family's range is caught by the caller. `shape` is a
+# negative binomial's theta or a Tweedie power.
 
-from libc.math cimport INFINITY, lgamma, log as scalar_log
+from libc.math cimport INFINITY
 
-from numeric.elementary cimport log, log_ratio
+from numeric.elementary cimport exp, expm1, log, log1p, log_ratio
+from numeric.stirling cimport stirling_error
 
 cdef enum Family:
-    GAUSSIAN, BINOMIAL, POISSON, GAMMA, INVERSE_GAUSSIAN
+    GAUSSIAN, BINOMIAL, POISSON, GAMMA, INVERSE_GAUSSIAN, NEGATIVE_BINOMIAL, TWEEDIE
 
-FAMILIES = ("gaussian", "binomial", "poisson", "gamma", "inverse_gaussian")
+FAMILIES = ("gaussian", "binomial", "poisson", "gamma", "inverse_gaussian", "negative_binomial",
+            "tweedie")
 
 cdef struct Terms:
     double deviance[BLOCK]
@@ -19,12 +22,14 @@ cdef struct Terms:
     double observed[BLOCK]
 
 
-cdef inline double variance(Family family, double mu, double rest) noexcept nogil:
+cdef inline double variance(Family family, double shape, double mu) noexcept nogil:
     return (1 if family == GAUSSIAN
-            else mu * rest if family == BINOMIAL
+            else mu * (1 - mu) if family == BINOMIAL
             else mu if family == POISSON
             else mu * mu if family == GAMMA
-            else mu * mu * mu)
+            else mu * mu * mu if family == INVERSE_GAUSSIAN
+            else mu + mu * mu / shape if family == NEGATIVE_BINOMIAL
+            else mu ** shape)
 
 
 cdef inline double log_over_mean(double y, double mu, double log_mu) noexcept nogil:
@@ -100,8 +105,57 @@ cdef void inverse_gaussian_rows(const double* y, const Means* m, Py_ssize_t n,
         set_derivatives(t, i, m, excess * inverse * rate, rate * rate * inverse, 3 * rate)
 
 
-cdef void find_terms(Family family, Link link, const double* y, const double* eta, Py_ssize_t n,
-                     Means* m, Terms* t) noexcept nogil:
+cdef inline double log_quotient(double a, double b, double difference) noexcept nogil:
+    """log(a / b), where `difference` is a - b with more digits than a and b could give."""
+    cdef double relative = difference / b
+    return log1p(relative) if relative > -0.5 else log_ratio(a, b)
+
+
+cdef inline double log_of_sums(double y, double mu, double theta) noexcept nogil:
+    return log_quotient(y + theta, mu + theta, y - mu)
+
+
+cdef void negative_binomial_rows(const double* y, const Means* m, double theta, Py_ssize_t n,
+                                 Terms* t) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double mu, gain, share
+    for i in range(n):
+        # y log(y / mu) - (y + theta) log((y + theta) / (mu + theta)), regrouped not to cancel
+        mu = m.mu[i] if m.mu[i] > 1e-150 else 1e-150
+        gain = (log_quotient(y[i] * (mu + theta), mu * (y[i] + theta), theta * (y[i] - mu))
+                + (0 if m.mu[i] > 1e-150 else -345.38776394910684 - m.log_mu[i]))
+        t.deviance[i] = 2 * ((y[i] * gain if y[i] > 0 else 0)
+                             - theta * log_of_sums(y[i], m.mu[i], theta))
+    for i in range(n):
+        share = theta / (m.mu[i] + theta)
+        set_derivatives(t, i, m, (y[i] - m.mu[i]) * m.rate[i] * share,
+                        m.slope[i] * m.rate[i] * share, m.rate[i] * (2 - share))
+
+
+cdef inline double negative_binomial_fit(double y, double theta, double errors) noexcept nogil:
+    """The log-probability of y at mean y, less the Poisson's; `errors` are Stirling's."""
+    return errors - 0.5 * log1p(y / theta)
+
+
+cdef void tweedie_rows(const double* y, const Means* m, double power, Py_ssize_t n,
+                       Terms* t) noexcept nogil:
+    """For the log link."""
+    cdef Py_ssize_t i
+    cdef double gap, observed, half, a = 2 - power, b = 1 - power
+    for i in range(n):
+        t.expected[i] = exp(a * m.log_mu[i])
+        t.score[i] = y[i] * exp(b * m.log_mu[i]) if y[i] > 0 else 0
+        t.deviance[i] = log_over_mean(y[i], m.mu[i], m.log_mu[i])
+    for i in range(n):
+        gap, observed = t.deviance[i], t.score[i]
+        # In this form nothing cancels as the power nears 1 or 2.
+        half = observed * expm1(b * gap) * (1 / b) - t.expected[i] * expm1(a * gap) * (1 / a)
+        t.deviance[i] = 2 * (half if y[i] > 0 else t.expected[i] * (1 / a))
+        t.score[i], t.observed[i] = observed - t.expected[i], a * t.expected[i] - b * observed
+
+
+cdef void find_terms(Family family, Link link, double shape, const double* y, const double* eta,
+                     Py_ssize_t n, Means* m, Terms* t) noexcept nogil:
     cdef Py_ssize_t i
     find_means(link, eta, n, m)
     if family == GAUSSIAN:
@@ -115,32 +169,37 @@ cdef void find_terms(Family family, Link link, const double* y, const double* et
         poisson_rows(y, m, n, t)
     elif family == GAMMA:
         gamma_rows(y, m, n, t)
-    else:
+    elif family == INVERSE_GAUSSIAN:
         inverse_gaussian_rows(y, m, n, t)
+    elif family == NEGATIVE_BINOMIAL:
+        negative_binomial_rows(y, m, shape, n, t)
+    else:
+        tweedie_rows(y, m, shape, n, t)
 
 
-cdef inline double residual(Family family, double y, const Means* m, Py_ssize_t i) noexcept nogil:
-    """y - mu, without cancelling where a probability is near 1."""
-    return y * m.rest[i] - (1 - y) * m.mu[i] if family == BINOMIAL else y - m.mu[i]
+cdef void find_pearson_terms(Family family, const Terms* t, Py_ssize_t n,
+                             double* out) noexcept nogil:
+    """(y - mu)^2 / variance."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = (t.deviance[i] if family == GAUSSIAN
+                  else t.score[i] * (t.score[i] / t.expected[i]) if t.score[i] != 0 else 0)
+
+
+cdef inline bint has_zeros(Family family) noexcept nogil:
+    return family == BINOMIAL or family == POISSON or family >= NEGATIVE_BINOMIAL
 
 
 cdef inline bint in_support(Family family, double y) noexcept nogil:
     cdef double lowest = -INFINITY if family == GAUSSIAN else 0
     cdef double highest = 1 if family == BINOMIAL else 1e300
-    cdef bint has_zero = family == BINOMIAL or family == POISSON
+    cdef bint has_zero = has_zeros(family)
     return ((y > lowest) | (has_zero & (y == 0))) & (y <= highest)
 
 
 cdef double exact_count_fit(double k) noexcept nogil:
     """The Poisson log-probability of k at mean k; k need not be whole."""
-    cdef double z
-    if not k > 0:
-        return 0
-    if k < 16:
-        return k * scalar_log(k) - k - lgamma(k + 1)
-    z = 1 / (k * k)  # Stirling's series, because the terms above cancel for a large count
-    return (-0.5 * log(k) - 0.9189385332046728
-            - (1.0 / 12 - z * (1.0 / 360 - z * (1.0 / 1260 - z * (1.0 / 1680 - z / 1188)))) / k)
+    return -0.5 * log(k) - 0.9189385332046728 - stirling_error(k).value if k > 0 else 0
 
 
 cdef double COUNT_FITS[256]

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, fabs
 
 from numeric.elementary cimport log, nearest_integer
 from numeric.products cimport PAD, dot, padded, total
+from numeric.stirling cimport stirling_error
 
 
 cdef inline double weighted_sum(double* values, const Rows* rows) noexcept nogil:
@@ -25,6 +26,7 @@ cdef class GlmLikelihood(Likelihood):
 
     cdef Family family
     cdef Link link
+    cdef double shape
     cdef readonly double lower, upper  # eta lies strictly between them
     cdef readonly double mean, unit  # of y, and the size of an ordinary eta
     cdef readonly double y_size
@@ -32,7 +34,8 @@ cdef class GlmLikelihood(Likelihood):
     cdef public double barrier
     cdef public double floor  # added to each row's curvature, for rows where that underflows
 
-    def __cinit__(self, str family, str link, bint with_pearson=False):
+    def __cinit__(self, str family, str link, bint with_pearson=False, double shape=0):
+        self.shape = shape
         self.family, self.link = FAMILIES.index(family), LINKS.index(link)
         self.n_predictors, self.with_pearson, self.unit = 1, with_pearson, 1
         self.unit_free = self.link == LOG or self.link >= LOGIT
@@ -65,11 +68,11 @@ cdef class GlmLikelihood(Likelihood):
         cdef double* curvature_out = rows.curvature
         if kind == WORKING:
             self.guess_predictors(rows, scratch)
-            find_terms(self.family, self.link, rows.y, scratch, n, &means, &terms)
+            find_terms(self.family, self.link, self.shape, rows.y, scratch, n, &means, &terms)
             for i in range(n):
                 terms.score[i] += terms.expected[i] * (scratch[i] - eta[i])
         else:
-            find_terms(self.family, self.link, rows.y, eta, n, &means, &terms)
+            find_terms(self.family, self.link, self.shape, rows.y, eta, n, &means, &terms)
         for i in range(n):
             score_out[i], curvature_out[i] = weight[i] * terms.score[i], weight[i] * curvature[i]
             scratch[i] = terms.expected[i] * (eta[i] * eta[i] + unit)
@@ -78,7 +81,7 @@ cdef class GlmLikelihood(Likelihood):
         totals.resolution += weighted_sum(scratch, rows)
         totals.deviance += weighted_sum(terms.deviance, rows)
         if self.with_pearson:
-            find_pearson_terms(self.family, rows.y, &means, n, scratch)
+            find_pearson_terms(self.family, &terms, n, scratch)
             totals.pearson += weighted_sum(scratch, rows)
         if kind != WORKING and self.lower > -INFINITY:
             self.keep_inside(rows, self.lower, 1, totals)
@@ -113,7 +116,7 @@ cdef class GlmLikelihood(Likelihood):
         cdef double mu[BLOCK]
         cdef Py_ssize_t i
         cdef double y, small = 0.1 * self.y_size, centre = self.inner_mean()
-        cdef double share = 0.5 if self.family == BINOMIAL or self.family == POISSON else 0
+        cdef double share = 0.5 if has_zeros(self.family) else 0
         cdef bint signed_mean = self.family == GAUSSIAN and self.link != LOG
         for i in range(rows.n):
             y = rows.y[i] + share * (centre - rows.y[i])
@@ -151,6 +154,7 @@ cdef class GlmLikelihood(Likelihood):
         cdef const double* y = rows.y
         cdef const double* trials = rows.trials
         cdef Family family = self.family
+        cdef double theta = self.shape, largest = survey.largest
         cdef Py_ssize_t i, n_outside = 0, n_fractional = 0, n_proportions = 0, n = rows.n
         for i in range(n):
             n_outside += not in_support(family, y[i])
@@ -163,31 +167,19 @@ cdef class GlmLikelihood(Likelihood):
                     constants[i] = (count_fit(y[i] * trials[i]) + count_fit((1 - y[i]) * trials[i])
                                     - count_fit(trials[i])) / trials[i]
                 survey.constant += weighted_sum(constants, rows)
-        elif family == POISSON:
+        elif family == POISSON or family == NEGATIVE_BINOMIAL:
             for i in range(n):
                 n_fractional += is_fractional(y[i])
             for i in range(n):
-                constants[i] = count_fit(y[i])
+                constants[i], largest = count_fit(y[i]), max(largest, y[i])
+            survey.largest = largest
+            for i in range(n if family == NEGATIVE_BINOMIAL else 0):
+                constants[i] += negative_binomial_fit(
+                    y[i], theta, stirling_error(y[i] + theta).value - stirling_error(theta).value)
             survey.constant += weighted_sum(constants, rows)
-        elif family != GAUSSIAN:
+        elif family == GAMMA or family == INVERSE_GAUSSIAN:
             for i in range(n):
                 constants[i] = log(y[i])
             survey.constant -= (1 if family == GAMMA else 1.5) * weighted_sum(constants, rows)
         survey.n_outside += n_outside
         survey.n_fractional += n_fractional
-
-
-cdef void find_pearson_terms(Family family, const double* y, const Means* m, Py_ssize_t n,
-                             double* out) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef double error
-    if family == GAMMA or family == INVERSE_GAUSSIAN:  # their variances overflow early
-        for i in range(n):
-            error = -1 if m.mu[i] > 1e300 else (y[i] - m.mu[i]) / m.mu[i]
-            out[i] = error * error
-        for i in range(n if family == INVERSE_GAUSSIAN else 0):
-            out[i] /= m.mu[i]
-        return
-    for i in range(n):
-        error = residual(family, y[i], m, i)
-        out[i] = error * (error / variance(family, m.mu[i], m.rest[i])) if error != 0 else 0

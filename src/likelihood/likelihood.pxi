@@ -14,24 +14,30 @@ cdef struct Rows:
     double* weight
     double* trials
     double* eta  # predictor a at a * BLOCK, as is `score`
+    double* deviance  # this and the next three lie one after the other
+    double* remainder
     double* score  # this and `curvature` carry the weights
     double* curvature  # predictors a >= b at (a (a + 1) / 2 + b) * BLOCK
 
 cdef struct Totals:  # every field is a sum over rows
     double deviance
+    double remainder  # what else the parameters add to minus twice the log-likelihood
     double penalty
     double pearson
     double resolution  # curvature times the squared size of eta, which sets the rounding noise
     double n_near_bound
     uint64_t checksum
 
-cdef struct Survey:  # of the response, before any fit; every field is a sum over rows
+cdef struct Survey:  # of the response, before any fit; all fields but one are sums over rows
     double weight
-    double y  # this and the next four are weighted
+    double y  # this and the next six are weighted
     double y_size
+    double y_square
+    double zeros
     double offset
     double exposure  # exp(offset)
     double constant  # the part of the log-likelihood that the deviance leaves out
+    double largest  # of counts
     double n_outside
     double n_fractional
     uint64_t fingerprint
@@ -42,6 +48,7 @@ cdef class Likelihood:
     cdef readonly bint unit_free  # a change of 1 in eta means the same whatever the unit of y
     cdef bint multiplicative  # the first offset is the log of a factor of the mean
     cdef bint canonical  # observed and expected curvature are the same
+    cdef bint reports_observed  # standard errors come from the observed curvature
     cdef readonly bint quadratic  # the curvature does not depend on eta
 
     cdef void evaluate(self, Rows* rows, Curvature kind, Totals* totals) noexcept nogil:
@@ -58,8 +65,19 @@ cdef class Likelihood:
         return 0
 
 
+cdef int prepare_rows(Rows* rows, Py_ssize_t n_predictors, Arena arena) except -1 nogil:
+    cdef Py_ssize_t n_pairs = n_predictors * (n_predictors + 1) // 2
+    rows.n, rows.y = 0, arena.doubles((5 + 2 * n_predictors + n_pairs) * BLOCK)
+    rows.weight, rows.trials, rows.eta = rows.y + BLOCK, rows.y + 2 * BLOCK, rows.y + 3 * BLOCK
+    rows.deviance = rows.eta + n_predictors * BLOCK
+    rows.remainder, rows.score = rows.deviance + BLOCK, rows.deviance + 2 * BLOCK
+    rows.curvature = rows.score + n_predictors * BLOCK
+    return 0
+
+
 cdef inline void add_totals(Totals* totals, const Totals* more) noexcept nogil:
     totals.deviance += more.deviance
+    totals.remainder += more.remainder
     totals.penalty += more.penalty
     totals.pearson += more.pearson
     totals.resolution += more.resolution
@@ -71,9 +89,12 @@ cdef inline void add_survey(Survey* survey, const Survey* more) noexcept nogil:
     survey.weight += more.weight
     survey.y += more.y
     survey.y_size += more.y_size
+    survey.y_square += more.y_square
+    survey.zeros += more.zeros
     survey.offset += more.offset
     survey.exposure += more.exposure
     survey.constant += more.constant
+    survey.largest = max(survey.largest, more.largest)
     survey.n_outside += more.n_outside
     survey.n_fractional += more.n_fractional
     survey.fingerprint += more.fingerprint

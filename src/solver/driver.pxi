@@ -2,7 +2,7 @@
 #
 # It stops on the size of the next step, in unit-free terms: the change in eta where eta has no
 # unit, else the Newton decrement over the mean deviance. The last pass is always at the final
-# point with expected curvature, so that the step's factorisation gives the covariance.
+# point with the reported curvature, so that the step's factorisation gives the covariance.
 
 cimport cython
 from libc.float cimport DBL_EPSILON
@@ -55,7 +55,7 @@ cdef class Newton:
         self.origin_gradient = self.beta + 3 * self.length
 
     cdef inline double objective(self) noexcept nogil:
-        return self.sums.totals.deviance + self.sums.totals.penalty
+        return self.sums.totals.deviance + self.sums.totals.remainder + self.sums.totals.penalty
 
     cdef inline double noise(self) noexcept nogil:
         """The decrement that rounding eta alone would leave."""
@@ -113,7 +113,8 @@ cdef class Newton:
     cdef double search(self, Curvature kind) except -1 nogil:
         """Move along the direction. Returns the share of it taken, or 0 with beta unchanged."""
         cdef double before = self.objective(), noise = self.noise(), share = 1, cut = 0.5
-        cdef double slack = 1e-11 * fabs(before) + 1e4 * sqrt(fabs(before) * noise) + 1e8 * noise
+        cdef double size = max(fabs(before), fabs(self.sums.totals.deviance))
+        cdef double slack = 1e-11 * size + 1e4 * sqrt(size * noise) + 1e8 * noise
         cdef double reach = self.reach(self.direction), limit = max(8, self.reach(self.beta) / 2)
         cdef Totals totals = self.sums.totals
         cdef bint feasible
@@ -218,7 +219,7 @@ cdef class Newton:
 
     cdef Curvature next_curvature(self, bint reuse, bint squaring,
                                   double last_distance) noexcept nogil:
-        """Ask for expected curvature as soon as the next pass is likely to be the last."""
+        """Ask for the reported curvature as soon as the next pass is likely to be the last."""
         cdef double shrink = self.distance / last_distance if last_distance < INFINITY else 1
         if self.source.quadratic:
             return NO_CURVATURE
@@ -226,18 +227,18 @@ cdef class Newton:
             return OBSERVED
         if self.distance * (shrink * shrink if squaring else shrink) < 0.5 * self.tolerance:
             if self.kind != EXPECTED or self.source.canonical:
-                return EXPECTED
+                return self.source.reported
         return NO_CURVATURE if reuse else OBSERVED
 
     cdef int finish(self) except -1 nogil:
-        """Take the last, tiny step, and leave the step holding the expected curvature."""
-        if self.kind == EXPECTED or self.source.quadratic:
+        """Take the last, tiny step, and leave the step holding the reported curvature."""
+        if self.kind == self.source.reported or self.source.quadratic:
             add_scaled(self.beta, 1, self.direction, self.length)
             self.sums.totals.deviance -= self.decrement
             return CONVERGED
         if self.kind == NO_CURVATURE:  # only an exact curvature can confirm the maximum
             add_scaled(self.beta, 1, self.direction, self.length)
             return self.run(False)
-        if not self.search(EXPECTED):
+        if not self.search(self.source.reported):
             return BLOCKED
         return SINGULAR if self.step.factor(self.sums) else CONVERGED

@@ -124,7 +124,8 @@ cdef class Fit:
         cdef bint usable
         self.parameters.read(beta, self.newton.beta)
         with nogil:
-            usable = self.newton.evaluate(EXPECTED) and not self.step.factor(self.newton.sums)
+            usable = (self.newton.evaluate(self.source.reported)
+                      and not self.step.factor(self.newton.sums))
         return usable
 
     def take_checksum(self):
@@ -137,6 +138,11 @@ cdef class Fit:
     @property
     def coefficients(self):
         return self.parameters.written(self.newton.beta)
+
+    @property
+    def curvatures(self):
+        """The diagonal of the curvature that was last factored."""
+        return self.parameters.reordered(self.step.curvature)
 
     @property
     def totals(self):

@@ -9,16 +9,6 @@ from numeric.elementary cimport exp, log
 from numeric.products cimport PAD, dot, padded, total
 
 
-cdef int prepare_rows(Rows* rows, Py_ssize_t n_predictors, Arena arena) except -1 nogil:
-    cdef Py_ssize_t n_pairs = n_predictors * (n_predictors + 1) // 2
-    rows.y = arena.doubles((3 + 2 * n_predictors + n_pairs) * BLOCK)
-    rows.weight, rows.trials, rows.eta = rows.y + BLOCK, rows.y + 2 * BLOCK, rows.y + 3 * BLOCK
-    rows.score = rows.eta + n_predictors * BLOCK
-    rows.curvature = rows.score + n_predictors * BLOCK
-    rows.n = 0
-    return 0
-
-
 @cython.final
 cdef class Response(Task):
     """`weights` multiply each row's log-likelihood; `offsets` has one entry for each predictor."""
@@ -82,7 +72,7 @@ cdef class Response(Task):
         cdef double space[5 * BLOCK]
         cdef uint64_t keys[BLOCK]
         cdef Rows rows = Rows(0, &space[0], &space[BLOCK], &space[2 * BLOCK], &space[3 * BLOCK],
-                              NULL, NULL)
+                              NULL, NULL, NULL, NULL)
         cdef double* sizes = &space[4 * BLOCK]
         cdef Survey survey = self.chunk_surveys[chunk]
         cdef Py_ssize_t i, block, n_blocks = count_blocks(self.n_rows)

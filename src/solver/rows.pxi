@@ -85,7 +85,7 @@ cdef class Pass(Task):
 
     cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
         cdef Workspace space = self.workspaces[worker]  # a copy shares no cache line
-        cdef Totals totals = Totals(0, 0, 0, 0, 0, 0)
+        cdef Totals totals = Totals(0, 0, 0, 0, 0, 0, 0)
         cdef Py_ssize_t k
         memset(self.chunk_sums[chunk], 0, self.n_sums * sizeof(double))
         for k in range(chunk * self.n_blocks // self.n_chunks,
@@ -160,6 +160,7 @@ cdef class RowSource(Source):
         self.n_rows = response.n_rows
         self.scale = parameters.scale if likelihood.unit_free else NULL
         self.canonical, self.quadratic = likelihood.canonical, likelihood.quadratic
+        self.reported = OBSERVED if likelihood.reports_observed else EXPECTED
         self.curvature_cost = (
             (self.row_cost(True) * self.n_rows + <double>self.size * self.n_coupled**2 / 30)
             / (self.row_cost(False) * self.n_rows + <double>self.size * self.n_coupled)
@@ -171,7 +172,7 @@ cdef class RowSource(Source):
         cdef double gram = self.parameters.design.row_cost(True) - plain
         for a in range(self.parameters.n_predictors):
             n_varying += not self.parameters.maps[a].constant
-        return (plain * self.parameters.n_predictors
+        return (plain * self.parameters.n_predictors + 10 * (self.parameters.n_predictors > 1)
                 + with_curvature * gram * (n_varying * (n_varying + 1) // 2))
 
     cdef int evaluate(self, const double* beta, Curvature kind, Sums sums) except -1 nogil:
@@ -199,6 +200,7 @@ cdef class RowSource(Source):
         cdef double factor = self.n_rows / (self.rows.n_blocks * BLOCK)
         add_scaled(self.rows.chunk_sums[0], factor - 1, self.rows.chunk_sums[0], self.rows.n_sums)
         sums.totals.deviance *= factor
+        sums.totals.remainder *= factor
         sums.totals.penalty *= factor
 
     cdef void add_ridge(self, const double* beta, Curvature kind, Sums sums) noexcept nogil:

@@ -7,7 +7,7 @@ from numeric.products cimport PAD, padded
 
 @cython.final
 cdef class Sums:
-    """The objective is deviance + penalty; gradient and curvature are those of minus half of it.
+    """The objective is the sum of three totals; gradient and curvature are of minus half of it.
 
     Parameters after the first `n_coupled` have a diagonal block of the curvature. `matrix` has a
     row for every parameter and a column for each coupled one (only its lower triangle counts),
@@ -34,6 +34,7 @@ cdef class Source:
     cdef double n_rows
     cdef const double* scale  # a typical size of each parameter's column, if eta is unit-free
     cdef bint canonical, quadratic  # as for a likelihood
+    cdef Curvature reported  # the curvature that gives the covariance
     cdef double curvature_cost  # of a pass with curvature, over one without
 
     cdef int evaluate(self, const double* beta, Curvature kind, Sums sums) except -1 nogil:

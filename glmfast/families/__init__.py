@@ -1,0 +1,75 @@
+"""Families and links, and how the `family` argument names them."""
+
+from glmfast.errors import DataError
+from glmfast.families.base import Family, Totals
+from glmfast.families.exponential import (
+    Binomial,
+    Exponential,
+    Gamma,
+    Gaussian,
+    InverseGaussian,
+    NegativeBinomial,
+    Poisson,
+    QuasiBinomial,
+    QuasiPoisson,
+    Tweedie,
+)
+from glmfast.families.joint import Beta, Hurdle, JointFamily, Multinomial, ZeroInflated
+from glmfast.families.links import Link
+
+__all__ = [
+    "Beta",
+    "Binomial",
+    "Exponential",
+    "Family",
+    "Gamma",
+    "Gaussian",
+    "Hurdle",
+    "InverseGaussian",
+    "JointFamily",
+    "Link",
+    "Multinomial",
+    "NegativeBinomial",
+    "Poisson",
+    "QuasiBinomial",
+    "QuasiPoisson",
+    "Totals",
+    "Tweedie",
+    "ZeroInflated",
+    "as_family",
+]
+
+_BY_NAME = {
+    family.name: family()
+    for family in (
+        Gaussian,
+        Binomial,
+        QuasiBinomial,
+        Poisson,
+        QuasiPoisson,
+        Gamma,
+        Exponential,
+        InverseGaussian,
+        NegativeBinomial,
+        Tweedie,
+        Beta,
+        Multinomial,
+        ZeroInflated,
+        Hurdle,
+    )
+}
+
+
+def as_family(family: object) -> Family:
+    """A family given by name, class or object."""
+    if isinstance(family, Family):
+        return family
+    if isinstance(family, type) and issubclass(family, Family) and family is not Family:
+        return family()
+    name = family.lower().replace(".", "_") if isinstance(family, str) else None  # R's spellings
+    if name not in _BY_NAME:
+        raise DataError(
+            f"unknown family {family!r}; name one of {', '.join(_BY_NAME)}, "
+            "or pass an object such as glmfast.Gamma('log')"
+        )
+    return _BY_NAME[name]

@@ -1,0 +1,128 @@
+"""What every family has. Each row's mathematics is in the kernel; families name it and call it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from glmfast.arrays import Array, Floats, Mask
+from glmfast.errors import DataError
+from glmfast.families.links import Link
+from glmfast.kernel import compiled
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """The sums over rows from which a log-likelihood follows."""
+
+    deviance: float
+    constant: float  # what the kernel's survey found to depend on y alone
+    weight: float
+    nobs: float
+    log_weights: float
+
+
+@dataclass(frozen=True, init=False)
+class Family:
+    """A distribution of the response, with a link.
+
+    Parameters
+    ----------
+    link : str, optional
+        One of the family's `links`; the first is the default.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> family = gf.Gamma("log")
+    >>> family.variance([2.0, 3.0])
+    array([4., 9.])
+    >>> round(family.deviance([1.0, 2.0], [1.5, 1.5]), 4)
+    0.2356
+    """
+
+    link: Link
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[str, ...]]
+    rows: ClassVar[str]  # the kernel's row function
+    support: ClassVar[str]  # completes "the response must be ..."
+    estimates_dispersion: ClassVar[bool] = False
+
+    def __init__(self, link: str | None = None) -> None:
+        if link is not None and link not in self.links:
+            raise DataError(
+                f"the {self.name} family has no link {link!r}; it takes {', '.join(self.links)}"
+            )
+        object.__setattr__(self, "link", Link(link or self.links[0]))
+
+    @property
+    def shape(self) -> float | None:
+        """A negative binomial's theta or a Tweedie power. None if it is to be estimated."""
+        return 0.0
+
+    def with_shape(self, shape: float) -> Family:
+        """The family at an estimate of its shape."""
+        return self
+
+    @property
+    def is_count(self) -> bool:
+        return self.rows in ("poisson", "negative_binomial")
+
+    @property
+    def has_bias_reduction(self) -> bool:
+        """Whether `firth=True` is defined for this family and link."""
+        return self.name in ("binomial", "poisson") and self.likelihood().is_unbounded
+
+    def variance(self, mu: ArrayLike) -> Floats:
+        """The variance at the mean mu, for a dispersion and weight of 1."""
+        variance: Floats = compiled.variance_function(self.rows, self._known_shape(), mu)[()]
+        return variance
+
+    def unit_deviance(self, y: ArrayLike, mu: ArrayLike) -> Floats:
+        """Each row's deviance at weight 1; NaN where y or mu is outside the family's range."""
+        y, mu = np.broadcast_arrays(y, mu)
+        link, eta = ("identity", mu) if "identity" in self.links else (self.link, self.link(mu))
+        deviances = compiled.row_term("deviance", self.rows, str(link), eta, y, self._known_shape())
+        return np.where(self.supports(y) & self.supports(mu), deviances, np.nan)[()]
+
+    def deviance(self, y: ArrayLike, mu: ArrayLike, weights: ArrayLike = 1.0) -> float:
+        """The weighted sum of the unit deviances."""
+        return float(np.sum(self.unit_deviance(y, mu) * np.asarray(weights)))
+
+    def supports(self, y: ArrayLike) -> Mask:
+        """Whether each value can be a response."""
+        inside: Mask = compiled.support_function(self.rows, y).reshape(np.shape(y))
+        return inside
+
+    def row_term(self, name: str, y: Array, eta: Floats) -> Floats:
+        """Each row's deviance, score, expected or observed curvature in eta, at weight 1."""
+        terms: Floats = compiled.row_term(
+            name, self.rows, str(self.link), eta, y, self._known_shape()
+        )
+        return terms
+
+    def likelihood(self) -> Any:
+        """A new kernel likelihood."""
+        return compiled.GlmLikelihood(
+            self.rows, str(self.link), self.estimates_dispersion, self.shape
+        )
+
+    def loglik(self, totals: Totals) -> float:
+        return totals.constant - totals.deviance / 2
+
+    def limit_sides(self, y: Array) -> Array:
+        """1 or -1 for a row that fits ever better as eta goes to that infinity, else 0."""
+        return -(y <= 0).astype(np.int8) if self.link == "log" else np.zeros(len(y), np.int8)
+
+    def bound_sides(self, y: Array) -> Array:
+        """1 or -1 for a row whose likelihood stays positive at that bound of eta, else 0."""
+        return np.zeros(len(y), np.int8)
+
+    def _known_shape(self) -> float:
+        if self.shape is None:
+            raise DataError(f"{self} has no variance or deviance until its parameter is given")
+        return self.shape

@@ -1,0 +1,196 @@
+"""The families of R's `glm`, and the negative binomial and Tweedie: one linear predictor."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Array
+from glmfast.errors import DataError
+from glmfast.families.base import Family, Totals
+from glmfast.kernel import compiled
+
+
+def _normal_loglik(deviance: float, count: float) -> float:
+    """At the dispersion deviance / count."""
+    return -count / 2 * (math.log(2 * math.pi * deviance / count) + 1) if deviance else math.inf
+
+
+class Gaussian(Family):
+    """Normal errors with constant variance."""
+
+    name, rows, support = "gaussian", "gaussian", "finite"
+    links = ("identity", "log", "inverse")
+    estimates_dispersion = True
+
+    def loglik(self, totals: Totals) -> float:
+        return _normal_loglik(totals.deviance, totals.nobs) + totals.log_weights / 2
+
+
+class Binomial(Family):
+    """Events out of one or more trials."""
+
+    name, rows, support = "binomial", "binomial", "from 0 to 1"
+    links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
+
+    def limit_sides(self, y: Array) -> Array:
+        return _ends(y, lower=self.link != "identity", upper=self.link not in ("identity", "log"))
+
+    def bound_sides(self, y: Array) -> Array:
+        return _ends(y, lower=self.link == "identity", upper=self.link in ("identity", "log"))
+
+
+def _ends(y: Array, *, lower: bool, upper: bool) -> Array:
+    sides: Array = ((y == 1) & upper).astype(np.int8) - ((y == 0) & lower)
+    return sides
+
+
+class QuasiBinomial(Binomial):
+    """The binomial mean and variance, with an estimated dispersion and no likelihood."""
+
+    name = "quasibinomial"
+    estimates_dispersion = True
+
+    def loglik(self, totals: Totals) -> float:
+        return math.nan
+
+
+class Poisson(Family):
+    """Counts."""
+
+    name, rows, support = "poisson", "poisson", "zero or positive"
+    links = ("log", "identity", "sqrt")
+
+    def bound_sides(self, y: Array) -> Array:
+        return _ends(y, lower=self.link != "log", upper=False)
+
+
+class QuasiPoisson(Poisson):
+    """The Poisson mean and variance, with an estimated dispersion and no likelihood."""
+
+    name = "quasipoisson"
+    estimates_dispersion = True
+
+    def loglik(self, totals: Totals) -> float:
+        return math.nan
+
+
+class Gamma(Family):
+    """Positive values with a constant coefficient of variation."""
+
+    name, rows, support = "gamma", "gamma", "positive"
+    links = ("inverse", "log", "identity")
+    estimates_dispersion = True
+
+    def loglik(self, totals: Totals) -> float:
+        """At R's shape, the total weight over the deviance."""
+        if not totals.deviance:
+            return math.inf
+        shape = totals.weight / totals.deviance
+        by_weight: float = compiled.count_log_probability(shape) + math.log(shape) - 0.5
+        return totals.weight * by_weight + totals.constant
+
+
+class Exponential(Family):
+    """The gamma family with a dispersion of 1."""
+
+    name, rows, support = "exponential", "gamma", "positive"
+    links = ("negative_inverse", "log", "identity")
+
+    def loglik(self, totals: Totals) -> float:
+        return totals.constant - totals.weight - totals.deviance / 2
+
+
+class InverseGaussian(Family):
+    """Positive values whose variance grows with the cube of the mean."""
+
+    name, rows, support = "inverse_gaussian", "inverse_gaussian", "positive"
+    links = ("inverse_squared", "inverse", "log", "identity")
+    estimates_dispersion = True
+
+    def loglik(self, totals: Totals) -> float:
+        return _normal_loglik(totals.deviance, totals.weight) + totals.constant
+
+    def bound_sides(self, y: Array) -> Array:
+        # The deviance stays finite as the mean goes to infinity.
+        return np.full(len(y), -(self.link == "inverse"), np.int8)
+
+
+@dataclass(frozen=True, init=False)
+class NegativeBinomial(Poisson):
+    """Counts with the variance mu + mu^2 / theta.
+
+    Parameters
+    ----------
+    theta : float, optional
+        By default it is estimated.
+    """
+
+    theta: float | None
+
+    name, rows = "negative_binomial", "negative_binomial"
+    links = ("log", "sqrt", "identity")
+
+    def __init__(self, link: str | None = None, theta: float | None = None) -> None:
+        super().__init__(link)
+        if theta is not None and not (isinstance(theta, Real) and 1e-100 < float(theta) < 1e100):
+            raise DataError(
+                f"theta must be a positive number, or None to estimate it, not {theta!r}"
+            )
+        object.__setattr__(self, "theta", None if theta is None else float(theta))
+
+    @property
+    def shape(self) -> float | None:
+        return self.theta
+
+    def with_shape(self, shape: float) -> Family:
+        return Poisson(self.link) if shape == math.inf else NegativeBinomial(self.link, shape)
+
+    def likelihood(self) -> Any:
+        if self.theta is None:
+            return compiled.CountLikelihood(str(self.link), "plain", True)
+        return super().likelihood()
+
+
+@dataclass(frozen=True, init=False)
+class Tweedie(Family):
+    """Amounts that may be exactly zero, with a variance proportional to mu^power.
+
+    Parameters
+    ----------
+    power : float, optional
+        Between 1 and 2. By default it is estimated, from 1.01 to 1.99.
+    """
+
+    power: float | None
+
+    name, rows, support = "tweedie", "tweedie", "zero or positive"
+    links = ("log",)
+    estimates_dispersion = True
+
+    def __init__(self, link: str | None = None, power: float | None = None) -> None:
+        if isinstance(link, Real):
+            raise DataError(f"the first argument is the link; write Tweedie(power={link})")
+        super().__init__(link)
+        if power is not None and not (isinstance(power, Real) and 1 < float(power) < 2):
+            raise DataError(
+                f"power must lie between 1 and 2, or be None to estimate it, not {power!r}; "
+                "the quasipoisson and gamma families have the powers 1 and 2"
+            )
+        object.__setattr__(self, "power", None if power is None else float(power))
+
+    @property
+    def shape(self) -> float | None:
+        return self.power
+
+    def with_shape(self, shape: float) -> Family:
+        return Tweedie(self.link, shape)
+
+    def likelihood(self) -> Any:
+        if self.power is None:
+            return compiled.TweedieLikelihood(1.0001, 1.9999)
+        return super().likelihood()

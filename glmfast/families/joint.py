@@ -1,0 +1,183 @@
+"""Families with several linear predictors, which the result calls parts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from glmfast.arrays import Array, Floats, Mask
+from glmfast.errors import DataError
+from glmfast.families.base import Family
+from glmfast.families.exponential import NegativeBinomial, Poisson
+from glmfast.families.links import Link
+from glmfast.kernel import compiled
+
+
+class JointFamily(Family):
+    """`etas` always has one vector for each part."""
+
+    parts: ClassVar[tuple[str, ...]]
+
+    @property
+    def part_links(self) -> tuple[Link, ...]:
+        raise NotImplementedError
+
+    def mean(self, etas: Sequence[Floats]) -> Floats:
+        return self.link.inverse(etas[0])
+
+    def _known_shape(self) -> float:
+        raise DataError(f"the variance and deviance of {self} depend on more than the mean")
+
+
+class Beta(JointFamily):
+    """Proportions strictly between 0 and 1. `y ~ x | z` models the log of the precision by z."""
+
+    name, rows, support = "beta", "beta", "strictly between 0 and 1"
+    links = ("logit", "probit", "cloglog")
+    parts = ("mean", "precision")
+
+    @property
+    def part_links(self) -> tuple[Link, ...]:
+        return self.link, Link.LOG
+
+    def supports(self, y: ArrayLike) -> Mask:
+        return np.asarray(np.greater(y, 0) & np.less(y, 1))
+
+    def likelihood(self) -> Any:
+        return compiled.BetaLikelihood(str(self.link))
+
+
+@dataclass(frozen=True, init=False)
+class _WithZeros(JointFamily):
+    link: Link = field(repr=False)
+    count: Family
+
+    rows, support = "poisson", "zero or positive"
+    links = ("log",)
+    parts = ("count", "zero")
+    zeros: ClassVar[str]  # the kernel's word
+
+    def __init__(self, count: str | Family | type[Family] = "poisson") -> None:
+        super().__init__()
+        for known in (Poisson(), NegativeBinomial()):
+            if count in (known.name, known, type(known)):
+                object.__setattr__(self, "count", known)
+                return
+        raise DataError(f"count must be 'poisson' or 'negative_binomial', not {count!r}")
+
+    @property
+    def shape(self) -> float | None:
+        return self.count.shape
+
+    @property
+    def part_links(self) -> tuple[Link, ...]:
+        return Link.LOG, Link.LOGIT
+
+    def likelihood(self) -> Any:
+        return compiled.CountLikelihood("log", self.zeros, self.shape is None)
+
+    def with_shape(self, shape: float) -> Family:
+        fitted = type(self)()
+        object.__setattr__(fitted, "count", self.count.with_shape(shape))
+        return fitted
+
+    def log_probability(self, y: Array, etas: Sequence[Floats]) -> Floats:
+        """For a family whose theta, if any, is known."""
+        theta = [np.full(len(y), math.log(self.shape))] if self.shape else []
+        likelihood = compiled.CountLikelihood("log", self.zeros, bool(theta))
+        # The limits of separated predictors, as far out as the mean's square stays finite.
+        deviance, remainder, *_ = likelihood.row_terms(y, np.clip([*etas, *theta], -340, 340))
+        return np.asarray(compiled.count_log_probability(y) - (deviance + remainder) / 2)
+
+    def counted_share(self, etas: Sequence[Floats]) -> Floats:
+        """The factor by which the zero part multiplies each positive count's probability."""
+        raise NotImplementedError
+
+    def mean(self, etas: Sequence[Floats]) -> Floats:
+        """NaN where it depends on a part that the data leaves open."""
+        etas = [np.maximum(etas[0], -340), etas[1]]
+        share = self.counted_share(etas)
+        with np.errstate(invalid="ignore"):
+            return np.where(share == 0, 0, share * self.link.inverse(etas[0]))
+
+
+class ZeroInflated(_WithZeros):
+    """Counts mixed with structural zeros. `y ~ x | z` models their probability by z.
+
+    Parameters
+    ----------
+    count : {"poisson", "negative_binomial"}
+    """
+
+    name, zeros = "zero_inflated", "inflated"
+
+    def counted_share(self, etas: Sequence[Floats]) -> Floats:
+        return Link.LOGIT.inverse(-etas[1])
+
+
+class Hurdle(_WithZeros):
+    """A logistic model of y > 0, by z in `y ~ x | z`, and a truncated count for those rows.
+
+    Parameters
+    ----------
+    count : {"poisson", "negative_binomial"}
+    """
+
+    name, zeros = "hurdle", "hurdle"
+
+    def counted_share(self, etas: Sequence[Floats]) -> Floats:
+        log_zero = -self.count.row_term("deviance", np.zeros(len(etas[0])), etas[0]) / 2
+        crossing = Link.LOGIT.inverse(etas[1])
+        return np.where(crossing == 0, 0, crossing / -np.expm1(log_zero))
+
+
+@dataclass(frozen=True, init=False)
+class Multinomial(JointFamily):
+    """Unordered classes, each with its log odds against a reference class.
+
+    Parameters
+    ----------
+    reference : optional
+        A value of the response; by default its first level.
+    """
+
+    link: Link = field(repr=False)
+    reference: Any
+    # Of a fit: the classes in the response's order, and the log odds of all but the reference.
+    classes: tuple[Any, ...] = field(repr=False, compare=False)
+    log_odds: tuple[float, ...] = field(repr=False, compare=False)
+
+    name, rows, support = "multinomial", "multinomial", "a class"
+    links = ("logit",)
+
+    def __init__(self, reference: Any = None) -> None:
+        super().__init__()
+        vars(self).update(reference=reference, classes=(), log_odds=())
+
+    def for_classes(self, classes: tuple[Any, ...], reference: int, totals: Floats) -> Multinomial:
+        """`totals` has the weight of the reference class, then of the others."""
+        fitted = Multinomial(classes[reference])
+        vars(fitted).update(
+            classes=classes, log_odds=tuple(np.log(totals[1:] / totals[0]).tolist())
+        )
+        return fitted
+
+    @property
+    def parts(self) -> tuple[Any, ...]:  # type: ignore[override]
+        position = self.classes.index(self.reference)
+        return self.classes[:position] + self.classes[position + 1 :]
+
+    def likelihood(self) -> Any:
+        return compiled.MultinomialLikelihood(self.log_odds)
+
+    def mean(self, etas: Sequence[Floats]) -> Floats:
+        """The probabilities: a column for each class."""
+        from scipy.special import softmax
+
+        log_odds = np.insert(etas, self.classes.index(self.reference), 0, axis=0)
+        return np.asarray(softmax(log_odds, axis=0).T)

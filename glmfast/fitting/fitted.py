@@ -1,0 +1,31 @@
+"""All that fitting finds out about a model."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from glmfast.fitting.estimate import Estimate
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """An estimated theta or power, which `at_edge` lies at an end of its range."""
+
+    value: float
+    std_error: float = math.nan
+    at_edge: bool = False
+
+
+@dataclass(slots=True)
+class Fitted:
+    """`estimate` has the coefficients alone, without a shape. `checksum` is of X and the offsets.
+
+    `loglik` is None where it follows from the deviance.
+    """
+
+    estimate: Estimate
+    null_deviance: float
+    checksum: int
+    loglik: float | None = None
+    shape: Shape | None = None

@@ -1,0 +1,165 @@
+"""One-predictor families with an estimated shape: the negative binomial and the Tweedie.
+
+The shape is orthogonal to the mean. So the reported fit is the ordinary one at the estimated
+shape, and taking turns between the two converges quickly where one joint run does not.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmfast.arrays import Floats
+from glmfast.errors import ConvergenceError, DataError
+from glmfast.families import Family
+from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.fitted import Fitted, Shape
+from glmfast.fitting.newton import Attempt, joint_loglik, prepare_fit, run_newton
+from glmfast.fitting.predictor import linear_predictor
+from glmfast.fitting.problem import Predictor, Problem
+from glmfast.fitting.solve import find_null_deviance, fit_model, take_checksum
+from glmfast.kernel import compiled
+
+_POWERS = (1.01, 1.99)  # nearer to 1 the likelihood has a peak for every lattice that fits y
+_LOG_THETAS = np.arange(-12.0, 30.0)
+_FEW_ROWS = 20_000
+_MOST_TURNS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class _Profile:
+    """The best shape for given means."""
+
+    shape: Shape
+    loglik: float
+
+
+def fit_negative_binomial(problem: Problem, start: Floats | None) -> Fitted:
+    """`problem` has log theta as its second predictor."""
+    attempt = run_newton(problem, None if start is None else np.append(start, 0))
+    joint = attempt.interior_estimate
+    if not joint:
+        return _take_turns(problem, math.inf, _best_theta)
+    profile = _read_theta(problem, attempt)
+    fitted = _report(problem, profile, _fit_at(problem, profile.shape.value, joint.beta[:-1]))
+    if len(problem.y) <= _FEW_ROWS:  # the Poisson fit can be a second, higher peak
+        poisson = _at_shape(problem, math.inf)
+        estimate = fit_model(poisson, None, math.inf)[0]
+        if joint_loglik(poisson, estimate) > profile.loglik:
+            return _take_turns(problem, math.inf, _best_theta)
+    return fitted
+
+
+def fit_tweedie(problem: Problem, start: Floats | None) -> Fitted:
+    """`problem` has the log dispersion and the power as its second and third predictors."""
+    if not problem.y.any():
+        raise DataError("the response is zero in every row, so the power cannot be estimated")
+    known: list[Floats] = []
+    return _take_turns(problem, 1.5, lambda held: _best_power(held, known), start)
+
+
+def tweedie_loglik(y: Floats, weights: Floats | None, power: float, deviance: float) -> float:
+    """At R's dispersion, the deviance over the total weight."""
+    if not deviance:
+        return math.inf
+    weights = np.ones(len(y)) if weights is None else weights
+    total, positive = weights.sum(), y > 0
+    eta = np.log(y[positive])
+    etas = [eta, np.full_like(eta, math.log(deviance / total)), np.full_like(eta, power)]
+    remainders = compiled.TweedieLikelihood(1, 2).row_terms(y[positive], etas)[1]
+    return float(-(total + (weights[positive] * remainders).sum()) / 2)
+
+
+def _at_shape(problem: Problem, shape: float) -> Problem:
+    return problem.with_predictors(problem.predictors[:1], problem.family.with_shape(shape))
+
+
+def _fit_at(problem: Problem, shape: float, start: Floats | None) -> tuple[Problem, Estimate]:
+    fixed = _at_shape(problem, shape)
+    return fixed, fit_model(fixed, start, math.inf)[0]
+
+
+def _report(problem: Problem, profile: _Profile, fit: tuple[Problem, Estimate]) -> Fitted:
+    fixed, estimate = fit
+    null_deviance = find_null_deviance(fixed)
+    return Fitted(estimate, null_deviance, take_checksum(problem), profile.loglik, profile.shape)
+
+
+def _take_turns(
+    problem: Problem,
+    shape: float,
+    find_shape: Callable[[Problem], _Profile],
+    start: Floats | None = None,
+) -> Fitted:
+    change = math.inf
+    for turn in range(_MOST_TURNS):
+        fixed, estimate = fit = _fit_at(problem, shape, start)
+        profile = find_shape(_hold_means(problem, fixed.family, estimate))
+        last_change = change
+        change = 0 if profile.shape.value == shape else abs(math.log(profile.shape.value / shape))
+        # A shape that the data hardly determines is found with some noise.
+        if change < 1e-10 or last_change <= change < 1e-6:
+            estimate.n_iterations += turn
+            return _report(problem, profile, fit)
+        shape, start = profile.shape.value, estimate.beta
+    raise ConvergenceError(f"the shape of {problem.family} did not settle; give it a value")
+
+
+def _hold_means(problem: Problem, family: Family, estimate: Estimate) -> Problem:
+    """The problem of the shape alone. A row whose mean is 0 says nothing about it."""
+    eta = linear_predictor(estimate.of_training_rows(), family, problem.matrix, problem.offset)
+    held = problem.with_predictors([Predictor.held(len(eta), eta), *problem.others])
+    informative = family.link.inverse(eta) > 0
+    return held if informative.all() else held.take(np.flatnonzero(informative))
+
+
+def _read_theta(problem: Problem, attempt: Attempt) -> _Profile:
+    assert attempt.estimate
+    theta = math.exp(attempt.estimate.beta[-1])
+    std_error = theta / math.sqrt(attempt.fit.curvatures[-1])  # at fixed means, as in R
+    return _Profile(Shape(theta, std_error), joint_loglik(problem, attempt.estimate))
+
+
+def _best_theta(held: Problem) -> _Profile:
+    if not len(held.y):
+        return _Profile(Shape(math.inf, at_edge=True), 0.0)
+    assert held.offset is not None
+    deviance = _at_shape(held, math.inf).row_term("deviance", held.offset).sum()
+    best = _Profile(Shape(math.inf, at_edge=True), held.response.survey["constant"] - deviance / 2)
+    point, objectives = prepare_fit(held), []
+    for log_theta in _LOG_THETAS:
+        point.evaluate([log_theta])
+        objectives.append(point.totals["deviance"] + point.totals["remainder"])
+    if np.nanmin(objectives) < deviance * (1 - 1e-12):
+        attempt = run_newton(held, _LOG_THETAS[[np.nanargmin(objectives)]], patient=True)
+        if attempt.estimate:
+            return _read_theta(held, attempt)
+        if np.nanmin(objectives) < deviance * (1 - 1e-9):
+            raise ConvergenceError("theta has no estimate; give it a value")
+    return best
+
+
+def _best_power(held: Problem, known: list[Floats]) -> _Profile:
+    """`known` keeps the last log dispersion and power, to start from."""
+    assert held.offset is not None
+    n_rows = len(held.y)
+    if not known:
+        deviance = _at_shape(held, 1.5).row_term("deviance", held.offset).sum()
+        if not deviance > 1e-20 * held.response.survey["weight"] * np.sqrt(held.y).mean():
+            raise DataError("the model fits exactly, so the power cannot be estimated; give it")
+        known.append(np.array([math.log(deviance / held.response.survey["weight"]), 1.5]))
+    attempt = run_newton(held, known[0])
+    if attempt.status != "converged" and _POWERS[0] < attempt.beta[1] < _POWERS[1]:
+        attempt = run_newton(held, attempt.beta, patient=True)
+    power = float(np.clip(attempt.beta[1], *_POWERS))
+    at_edge = power in _POWERS
+    if at_edge:
+        held = held.with_predictors([*held.predictors[:2], Predictor.held(n_rows, power)])
+        attempt = run_newton(held, attempt.beta[:1], patient=True)
+    if not attempt.estimate:
+        raise ConvergenceError("the Tweedie power has no estimate; give it a value")
+    known[0] = np.array([attempt.beta[0], power])
+    return _Profile(Shape(power, at_edge=at_edge), joint_loglik(held, attempt.estimate))

@@ -1,0 +1,37 @@
+"""The parts of a joint model that the formula does not spell out."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from glmfast.errors import DataError
+from glmfast.families import Beta, JointFamily, Multinomial
+from glmfast.fitting.problem import Predictor
+from glmfast.formula import Spec
+from glmfast.formula.limits import MAX_OTHER_COLUMNS
+from glmfast.inputs.matrix import ArraySpec
+
+CONSTANT = ArraySpec(0, True)
+
+
+def fill_parts(
+    family: JointFamily, specs: list[Spec | ArraySpec], predictors: list[Predictor]
+) -> tuple[list[Spec | ArraySpec], list[Predictor]]:
+    """Without a bar, a precision is constant and any other part repeats the first, less its offset."""
+    spec, first = specs[0], predictors[0]
+    if isinstance(family, Multinomial) and first.offset is not None:
+        raise DataError("a multinomial model takes no offset")
+    n_missing = len(family.parts) - len(specs)
+    if isinstance(family, Beta):
+        spec, other = CONSTANT, Predictor.constant(first.matrix.n_rows)
+    else:
+        spec = replace(spec, offsets=()) if isinstance(spec, Spec) and spec.offsets else spec
+        other = Predictor(first.matrix)
+    specs, predictors = specs + [spec] * n_missing, predictors + [other] * n_missing
+    widths = [part.matrix.n_columns for part in predictors]
+    if sum(widths) > MAX_OTHER_COLUMNS and sum(widths) > max(widths) + 1:
+        raise DataError(
+            f"the {len(widths)} parts of this model have {sum(widths):,} coefficients, and the "
+            f"limit is {MAX_OTHER_COLUMNS:,}; merge rare levels or classes"
+        )
+    return specs, predictors
