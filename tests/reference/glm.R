@@ -127,39 +127,6 @@ comparisons <- list(
 
 fixed_dispersion <- function(model) model$family %in% c("binomial", "poisson", "exponential")
 
-# The score in standard errors, sqrt(g' I^-1 g): the distance left to the maximum.
-distance_left <- function(fit) {
-  x <- model.matrix(fit)[, !is.na(coef(fit)), drop = FALSE]
-  mu <- fitted(fit)
-  slope <- fit$family$mu.eta(fit$linear.predictors)
-  root_weight <- sqrt(fit$prior.weights / fit$family$variance(mu))
-  pearson <- (fit$y - mu) * root_weight
-  sqrt(sum(qr.fitted(qr(x * slope * root_weight), pearson)^2) / mean(pearson^2))
-}
-
-# glm stops on the change in deviance, which under a non-canonical link leaves half the digits
-# open, and its standard errors belong to the step before. So refit until the score is zero.
-converged_fit <- function(model) {
-  # glm ties its rank tolerance to epsilon and sees no aliasing at 1e-14; find that first.
-  rough <- suppressWarnings(tryCatch(call_glm(model), error = function(e) {
-    mean_only <- call_glm(modifyList(model, list(formula = sub("~.*", "~ 1", model$formula))))
-    width <- ncol(model.matrix(as.formula(model$formula), r_rows(model)))
-    call_glm(model, start = c(coef(mean_only), rep(0, width - 1)))
-  }))
-  control <- list(epsilon = if (anyNA(coef(rough))) 1e-8 else 1e-14, maxit = 1000)
-  refit <- function(fit) {
-    call_glm(model, start = replace(coef(fit), is.na(coef(fit)), 0), control = control)
-  }
-  fit <- rough
-  for (attempt in 1:500) {
-    if (distance_left(fit) < 1e-11) break
-    fit <- refit(fit)
-  }
-  fit <- refit(fit)
-  stopifnot(distance_left(fit) < 1e-10, !fit$boundary, fit$rank == rough$rank)
-  fit
-}
-
 log_likelihood <- function(model, fit) {
   if (model$family != "exponential") return(logLik(fit))
   value <- sum(fit$prior.weights * dexp(fit$y, 1 / fitted(fit), log = TRUE))
