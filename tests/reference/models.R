@@ -160,14 +160,15 @@ side_labels <- function(side, model) glmfast_labels(lm(paste("row ~", side), r_r
 # `labels` holds the terms of each part; `n_params` counts theta and the like as well.
 record <- function(model, labels, params, std_errors, loglik, n_params, nobs, scalars, ...,
                    parts = names(labels), test_df = Inf) {
+  z <- params / std_errors
+  by_term <- list(params = params, std_errors = std_errors, statistics = z)
+  # A p-value has z^2 times the relative error of z, too much for a numerical Hessian far out.
+  if (max(abs(z)) < 10) by_term$pvalues <- 2 * pt(-abs(z), test_df)
   list(
     model = model,
     parts = if (is.null(parts)) list() else json_array(rep(parts, lengths(labels))),
     labels = json_array(unlist(labels)),
-    by_term = lapply(FUN = json_array, list(
-      params = params, std_errors = std_errors,
-      pvalues = 2 * pt(-abs(params / std_errors), test_df)
-    )),
+    by_term = lapply(by_term, json_array),
     n_params = n_params,
     scalars = c(scalars, list(loglik = loglik, aic = 2 * (n_params - loglik),
                               bic = log(nobs) * n_params - 2 * loglik, nobs = nobs)),
