@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from problem import Array, Problem, Rows
+from problem import TWEEDIE_POWER, Array, Problem, Rows
 from scipy import sparse
 
 # Above this a library that needs dense dummy columns is skipped: it makes several such copies.
@@ -42,6 +42,7 @@ class Contender:
         return self.predict(pd.DataFrame([row]))
 
     def fitted(self) -> Any:
+        """The means, or a column for each parameter that `HALF_DEVIANCE` takes."""
         return self.predict(self.data)
 
     def for_family(self, **choices: Any) -> Any:
@@ -61,7 +62,16 @@ class Glmfast(Contender):
         import glmfast as gf
 
         super().__init__(problem, tolerance)
-        family = self.for_family(binomial="binomial", poisson="poisson", gamma=gf.Gamma("log"))
+        family = self.for_family(
+            binomial="binomial",
+            poisson="poisson",
+            gamma=gf.Gamma("log"),
+            tweedie=gf.Tweedie(power=TWEEDIE_POWER),
+            negative_binomial="negative_binomial",
+            zero_inflated=gf.ZeroInflated("poisson"),
+            beta="beta",
+            multinomial="multinomial",
+        )
         on_arrays = isinstance(self.data, np.ndarray)
         arguments = (self.data, problem.y) if on_arrays else (problem.formula, self.data)
         self.glm = partial(gf.glm, *arguments, family=family)
@@ -75,13 +85,29 @@ class Glmfast(Contender):
 
     predict_row = predict
 
+    def fitted(self) -> Any:
+        predict = partial(self.model.predict, self.data)
+        match self.problem.family:
+            case "negative_binomial":
+                return _side_by_side(predict(), self.model.theta)
+            case "zero_inflated":
+                return _side_by_side(predict(part="count"), predict(part="zero"))
+            case "beta":
+                return _side_by_side(predict(), predict(part="precision"))
+        return predict()
+
 
 class Glum(Contender):
     tolerance_keyword = "gradient_tol"
 
     def __init__(self, problem: Problem, tolerance: float | None, solver: str) -> None:
         super().__init__(problem, tolerance)
-        family = self.for_family(binomial="binomial", poisson="poisson", gamma="gamma")
+        family = self.for_family(
+            binomial="binomial",
+            poisson="poisson",
+            gamma="gamma",
+            tweedie=f"tweedie({TWEEDIE_POWER})",
+        )
         self.settings |= {"family": family, "solver": solver, "max_iter": 1000}
 
     def fit(self) -> None:
@@ -143,10 +169,13 @@ class ScikitLearn(Contender):
 
         super().__init__(problem, tolerance)
         self.settings |= {"solver": solver, "max_iter": 1000}
+        logistic = partial(linear_model.LogisticRegression, C=np.inf)
         self.estimator = self.for_family(
-            binomial=partial(linear_model.LogisticRegression, C=np.inf),
+            binomial=logistic,
+            multinomial=logistic,
             poisson=partial(linear_model.PoissonRegressor, alpha=0),
             gamma=partial(linear_model.GammaRegressor, alpha=0),
+            tweedie=partial(linear_model.TweedieRegressor, alpha=0, power=TWEEDIE_POWER),
         )
 
     def fit(self) -> None:
@@ -159,32 +188,63 @@ class ScikitLearn(Contender):
     def predict(self, rows: Rows) -> Array:
         if self.problem.family == "binomial":
             return self.model.predict_proba(self.encode(rows))[:, 1]
+        if self.problem.family == "multinomial":
+            return self.model.predict_proba(self.encode(rows))
         rate = self.model.predict(self.encode(rows))
         return rate * self.exposure(rows) if self.problem.exposure else rate
 
 
 class Statsmodels(Contender):
-    def __init__(self, problem: Problem, tolerance: float | None) -> None:
-        import statsmodels.api as sm
+    """By Newton's method or BFGS: GLM's default, IRLS by SVD, is several times as slow."""
 
+    def __init__(self, problem: Problem, tolerance: float | None, method: str) -> None:
+        import statsmodels.api as sm
+        from statsmodels.othermod.betareg import BetaModel
+
+        self.tolerance_keyword = "gtol" if method == "bfgs" else "tol"
         super().__init__(problem, tolerance)
         _require_room_for_dummies(problem)
-        # Newton's method is several times as fast as GLM's default, IRLS by SVD.
-        self.settings |= {"method": "newton", "disp": False}
+        self.settings |= {"method": method, "disp": False, "maxiter": 1000}
+        if method == "bfgs" and problem.family in [
+            "negative_binomial",
+            "zero_inflated",
+            "beta",
+            "multinomial",
+        ]:
+            self.settings["skip_hessian"] = True
         self.estimator = self.for_family(
             binomial=partial(sm.Logit, check_rank=False),
             poisson=partial(sm.Poisson, check_rank=False),
             gamma=partial(sm.GLM, family=sm.families.Gamma(sm.families.links.Log())),
+            tweedie=partial(sm.GLM, family=sm.families.Tweedie(var_power=TWEEDIE_POWER)),
+            negative_binomial=partial(sm.NegativeBinomial, check_rank=False),
+            zero_inflated=lambda y, X, **more: sm.ZeroInflatedPoisson(y, X, exog_infl=X, **more),
+            beta=BetaModel,
+            multinomial=partial(sm.MNLogit, check_rank=False),
         )
 
     def fit(self) -> None:
         self.encode = Encoder(self.problem)
-        X, offset = self.matrix(self.data), self.offset(self.data)
-        model = self.estimator(self.problem.y, X, offset=offset, hasconst=True)
+        X = self.matrix(self.data)
+        model = self.estimator(self.problem.y, X, hasconst=True, **self.offset_argument(self.data))
         self.model = model.fit(**self.settings)
 
     def predict(self, rows: Rows) -> Array:
-        return self.model.predict(self.matrix(rows), offset=self.offset(rows))
+        return self.model.predict(self.matrix(rows), **self.offset_argument(rows))
+
+    def fitted(self) -> Array:
+        predict = self.model.predict
+        match self.problem.family:
+            case "negative_binomial":
+                return _side_by_side(predict(), 1 / self.model.params[-1])
+            case "zero_inflated":
+                return _side_by_side(predict(which="mean-main"), 1 - predict(which="prob-main"))
+            case "beta":
+                return _side_by_side(predict(), predict(which="precision"))
+        return super().fitted()
+
+    def offset_argument(self, rows: Rows) -> dict[str, Array]:
+        return {"offset": self.offset(rows)} if self.problem.exposure else {}
 
     def matrix(self, rows: Rows) -> Array:
         X = self.encode(rows)
@@ -201,10 +261,18 @@ class Rustystats(Contender):
         self.data, self.polars_frame = pl.from_pandas(frame), pl.DataFrame
         terms = {name: {"type": "linear"} for name in numeric}
         terms |= {name: {"type": "categorical"} for name in problem.factors}
-        family = self.for_family(binomial="binomial", poisson="poisson", gamma="gamma")
-        self.glm = partial(
-            rs.glm_dict, problem.response, terms, family=family, exposure=problem.exposure
+        glm = partial(rs.glm_dict, problem.response, terms, exposure=problem.exposure)
+        self.glm = self.for_family(
+            binomial=partial(glm, family="binomial"),
+            poisson=partial(glm, family="poisson"),
+            gamma=partial(glm, family="gamma"),
+            tweedie=partial(glm, family="tweedie", var_power=TWEEDIE_POWER),
+            negative_binomial=partial(glm, family="negbinomial", theta="estimate"),
+            multinomial=partial(rs.multinomial_dict, problem.response, terms=terms),
         )
+        if problem.family == "multinomial":
+            # At its default, 1e-8, a large fit can run on for over fifty times as long.
+            self.settings.setdefault("tol", 1e-5)
         _require_room_for_dummies(problem)
 
     def fit(self) -> None:
@@ -215,6 +283,15 @@ class Rustystats(Contender):
 
     def predict_row(self, row: dict[str, object]) -> Array:
         return self.predict(self.polars_frame(row))
+
+    def fitted(self) -> Array:
+        match self.problem.family:
+            case "negative_binomial":
+                return _side_by_side(super().fitted(), self.model.theta)
+            case "multinomial":
+                classes = np.array(self.model.classes_, dtype=int)
+                return self.model.predict_proba(self.data)[:, classes.argsort()]
+        return super().fitted()
 
 
 class Pyfixest(Contender):
@@ -248,6 +325,10 @@ class Pyfixest(Contender):
         return rows.assign(log_exposure=self.offset(rows)) if self.problem.exposure else rows
 
 
+def _side_by_side(*parameters: Any) -> Array:
+    return np.column_stack(np.broadcast_arrays(*parameters))
+
+
 def _require_room_for_dummies(problem: Problem) -> None:
     dense_bytes = 8 * len(problem.y) * problem.n_coefficients
     if problem.factors and dense_bytes > DENSE_LIMIT_BYTES:
@@ -270,7 +351,8 @@ CONTENDERS: dict[str, Callable[[Problem, float | None], Contender]] = {
     "glum lbfgs": partial(Glum, solver="lbfgs"),
     "scikit-learn newton-cholesky": partial(ScikitLearn, solver="newton-cholesky"),
     "scikit-learn lbfgs": partial(ScikitLearn, solver="lbfgs"),
-    "statsmodels": Statsmodels,
+    "statsmodels newton": partial(Statsmodels, method="newton"),
+    "statsmodels bfgs": partial(Statsmodels, method="bfgs"),
     "rustystats": Rustystats,
     "pyfixest": Pyfixest,
 }

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from problem import Array, Problem
+from problem import TWEEDIE_POWER, Array, Problem
 from scipy.special import expit
 
-Draw = Callable[[np.random.Generator, Array], Array]
+# From a generator and each linear predictor to a response.
+Draw = Callable[..., Array]
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,22 @@ class Workload:
     columns: int = 0
 
 
-def regression(family: str, draw: Draw, options: Options) -> Problem:
-    """Normal columns, neighbours correlated 0.5, and a response drawn from eta of spread 0.5."""
+def regression(family: str, draw: Draw, options: Options, predictors: int = 1) -> Problem:
+    """Normal columns, neighbours correlated 0.5, and a response drawn from etas of spread 0.5."""
     rng = np.random.default_rng(options.seed)
     X = rng.standard_normal((options.columns, options.rows))
     for j in range(1, options.columns):
         X[j] = 0.5 * X[j - 1] + np.sqrt(0.75) * X[j]
-    signal = rng.standard_normal(options.columns) @ X
-    y = draw(rng, 0.3 + 0.5 * signal / signal.std()).astype(options.dtype)
+    signals = [rng.standard_normal(options.columns) @ X for _ in range(predictors)]
+    y = draw(rng, *(0.3 + 0.5 * signal / signal.std() for signal in signals))
+    if family != "multinomial":
+        y = y.astype(options.dtype)
     X = X.T.astype(options.dtype, order="C" if options.layout == "c" else "F", copy=False)
     if options.layout != "frame":
-        return Problem(family, X, y)
+        return Problem(family, X, y, predictors=predictors)
     names = tuple(f"x{j}" for j in range(options.columns))
-    return Problem(family, pd.DataFrame(X, columns=names).assign(y=y), y, numeric=names)
+    frame = pd.DataFrame(X, columns=names).assign(y=y)
+    return Problem(family, frame, y, numeric=names, predictors=predictors)
 
 
 def logistic(options: Options) -> Problem:
@@ -55,6 +59,49 @@ def poisson(options: Options) -> Problem:
 
 def gamma(options: Options) -> Problem:
     return regression("gamma", lambda rng, eta: rng.gamma(2, np.exp(eta) / 2), options)
+
+
+def negative_binomial(options: Options) -> Problem:
+    def draw(rng: np.random.Generator, eta: Array, theta: float = 2) -> Array:
+        return rng.negative_binomial(theta, theta / (theta + np.exp(eta)))
+
+    return regression("negative_binomial", draw, options)
+
+
+def zero_inflated(options: Options) -> Problem:
+    """Poisson counts near 3, of which about a third are replaced by zero."""
+
+    def draw(rng: np.random.Generator, count: Array, zero: Array) -> Array:
+        return rng.poisson(2 * np.exp(count)) * rng.binomial(1, expit(1 - zero))
+
+    return regression("zero_inflated", draw, options, predictors=2)
+
+
+def beta(options: Options) -> Problem:
+    def draw(rng: np.random.Generator, eta: Array, precision: float = 20) -> Array:
+        return rng.beta(precision * expit(eta), precision * expit(-eta))
+
+    return regression("beta", draw, options)
+
+
+def multinomial(options: Options) -> Problem:
+    """Five classes. The largest of eta plus Gumbel noise has the softmax's probabilities."""
+
+    def draw(rng: np.random.Generator, *etas: Array) -> Array:
+        return rng.gumbel([np.zeros(options.rows), *etas]).argmax(axis=0)
+
+    return regression("multinomial", draw, options, predictors=4)
+
+
+def tweedie(options: Options) -> Problem:
+    """A Poisson number of gamma amounts; about a third of the sums are zero."""
+
+    def draw(rng: np.random.Generator, eta: Array, dispersion: float = 2) -> Array:
+        mu, power = np.exp(eta), TWEEDIE_POWER
+        rate, shape = mu ** (2 - power) / (dispersion * (2 - power)), (2 - power) / (power - 1)
+        return rng.gamma(shape * rng.poisson(rate), mu / (rate * shape))
+
+    return regression("tweedie", draw, options)
 
 
 def small(options: Options) -> Problem:
@@ -112,6 +159,11 @@ WORKLOADS = {
     "logistic": Workload(logistic, 1_000_000, 10),
     "poisson": Workload(poisson, 1_000_000, 50),
     "gamma": Workload(gamma, 100_000, 500),
+    "negative-binomial": Workload(negative_binomial, 200_000, 10),
+    "zero-inflated": Workload(zero_inflated, 200_000, 10),
+    "beta": Workload(beta, 200_000, 10),
+    "multinomial": Workload(multinomial, 200_000, 10),
+    "tweedie": Workload(tweedie, 200_000, 10),
     "insurance": Workload(insurance, 678_013),
     "factors": Workload(factors, 1_000_000, 2_000),
     "small": Workload(small, 200, 4),
