@@ -159,7 +159,7 @@ class Multinomial(JointFamily):
         super().__init__()
         vars(self).update(reference=reference, classes=(), log_odds=())
 
-    def for_classes(self, classes: tuple[Any, ...], reference: int, totals: Floats) -> Multinomial:
+    def for_classes(self, classes: tuple[Any, ...], reference: int, totals: Array) -> Multinomial:
         """`totals` has the weight of the reference class, then of the others."""
         fitted = Multinomial(classes[reference])
         vars(fitted).update(

@@ -48,7 +48,7 @@ class Predictor:
 class Problem:
     """`weights` multiply each row's log-likelihood. `trials` enter only its constant.
 
-    `matrix` and `offset` make the first linear predictor. Coefficients follow the predictors' order.
+    `matrix` and `offset` make the first linear predictor. Coefficients go by predictor.
     """
 
     matrix: ModelMatrix

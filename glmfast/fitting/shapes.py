@@ -24,7 +24,7 @@ from glmfast.fitting.solve import find_null_deviance, fit_model, take_checksum
 from glmfast.kernel import compiled
 
 _POWERS = (1.01, 1.99)  # nearer to 1 the likelihood has a peak for every lattice that fits y
-_LOG_THETAS = np.arange(-12.0, 30.0)
+_LOG_THETAS = np.arange(-12, 30, dtype=np.float64)
 _FEW_ROWS = 20_000
 _MOST_TURNS = 200
 
@@ -45,6 +45,7 @@ def fit_negative_binomial(problem: Problem, start: Floats | None) -> Fitted:
         return _take_turns(problem, math.inf, _best_theta)
     profile = _read_theta(problem, attempt)
     fitted = _report(problem, profile, _fit_at(problem, profile.shape.value, joint.beta[:-1]))
+    fitted.estimate.n_iterations += joint.n_iterations
     if len(problem.y) <= _FEW_ROWS:  # the Poisson fit can be a second, higher peak
         poisson = _at_shape(problem, math.inf)
         estimate = fit_model(poisson, None, math.inf)[0]

@@ -22,10 +22,10 @@ _SPAN_TOLERANCE = 1e-7
 def lrtest(*fits: GlmResult) -> pd.DataFrame:
     """Test each model against the one before it.
 
-    The statistic is the fall in deviance, or F with the largest model's dispersion where the
-    family estimates one. Where theta or a power is estimated, it is twice the gain in
-    log-likelihood; a Poisson against a negative binomial uses the boundary mixture. The models may come in any order, but each must be nested in its
-    neighbour or contain it, and all must be fitted to the same rows.
+    The statistic is the fall in deviance, or F with the largest model's dispersion where the family
+    estimates one. Where theta or a power is estimated, it is twice the gain in log-likelihood; a
+    Poisson against a negative binomial uses the boundary mixture. The models may come in any order,
+    but each must be nested in its neighbour or contain it, and all must be fitted to the same rows.
 
     Returns
     -------

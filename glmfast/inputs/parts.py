@@ -17,7 +17,7 @@ CONSTANT = ArraySpec(0, True)
 def fill_parts(
     family: JointFamily, specs: list[Spec | ArraySpec], predictors: list[Predictor]
 ) -> tuple[list[Spec | ArraySpec], list[Predictor]]:
-    """Without a bar, a precision is constant and any other part repeats the first, less its offset."""
+    """Without a bar a precision is constant, and other parts repeat the first less its offset."""
     spec, first = specs[0], predictors[0]
     if isinstance(family, Multinomial) and first.offset is not None:
         raise DataError("a multinomial model takes no offset")

@@ -36,7 +36,8 @@ class Arguments:
 class Model:
     """What is needed to describe the model and to rebuild its columns; it holds no rows.
 
-    `specs` has one entry for each part. `offset` is the name of the column given as `offset=`, or whether a vector was given.
+    `specs` has one entry for each part. `offset` is the name of the column given as `offset=`,
+    or whether a vector was given.
     """
 
     formula: str | None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ def probabilities(
             raise DataError(f"the counts go up to {largest:,.0f}; say which you want with values=")
         wanted = list(range(int(largest) + 1))
     for value in wanted:
-        if not (pd.api.types.is_number(value) and value >= 0 and float(value).is_integer()):
+        if not (isinstance(value, Real) and float(value) >= 0 and float(value).is_integer()):
             raise DataError(f"values must be counts, but include {value!r}")
     columns = [_count_probability(family, k, etas) for k in wanted]
     return np.array(columns).reshape(len(wanted), len(etas[0])).T, wanted

@@ -35,7 +35,8 @@ Scale = Literal["response", "link"]
 def _labels(labels: tuple[Any, ...]) -> pd.Index[Any]:
     if labels and isinstance(labels[0], tuple):
         return pd.MultiIndex.from_tuples(labels, names=["part", "term"])
-    return pd.Index(labels, dtype=str)
+    index: pd.Index[Any] = pd.Index(labels, dtype=str)
+    return index
 
 
 def as_problem(rows: Rows, family: Family, settings: Settings) -> Problem:
@@ -163,7 +164,7 @@ class GlmResult:
 
     @property
     def on_boundary(self) -> bool:
-        """Whether some means, theta, the power or the share of extra zeros is at an end of its range."""
+        """Whether some means, theta, the power or the share of extra zeros is at its edge."""
         shape, limit = self._figures.shape, self._estimate.limit
         no_extra_zeros = isinstance(self.family, ZeroInflated) and limit and limit.empties_zero_part
         return bool(self._estimate.on_boundary or (shape and shape.at_edge) or no_extra_zeros)

@@ -17,8 +17,8 @@ cdef struct SeriesTable:  # the part of each log term that lam leaves alone, and
     double slope[BLOCK + PAD]  # in alpha
     double curve[BLOCK + PAD]
 
-cdef struct Series:  # log S and its derivatives in l = log lam and in alpha
-    double value, l, alpha, l_l, l_alpha, alpha_alpha
+cdef struct Series:  # log S and its derivatives in log lam and in alpha
+    double value, lam, alpha, lam_lam, lam_alpha, alpha_alpha
 
 
 cdef void tabulate_series(double first, double step, Py_ssize_t n, double alpha,
@@ -68,13 +68,13 @@ cdef Series sum_series(double lam, double alpha, const SeriesTable* early) noexc
         terms[k] = exp(terms[k] - top)
     cdef double whole = total(terms, n), gap = dot(terms, gaps, n) / whole
     cdef Series result
-    result.value, result.l = top + log(step * whole), (1 + alpha) * gap
+    result.value, result.lam = top + log(step * whole), (1 + alpha) * gap
     result.alpha = dot(terms, slopes, n) / whole
     for k in range(<int>n):
         gaps[k], slopes[k] = (1 + alpha) * (gaps[k] - gap), slopes[k] - result.alpha
         weighted[k] = terms[k] * gaps[k]
-    result.l_l = dot(weighted, gaps, n) / whole - (1 + alpha) * lam
-    result.l_alpha = dot(weighted, slopes, n) / whole + gap
+    result.lam_lam = dot(weighted, gaps, n) / whole - (1 + alpha) * lam
+    result.lam_alpha = dot(weighted, slopes, n) / whole + gap
     for k in range(<int>n):
         weighted[k] = table.curve[skip + k] + slopes[k] * slopes[k]
     result.alpha_alpha = dot(weighted, terms, n) / whole
@@ -103,7 +103,7 @@ cdef class TweedieLikelihood(JointLikelihood):
     cdef void find_rows(self, Rows* rows, bint observed) noexcept nogil:
         cdef double p = rows.eta[2 * BLOCK], precision = exp(-rows.eta[BLOCK])
         cdef double a = 2 - p, b = 1 - p, alpha = -a / b, alpha_p = -1 / (b * b)
-        cdef double y, eta, log_y, size, lam, half, half_p, half_pp, l_p, score, phi_score, p_score
+        cdef double y, eta, log_y, size, lam, half, half_p, half_pp, lam_p, score, phi_score, p_score
         cdef Means m
         cdef Terms t
         cdef SeriesTable early
@@ -116,13 +116,13 @@ cdef class TweedieLikelihood(JointLikelihood):
         find_terms(TWEEDIE, LOG, p, rows.y, rows.eta, n, &m, &t)
         tabulate_series(1, 1, BLOCK, alpha, &early)
         for i in range(n):
-            y, eta, half_p, half_pp, l_p = rows.y[i], rows.eta[i], 0, 0, 0
+            y, eta, half_p, half_pp, lam_p = rows.y[i], rows.eta[i], 0, 0, 0
             s = Series(0, 0, 0, 0, 0, 0)
             add_power_term(precision * t.expected[i] / a, eta, a, &half_p, &half_pp)
             if y > 0:
                 log_y = log(y)
                 size = precision * exp(a * log_y)
-                lam, l_p = size / a, 1 / a - log_y
+                lam, lam_p = size / a, 1 / a - log_y
                 if not 1e-300 < lam < 1e25:
                     rows.deviance[i] = INFINITY
                     continue
@@ -133,16 +133,16 @@ cdef class TweedieLikelihood(JointLikelihood):
                 s = sum_series(lam, alpha, &early)
                 rows.remainder[i] = -2 * (s.value - log_y)
             half, score = 0.5 * precision * t.deviance[i], precision * t.score[i]
-            phi_score, p_score = half - s.l, s.l * l_p + s.alpha * alpha_p - half_p
+            phi_score, p_score = half - s.lam, s.lam * lam_p + s.alpha * alpha_p - half_p
             rows.deviance[i], rows.score[i] = 2 * half, score
             score_of(rows, 1)[i], score_of(rows, 2)[i] = phi_score, p_score
             if observed:
                 rows.curvature[i] = precision * t.observed[i]
                 curvature_of(rows, 1, 0)[i], curvature_of(rows, 2, 0)[i] = score, score * eta
-                curvature_of(rows, 1, 1)[i] = half - s.l_l
-                curvature_of(rows, 2, 1)[i] = s.l_l * l_p + s.l_alpha * alpha_p - half_p
+                curvature_of(rows, 1, 1)[i] = half - s.lam_lam
+                curvature_of(rows, 2, 1)[i] = s.lam_lam * lam_p + s.lam_alpha * alpha_p - half_p
                 curvature_of(rows, 2, 2)[i] = half_pp - (
-                    (s.l_l * l_p + 2 * s.l_alpha * alpha_p) * l_p + s.l / (a * a)
+                    (s.lam_lam * lam_p + 2 * s.lam_alpha * alpha_p) * lam_p + s.lam / (a * a)
                     + (s.alpha_alpha * alpha_p + 2 * s.alpha / b) * alpha_p)
             else:
                 rows.curvature[i] = precision * t.expected[i]

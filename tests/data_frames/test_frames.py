@@ -138,7 +138,7 @@ def test_mappings():
         table.column("short")
     table = as_table({"x": pd.Series([1, 2], ["r", "s"]), "z": pd.Series([4, 3], ["s", "r"])})
     assert_array_equal(table.column("z"), [3, 4])
-    with pytest.raises(DataError, match="not numpy.ndarray"):
+    with pytest.raises(DataError, match=r"not numpy\.ndarray"):
         as_table(np.ones(3))
 
 
