@@ -9,25 +9,32 @@ from libc.string cimport memset
 from numeric.lanes cimport LANES, prefetch, splat, vector
 from numeric.products cimport (
     PAD,
+    PANEL,
     TILE,
+    add_panel,
     add_scaled,
-    add_strip,
     add_tile,
     load,
+    panel_height,
     store,
     tile_width,
+    total,
     transpose,
 )
+
+cdef enum:
+    MOST_NARROW = 64  # dense columns; panels are faster beyond
 
 cdef struct Block:
     const Layout* layout
     Py_ssize_t first
     Py_ssize_t n
     double* dense  # column j at j * STRIDE
-    double* weighted  # TILE columns times the weights
+    double* panel
     double* weighted_rows  # the dense columns times the weights, row by row
     uint32_t* cells  # each row's stored column in group g, at g * BLOCK
     double* values  # and what it holds there
+    bint in_place  # the dense columns were not read, so there are only products with vectors
     Py_ssize_t ahead  # the first row of the block that comes next
     Py_ssize_t next_piece  # of that block, the first not yet asked for
 
@@ -36,10 +43,10 @@ cdef int prepare_block(Block* block, const Layout* layout, Arena arena) except -
     cdef Py_ssize_t i, n_groups = layout.n_groups
     cdef Py_ssize_t by_row = layout.dense_width * BLOCK * (layout.n_stored > layout.dense_width)
     block.layout, block.first = layout, -1
-    block.dense = arena.doubles((layout.dense_width + TILE) * STRIDE + by_row
-                                + 2 * n_groups * BLOCK)
-    block.weighted = block.dense + layout.dense_width * STRIDE
-    block.weighted_rows = block.weighted + TILE * STRIDE
+    cdef Py_ssize_t panel = PANEL * LANES * BLOCK * (layout.n_dense > MOST_NARROW)
+    block.dense = arena.doubles(layout.dense_width * STRIDE + panel + by_row + 2 * n_groups * BLOCK)
+    block.panel = block.dense + layout.dense_width * STRIDE
+    block.weighted_rows = block.panel + panel
     block.values = block.weighted_rows + by_row
     block.cells = <uint32_t*>(block.values + n_groups * BLOCK)
     for i in range(BLOCK):
@@ -59,17 +66,19 @@ cdef inline void fetch_ahead(Block* block) noexcept nogil:
         block.next_piece += 1
 
 
-cdef void read_block(Block* block, Py_ssize_t first, Py_ssize_t ahead) noexcept nogil:
+cdef void read_block(Block* block, Py_ssize_t first, Py_ssize_t ahead,
+                     bint products_only=False) noexcept nogil:
     cdef const Layout* layout = block.layout
     cdef const Column* column
     cdef const Group* group
     cdef uint32_t* cells
     cdef Py_ssize_t g, k, step, width, turned, j = 1, n = min(BLOCK, layout.n_rows - first)
-    if block.first == first:
+    if block.first == first and not block.in_place:
         return
+    block.in_place = products_only and layout.row_major and n == BLOCK
     block.first, block.n, block.ahead = first, n, ahead
-    block.next_piece = 0 if ahead < layout.n_rows else layout.n_pieces
-    while j < layout.n_dense:
+    block.next_piece = 0 if ahead < layout.n_rows and not block.in_place else layout.n_pieces
+    while j < layout.n_dense and not block.in_place:
         column, width, turned = &layout.dense[j], layout.adjacent[j], 0
         if width >= LANES > 1 and column.storage == FLOAT64:
             turned = n - n % LANES
@@ -104,6 +113,24 @@ cdef inline Py_ssize_t sparse_column(const SparseRows* sparse, Py_ssize_t k) noe
     return sparse.start + sparse_index(sparse, sparse.indices, k)
 
 
+cdef void add_in_place(const Block* block, const double* v, double* out,
+                       bint transposed) noexcept nogil:
+    cdef Column column = block.layout.dense[1]
+    cdef const double* shift = block.layout.shift + 1
+    cdef Py_ssize_t width = block.layout.n_dense - 1, stride = column.stride
+    cdef const char* rows = column.data + block.first * stride
+    cdef const char* upcoming = (column.data + block.ahead * stride if transposed
+                                 else rows + BLOCK // 2 * stride)
+    if transposed and column.storage == FLOAT64:
+        add_weighted_rows(<const double*>rows, stride, width, shift, v, out, upcoming)
+    elif transposed:
+        add_weighted_rows(<const float*>rows, stride, width, shift, v, out, upcoming)
+    elif column.storage == FLOAT64:
+        add_row_products(<const double*>rows, stride, width, shift, v, out, upcoming)
+    else:
+        add_row_products(<const float*>rows, stride, width, shift, v, out, upcoming)
+
+
 cdef void add_product(const Block* block, const double* b, double* out) noexcept nogil:
     """out += Z b; `out` has room for a whole block."""
     cdef const Layout* layout = block.layout
@@ -115,11 +142,13 @@ cdef void add_product(const Block* block, const double* b, double* out) noexcept
     for i from 0 <= i < n by 4 * LANES:
         for k in range(4):
             sums[k] = splat(0)
-        for j in range(1, layout.n_dense):
+        for j in range(1, 0 if block.in_place else layout.n_dense):
             for k in range(4):
                 sums[k] = sums[k] + splat(b[j]) * load(block.dense + j * STRIDE + i + k * LANES)
         for k in range(4):
             store(out + i + k * LANES, load(out + i + k * LANES) + splat(b[0]) + sums[k])
+    if block.in_place:
+        add_in_place(block, b + 1, out, False)
     for g in range(layout.n_groups):
         cells = block.cells + g * BLOCK
         if layout.groups[g].values.storage == ABSENT:
@@ -180,6 +209,10 @@ cdef inline void scatter(const Block* block, const double* v, double* out, Py_ss
 
 cdef void add_dense_transposed(Block* block, const double* v, double* out) noexcept nogil:
     cdef Py_ssize_t j
+    if block.in_place:
+        out[0] += total(v, BLOCK)
+        add_in_place(block, v, out + 1, True)
+        return
     for j from 0 <= j < block.layout.n_dense by TILE:
         fetch_ahead(block)
         add_tile(out + j, 0, 1, v, 0, 1, block.dense + j * STRIDE, STRIDE, TILE, block.n, NULL,
@@ -197,31 +230,43 @@ cdef void add_transposed(Block* block, const double* v, double* out) noexcept no
             out[sparse_column(sparse, k)] += sparse.data[k] * v[i]
 
 
-cdef void add_dense_gram(Block* block, const double* w, double* gram) noexcept nogil:
-    cdef Py_ssize_t i, j, k, n = block.n, n_dense = block.layout.n_dense
-    cdef Py_ssize_t stride = block.layout.dense_width
+cdef void add_narrow_gram(Block* block, const double* w, double* gram) noexcept nogil:
+    cdef Py_ssize_t j, k, n = block.n, stride = block.layout.dense_width
     cdef const double* dense = block.dense
     cdef const double* strip
-    cdef double* weighted = block.weighted
-    cdef double* out
     if w == NULL:  # never; it lets the compiler drop the test from the tiles
         return
-    for j from 0 <= j < n_dense by TILE:
-        strip, out = dense + j * STRIDE, gram + j * stride
+    for j from 0 <= j < block.layout.n_dense by TILE:
+        strip = dense + j * STRIDE
         fetch_ahead(block)
-        add_tile(out + j, stride, 1, strip, STRIDE, TILE, strip, STRIDE, TILE, n, w, True)
-        if j < 4 * tile_width():  # too few tiles to repay a weighted copy of the strip
-            for k from 0 <= k < j by tile_width():
-                fetch_ahead(block)
-                add_tile(out + k, stride, 1, strip, STRIDE, TILE, dense + k * STRIDE, STRIDE,
-                         tile_width(), n, w, False)
-            continue
-        for k in range(TILE):
-            for i from 0 <= i < n by LANES:
-                store(weighted + k * STRIDE + i, load(w + i) * load(strip + k * STRIDE + i))
-        for k from 0 <= k < j by TILE:
+        add_tile(gram + j * stride + j, stride, 1, strip, STRIDE, TILE, strip, STRIDE, TILE, n, w,
+                 True)
+        for k from 0 <= k < j by tile_width():
             fetch_ahead(block)
-            add_strip(out + k, stride, 1, weighted, STRIDE, dense + k * STRIDE, STRIDE, TILE, n)
+            add_tile(gram + j * stride + k, stride, 1, strip, STRIDE, TILE, dense + k * STRIDE,
+                     STRIDE, tile_width(), n, w, False)
+
+
+cdef void add_wide_gram(Block* block, const double* w, double* gram) noexcept nogil:
+    """A panel of weighted columns stays in the first-level cache while the others go by."""
+    cdef Py_ssize_t j, k, width, n = block.n, n_dense = block.layout.n_dense
+    cdef Py_ssize_t stride = block.layout.dense_width
+    cdef const double* strip
+    cdef double* out
+    cdef int _piece
+    for k from 0 <= k < n_dense by PANEL * LANES:
+        width = min(PANEL * LANES, n_dense - k)
+        weigh_rows(block, w, w, k, width, block.panel, PANEL * LANES)
+        for j from k - k % panel_height() <= j < n_dense by panel_height():
+            for _piece in range(4):
+                fetch_ahead(block)
+            out, strip = gram + j * stride + k, block.dense + j * STRIDE
+            if min(width, j + panel_height() - k) <= LANES:  # the rest is above the diagonal
+                add_panel(out, stride, strip, STRIDE, block.panel, 1, n)
+            elif min(width, j + panel_height() - k) <= 2 * LANES:
+                add_panel(out, stride, strip, STRIDE, block.panel, 2, n)
+            else:
+                add_panel(out, stride, strip, STRIDE, block.panel, PANEL, n)
 
 
 cdef void add_gram(Block* block, const double* w, double* gram, const double* v,
@@ -233,9 +278,13 @@ cdef void add_gram(Block* block, const double* w, double* gram, const double* v,
     cdef const Layout* layout = block.layout
     if v != NULL:
         add_dense_transposed(block, v, out)
-    add_dense_gram(block, w, gram)
+    if layout.n_dense <= MOST_NARROW:
+        add_narrow_gram(block, w, gram)
+    else:
+        add_wide_gram(block, w, gram)
     if layout.n_stored > layout.dense_width:
-        weigh_rows(block, w, v if v != NULL else w)
+        weigh_rows(block, w, v if v != NULL else w, 0, layout.n_dense + 1, block.weighted_rows,
+                   layout.dense_width)
         add_all_groups(block, w, gram, True)
         if layout.sparse.n_columns:
             add_sparse_gram(block, w, gram)
@@ -247,19 +296,20 @@ cdef void finish_transposed(const Layout* layout, const double* gram, double* ou
         out[j] = gram[layout.gram_row[j] + layout.n_dense]
 
 
-cdef inline void weigh_rows(const Block* block, const double* w, const double* v) noexcept nogil:
+cdef inline void weigh_rows(const Block* block, const double* w, const double* v, Py_ssize_t first,
+                            Py_ssize_t width, double* out, Py_ssize_t stride) noexcept nogil:
+    """Some dense columns times w, row by row; after the last dense column comes v."""
     cdef vector square[PAD]
-    cdef const double* dense = block.dense
-    cdef double* out = block.weighted_rows
-    cdef Py_ssize_t i, j, k, width = block.layout.dense_width, n_dense = block.layout.n_dense
-    for j from 0 <= j <= n_dense by LANES:
-        for i from 0 <= i < block.n by LANES:
+    cdef const double* dense = block.dense + first * STRIDE
+    cdef Py_ssize_t i, j, k, n = block.n, n_left = block.layout.n_dense - first
+    for j from 0 <= j < width by LANES:
+        for i from 0 <= i < n by LANES:
             for k in range(LANES):
-                square[k] = (load(w + i) * load(dense + (j + k) * STRIDE + i) if j + k < n_dense
+                square[k] = (load(w + i) * load(dense + (j + k) * STRIDE + i) if j + k < n_left
                              else load(v + i))
             transpose(square)
             for k in range(LANES):
-                store(out + (i + k) * width + j, square[k])
+                store(out + (i + k) * stride + j, square[k])
 
 
 cdef inline void add_group_gram(const Block* block, const double* w, double* gram,

@@ -53,6 +53,7 @@ cdef struct Layout:
     Py_ssize_t gram_size
     Column* dense
     Py_ssize_t* adjacent  # how many dense columns from this one on lie side by side in a row
+    bint row_major  # all the dense columns do, and they are many and floating
     double* shift
     Piece* pieces
     Py_ssize_t n_pieces
@@ -180,6 +181,8 @@ cdef class Design:
                 self.add_entry(j, start + k, 1, scale)
                 self.column_shift[start + k] = layout.shift[j]
                 j += 1
+        layout.row_major = (layout.n_dense > PAD and layout.adjacent[1] == layout.n_dense - 1
+                            and layout.dense[1].storage <= FLOAT32)
         self.cut_pieces()
         return 0
 

@@ -141,17 +141,15 @@ cdef void tweedie_rows(const double* y, const Means* m, double power, Py_ssize_t
                        Terms* t) noexcept nogil:
     """For the log link."""
     cdef Py_ssize_t i
-    cdef double gap, observed, half, a = 2 - power, b = 1 - power
+    cdef double excess, a = 2 - power, b = 1 - power
     for i in range(n):
         t.expected[i] = exp(a * m.log_mu[i])
-        t.score[i] = y[i] * exp(b * m.log_mu[i]) if y[i] > 0 else 0
         t.deviance[i] = log_over_mean(y[i], m.mu[i], m.log_mu[i])
     for i in range(n):
-        gap, observed = t.deviance[i], t.score[i]
-        # In this form nothing cancels as the power nears 1 or 2.
-        half = observed * expm1(b * gap) * (1 / b) - t.expected[i] * expm1(a * gap) * (1 / a)
-        t.deviance[i] = 2 * (half if y[i] > 0 else t.expected[i] * (1 / a))
-        t.score[i], t.observed[i] = observed - t.expected[i], a * t.expected[i] - b * observed
+        excess = (y[i] - m.mu[i]) / m.mu[i] if y[i] > 0 else -1
+        t.deviance[i] = t.expected[i] * (
+            (expm1(a * t.deviance[i]) - a * excess) * (2 / (a * b)) if y[i] > 0 else 2 / a)
+        t.score[i], t.observed[i] = t.expected[i] * excess, t.expected[i] * (1 - b * excess)
 
 
 cdef void find_terms(Family family, Link link, double shape, const double* y, const double* eta,

@@ -41,6 +41,7 @@ cdef class GlmLikelihood(Likelihood):
         self.unit_free = self.link == LOG or self.link >= LOGIT
         self.multiplicative = self.link == LOG
         self.quadratic = self.family == GAUSSIAN and self.link == IDENTITY
+        self.fixed_information = self.family == GAMMA and self.link == LOG
         self.canonical = (
             self.quadratic
             or self.family == BINOMIAL and self.link == LOGIT

@@ -48,6 +48,7 @@ cdef class Likelihood:
     cdef readonly bint unit_free  # a change of 1 in eta means the same whatever the unit of y
     cdef bint multiplicative  # the first offset is the log of a factor of the mean
     cdef bint canonical  # observed and expected curvature are the same
+    cdef bint fixed_information  # the expected curvature does not depend on eta
     cdef bint reports_observed  # standard errors come from the observed curvature
     cdef readonly bint quadratic  # the curvature does not depend on eta
 

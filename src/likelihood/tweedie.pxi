@@ -103,7 +103,8 @@ cdef class TweedieLikelihood(JointLikelihood):
     cdef void find_rows(self, Rows* rows, bint observed) noexcept nogil:
         cdef double p = rows.eta[2 * BLOCK], precision = exp(-rows.eta[BLOCK])
         cdef double a = 2 - p, b = 1 - p, alpha = -a / b, alpha_p = -1 / (b * b)
-        cdef double y, eta, log_y, size, lam, half, half_p, half_pp, lam_p, score, phi_score, p_score
+        cdef double y, eta, log_y, size, lam, lam_p, half, half_p, half_pp
+        cdef double score, phi_score, p_score
         cdef Means m
         cdef Terms t
         cdef SeriesTable early

@@ -1,11 +1,12 @@
 # cython: cdivision=True
-# Dense products on vectors that are padded with zeros to a multiple of LANES. One register
-# tile serves X'WX, the Cholesky factor and its inverse, so no BLAS threads compete with ours.
+# Dense products on vectors that are padded with zeros to a multiple of LANES. Two register
+# tiles serve X'WX, the Cholesky factor and its inverse, so no BLAS threads compete with ours.
 
 from numeric.lanes cimport LANES, LOG2_LANES, alternate, splat, vector
 
 cdef enum:
     TILE = 4  # rows of a register tile; a caller pads both sides of a product to a multiple
+    PANEL = 3  # vectors in a row of a panel
     PAD = 8  # a multiple of TILE and of LANES on every CPU, and one cache line of doubles
 
 ctypedef fused floating:
@@ -128,3 +129,32 @@ cdef inline void add_strip(double* out, Py_ssize_t out_stride, double sign,
         add_tile(out + j, out_stride, sign, a, a_stride, TILE, b + j * b_stride, b_stride, width, n,
                  NULL, False)
         j += width
+
+
+cdef inline int panel_height() noexcept nogil:
+    return 8 if LANES == 8 else 4  # times PANEL sums, with room for one row of the panel
+
+
+cdef inline void add_panel(double* out, Py_ssize_t out_stride, const double* a,
+                           Py_ssize_t a_stride, const double* panel, int n_vectors,
+                           Py_ssize_t n) noexcept nogil:
+    """out[i, j] += a[i] . (column j of a panel that is stored by rows of PANEL vectors).
+
+    Unlike a tile it sums no lanes, and it loads less for each product.
+    """
+    cdef vector sums[PAD * PANEL]
+    cdef vector right[PANEL]
+    cdef Py_ssize_t row
+    cdef int i, j
+    for i in range(PAD * PANEL):
+        sums[i] = splat(0)
+    for row in range(n):
+        for j in range(n_vectors):
+            right[j] = load(panel + (row * PANEL + j) * LANES)
+        for i in range(panel_height()):
+            for j in range(n_vectors):
+                sums[i * PANEL + j] = sums[i * PANEL + j] + splat(a[i * a_stride + row]) * right[j]
+    for i in range(panel_height()):
+        for j in range(n_vectors):
+            store(out + i * out_stride + j * LANES,
+                  load(out + i * out_stride + j * LANES) + sums[i * PANEL + j])

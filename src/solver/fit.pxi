@@ -86,10 +86,14 @@ cdef class Fit:
         return 0
 
     cdef int find_start(self, double null_deviance) except -1 nogil:
-        """Returns whether a sample was fitted, whose curvature the step then holds."""
+        """Returns whether the step then holds a curvature that will serve for a while."""
         cdef Py_ssize_t size = self.parameters.size, n_rows = self.response.n_rows
         cdef Py_ssize_t every = min(THINNEST, n_rows // max(SAMPLE_ROWS, ROWS_PER_PARAMETER * size))
         cdef int outcome, max_iterations = self.newton.max_iterations
+        if self.source.fixed_information and self.source.curvature_cost > 6:
+            # The first guess forms the final curvature, which is better than any sample's.
+            self.guess(null_deviance)
+            return self.step.n_weak == 0
         if (every < 3 or self.source.quadratic or self.parameters.maps[0].intercept < 0
                 or self.constant_is_maximum()):
             self.guess(null_deviance)
@@ -131,6 +135,7 @@ cdef class Fit:
     def take_checksum(self):
         """Of X and the offsets, by a pass if none has been made."""
         if not self.source.has_checksum:
+            self.source.needs_checksum = True
             with nogil:
                 self.newton.evaluate(NO_CURVATURE)
         return self.source.checksum

@@ -92,7 +92,8 @@ cdef class Pass(Task):
                        (chunk + 1) * self.n_blocks // self.n_chunks):
             if k % 8 == 7 and self.pool.should_stop(worker):
                 break
-            read_block(&space.block, self.first_row(k), self.first_row(k + 1))
+            read_block(&space.block, self.first_row(k), self.first_row(k + 1),
+                       self.kind == NO_CURVATURE and not self.with_checksum)
             self.add_block(&space.block, &space.rows, self.chunk_sums[chunk], &totals)
         self.workspaces[worker], self.chunk_totals[chunk] = space, totals
         return 0
@@ -146,7 +147,9 @@ cdef class RowSource(Source):
     cdef Pass rows
     cdef Py_ssize_t every
     cdef double ridge  # keeps a sample's estimates finite; zero for the whole data
-    cdef bint has_checksum
+    cdef bint fixed_information  # the expected curvature does not depend on the parameters
+    cdef void* holds_information  # the sums that then have it already
+    cdef bint has_checksum, needs_checksum
     cdef uint64_t checksum  # of X and the offsets, from the first pass over all rows
 
     def __cinit__(self, Parameters parameters not None, Response response not None):
@@ -160,6 +163,7 @@ cdef class RowSource(Source):
         self.n_rows = response.n_rows
         self.scale = parameters.scale if likelihood.unit_free else NULL
         self.canonical, self.quadratic = likelihood.canonical, likelihood.quadratic
+        self.fixed_information = likelihood.fixed_information
         self.reported = OBSERVED if likelihood.reports_observed else EXPECTED
         self.curvature_cost = (
             (self.row_cost(True) * self.n_rows + <double>self.size * self.n_coupled**2 / 30)
@@ -180,7 +184,14 @@ cdef class RowSource(Source):
         cdef Py_ssize_t a, n = self.parameters.n_predictors, n_stored = self.rows.layout.n_stored
         for a in range(n):
             expand(&maps[a], n_stored, beta, self.rows.coefficients + a * n_stored)
-        self.rows.with_checksum = self.every == 1 and not self.has_checksum
+        if kind == EXPECTED and self.holds_information == <void*>sums:
+            kind = NO_CURVATURE
+        elif kind != NO_CURVATURE:
+            self.holds_information = (<void*>sums if self.fixed_information and kind != OBSERVED
+                                      and self.every == 1 else NULL)
+        # A pass that reads the columns anyway takes the checksum.
+        self.rows.with_checksum = self.every == 1 and not self.has_checksum and (
+            kind != NO_CURVATURE or self.needs_checksum)
         self.rows.run(kind, self.every, self.row_cost(kind != NO_CURVATURE))
         sums.totals = self.rows.chunk_totals[0]
         if self.rows.with_checksum:

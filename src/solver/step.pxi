@@ -27,6 +27,7 @@ cdef class Cholesky(Step):
     cdef Py_ssize_t size, q, stride, n_diagonal, diagonal_stride
     cdef double threshold
     cdef bint lift
+    cdef int n_weak
     cdef double* lower  # L, without its diagonal
     cdef double* inverse_pivot  # 1 / L[j, j], and D^-1/2 after the first q; 0 if left out
     cdef double* cross  # C' D^-1/2
@@ -83,6 +84,7 @@ cdef class Cholesky(Step):
                 n_weak += self.inverse_pivot[i] == 0
             for i in range(panel + PAD, q):
                 self.substitute(self.lower + i * stride, panel, panel + PAD)
+        self.n_weak = n_weak
         return n_weak
 
     cdef int subtract_earlier(self, double* rows, Py_ssize_t n_rows, Py_ssize_t first,
