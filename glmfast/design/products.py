@@ -18,8 +18,13 @@ _MERGE_FROM_ROWS = 20_000
 _MERGED_CELLS = 200
 
 
-def kernel_design(matrix: ModelMatrix, *, for_fitting: bool, shift: bool = True) -> Any:
-    """The kernel's view of the matrix. For fitting, columns are shifted and factors grouped."""
+def kernel_design(
+    matrix: ModelMatrix, *, for_fitting: bool, shift: bool = True, merge: bool = False
+) -> Any:
+    """The kernel's view of the matrix. For fitting, columns are shifted and factors grouped.
+
+    `merge` groups them however few the rows, so that all partitions order the parameters alike.
+    """
     dense, factors, sparse = [], [], []
     for block in matrix.blocks:
         if type(block) is Dense:
@@ -29,7 +34,7 @@ def kernel_design(matrix: ModelMatrix, *, for_fitting: bool, shift: bool = True)
         else:
             sparse.append(block)
     if for_fitting and len(factors) > 1:
-        if matrix.n_rows >= _MERGE_FROM_ROWS:
+        if merge or matrix.n_rows >= _MERGE_FROM_ROWS:
             factors = _merge_small(factors)
         factors.sort(key=_count_cells)
     groups = [
@@ -47,10 +52,10 @@ def kernel_design(matrix: ModelMatrix, *, for_fitting: bool, shift: bool = True)
     )
 
 
-def kernel_parameters(matrices: list[ModelMatrix]) -> Any:
+def kernel_parameters(matrices: list[ModelMatrix], *, merge: bool = False) -> Any:
     """The coefficients of several predictors over one design, which has each matrix once."""
     if len(matrices) == 1:
-        return compiled.Parameters(kernel_design(matrices[0], for_fitting=True))
+        return compiled.Parameters(kernel_design(matrices[0], for_fitting=True, merge=merge))
     blocks: list[Block] = []
     columns: dict[int, Indices] = {}
     n_columns = 1  # all intercepts share column 0
@@ -63,7 +68,7 @@ def kernel_parameters(matrices: list[ModelMatrix]) -> Any:
             n_columns += matrix.n_columns - matrix.intercept
     union = ModelMatrix(matrices[0].n_rows, n_columns, True, tuple(blocks))
     shift = all(matrix.intercept or not matrix.blocks for matrix in matrices)
-    design = kernel_design(union, for_fitting=True, shift=shift)
+    design = kernel_design(union, for_fitting=True, shift=shift, merge=merge)
     return compiled.Parameters(design, [columns[id(matrix)] for matrix in matrices])
 
 

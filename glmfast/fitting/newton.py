@@ -9,7 +9,7 @@ from typing import Any
 from glmfast.arrays import Floats
 from glmfast.design.products import kernel_parameters
 from glmfast.fitting.estimate import Estimate
-from glmfast.fitting.problem import Problem
+from glmfast.fitting.problem import Problem, Settings
 from glmfast.kernel import compiled
 
 # Sums over rows are good to about 1e-14, so standard errors keep seven digits up to here.
@@ -35,11 +35,15 @@ class Attempt:
         return None if self.fit.is_near_bound else self.estimate
 
 
-def prepare_fit(problem: Problem, *, patient: bool = False, tolerance: float | None = None) -> Any:
-    settings = problem.settings
+def choose_tolerance(settings: Settings, n_rows: int) -> float:
     # The last step, which is under the tolerance, is still taken; only the standard errors come
     # from before it. On few rows, one more pass to make them exact costs nothing.
-    tolerance = tolerance or settings.tolerance or (3e-7 if len(problem.y) > 20_000 else 1e-10)
+    return settings.tolerance or (3e-7 if n_rows > 20_000 else 1e-10)
+
+
+def prepare_fit(problem: Problem, *, patient: bool = False, tolerance: float | None = None) -> Any:
+    settings = problem.settings
+    tolerance = tolerance or choose_tolerance(settings, len(problem.y))
     parameters = kernel_parameters([problem.matrix, *[other.matrix for other in problem.others]])
     return compiled.Fit(parameters, problem.response, tolerance, settings.max_iterations, patient)
 
@@ -58,6 +62,11 @@ def run_newton(
     status = fit.approach(start, decrement) if decrement else fit.run(start, constant_deviance)
     if status == "converged" and decrement and not fit.evaluate(fit.coefficients):
         status = "singular"  # that stop had left the observed curvature
+    return conclude(fit, status, math.inf if problem.others else len(problem.y))
+
+
+def conclude(fit: Any, status: str, saturated_size: float) -> Attempt:
+    """A model with `saturated_size` coefficients fits every row exactly."""
     if status != "converged":
         return Attempt(fit, status, None)
     root, own, inflation = fit.covariance()
@@ -65,7 +74,7 @@ def run_newton(
         return Attempt(fit, "singular", None)
     totals = fit.totals
     # With as many independent columns as rows, what is left of the deviance is rounding.
-    deviance = max(totals["deviance"], 0.0) if len(own) < len(problem.y) or problem.others else 0.0
+    deviance = max(totals["deviance"], 0.0) if len(own) < saturated_size else 0.0
     estimate = Estimate(fit.coefficients, root, own, deviance, totals["pearson"], fit.n_iterations)
     estimate.remainder = totals["remainder"]
     return Attempt(fit, status, estimate)

@@ -13,7 +13,7 @@ from glmfast.arrays import Array
 from glmfast.data.factor import Column, Factor, Level
 from glmfast.errors import DataError, FormulaError
 from glmfast.formula.missing import find_missing
-from glmfast.formula.sample import Sample
+from glmfast.formula.sample import Sample, sample_of
 from glmfast.formula.scope import Encoded, Learnt, Scope, Value
 from glmfast.formula.syntax import Call, Name, Node
 
@@ -118,17 +118,11 @@ class Arguments:
 
     def sample(self, x: Array) -> Sample:
         """The values of x that are not missing, with their frequencies."""
-        values, frequencies = x.astype(np.float64, copy=False), self.scope.frequencies
-        usable = np.isfinite(values)
-        if frequencies is not None:
-            frequencies = frequencies.astype(np.float64, copy=False)
-            usable &= np.isfinite(frequencies) & (frequencies > 0)
-        count = np.count_nonzero(usable)
-        if not count:
+        sampler = self.scope.sampler
+        sample = sampler(self.nodes["x"]) if sampler else sample_of(x, self.scope.frequencies)
+        if sample is None:
             raise self.data_error("every value is missing")
-        if count == len(values):
-            return Sample(values, frequencies)
-        return Sample(values[usable], None if frequencies is None else frequencies[usable])
+        return sample
 
 
 def _match(call: Call, parameters: tuple[str, ...]) -> dict[str, Node]:

@@ -20,7 +20,7 @@ from glmfast.formula.contrasts import Contrast
 from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
 from glmfast.formula.layout import Layout, Shape, lay_out
 from glmfast.formula.missing import any_of, find_missing
-from glmfast.formula.scope import Scope, label
+from glmfast.formula.scope import Learnt, Scope, label
 from glmfast.formula.spec import Spec
 from glmfast.formula.syntax import Call, Node
 from glmfast.formula.terms import Formula, Part
@@ -52,20 +52,22 @@ def build(
     extras: Mapping[str, Column] | None = None,
     frequencies: Array | None = None,
     missing: Literal["drop", "raise"] = "drop",
+    known: tuple[tuple[str, Learnt], ...] = (),
 ) -> ModelFrame:
     """Evaluate a formula on a table.
 
     `extras` are further vectors, such as weights, that share the one mask of missing rows.
-    `frequencies` make knots and centres those of repeated rows.
+    `frequencies` make knots and centres those of repeated rows. `known` has those that were
+    learnt beforehand, from more rows than these.
     """
     if missing not in ("drop", "raise"):
         raise DataError(f"missing must be 'drop' or 'raise', not {missing!r}")
     if not table.n_rows:
         raise DataError("the data has no rows")
     parts = formula.expand(table)
-    scope = Scope(table, {}, frequencies=frequencies)
+    scope = Scope(table, dict(known), frequencies=frequencies)
     evaluated: list[tuple[Node, Column]] = []
-    response = _evaluate_response(formula.response, scope, evaluated) if formula.response else None
+    response = evaluate_response(formula.response, scope, evaluated) if formula.response else None
     variables: _Variables = {}
     offsets: list[list[Floats]] = []
     for part in parts:
@@ -77,7 +79,7 @@ def build(
 
     kept = dict(extras or {})
     gaps = find_missing(scope, evaluated, kept)
-    rows = _complete_rows(gaps, table, missing) if gaps else None
+    rows = complete_rows(gaps, table, missing) if gaps else None
     n_rows = table.n_rows if rows is None else len(rows)
     if rows is not None:
         response = None if response is None else response[rows]
@@ -118,7 +120,7 @@ def _evaluate_variable(
     return column, encoding
 
 
-def _evaluate_response(node: Node, scope: Scope, evaluated: list[tuple[Node, Column]]) -> Column:
+def evaluate_response(node: Node, scope: Scope, evaluated: list[tuple[Node, Column]]) -> Column:
     if isinstance(node, Call) and node.function == "cbind":
         if len(node.operands) != 2:
             raise FormulaError(f"{node.text} must have two columns: successes and failures")
@@ -133,7 +135,7 @@ def _evaluate_response(node: Node, scope: Scope, evaluated: list[tuple[Node, Col
     return column
 
 
-def _complete_rows(gaps: dict[str, Mask], table: Table, missing: str) -> Indices:
+def complete_rows(gaps: dict[str, Mask], table: Table, missing: str) -> Indices:
     rows = np.flatnonzero(~any_of(gaps.values()))
     if missing == "drop" and len(rows):
         return rows

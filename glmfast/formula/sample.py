@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Array, Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +37,18 @@ class Sample:
         """Interpolate linearly between order statistics, as R and NumPy do by default."""
         rank = max(self.size - 1, 0) * probabilities
         below = np.floor(rank)
+        lower, upper = self.order_statistics(np.array([below, below + 1]))
+        return np.asarray(lower + (rank - below) * (upper - lower))
+
+    def order_statistics(self, ranks: Floats) -> Floats:
+        """The values at these ranks, counted from 0; past the end, the largest."""
         if self.frequencies is None:
-            values, rows = np.sort(self.values), np.array([below, below + 1], np.intp)
+            values, rows = np.sort(self.values), ranks.astype(np.intp)
         else:
             order = np.argsort(self.values)
             values = self.values[order]
-            rows = np.cumsum(self.frequencies[order]).searchsorted([below, below + 1], "right")
-        lower, upper = values.take(rows, mode="clip")
-        return np.asarray(lower + (rank - below) * (upper - lower))
+            rows = np.cumsum(self.frequencies[order]).searchsorted(ranks, "right")
+        return values.take(rows, mode="clip")
 
     def has_distinct(self, count: int) -> bool:
         """Whether at least `count` values differ. The first few rows usually settle it."""
@@ -55,3 +59,18 @@ class Sample:
         inside = (self.values >= low) & (self.values <= high)
         frequencies = None if self.frequencies is None else self.frequencies[inside]
         return Sample(self.values[inside], frequencies) if inside.any() else None
+
+
+def sample_of(x: Array, frequencies: Array | None) -> Sample | None:
+    """The values of x that are not missing, if there are any."""
+    values = x.astype(np.float64, copy=False)
+    usable = np.isfinite(values)
+    if frequencies is not None:
+        frequencies = frequencies.astype(np.float64, copy=False)
+        usable &= np.isfinite(frequencies) & (frequencies > 0)
+    count = np.count_nonzero(usable)
+    if not count:
+        return None
+    if count == len(values):
+        return Sample(values, frequencies)
+    return Sample(values[usable], None if frequencies is None else frequencies[usable])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -14,6 +15,7 @@ from glmfast.data.table import Table
 from glmfast.errors import FormulaError
 from glmfast.formula.bases import Basis
 from glmfast.formula.contrasts import Contrast
+from glmfast.formula.sample import Sample
 from glmfast.formula.syntax import Name, Node
 
 
@@ -34,6 +36,7 @@ class Scope:
     """`learnt` holds knots and centres by the text of their call; a replay starts with it full.
 
     `out_of_range` flags the rows that `cut` or `factor(levels=)` made missing on purpose.
+    `sampler` gives an expression's values where they lie in partitions, and not in `table`.
     """
 
     table: Table
@@ -41,6 +44,7 @@ class Scope:
     is_replay: bool = False
     frequencies: Array | None = None
     out_of_range: Mask | None = None
+    sampler: Callable[[Node], Sample | None] | None = None
 
     def numbers(self, value: Value, node: Node) -> Array | float:
         """The value of `node` as a numeric column or a number; True is 1."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Formula, Spec, build, formula_of_columns, parse
+from glmfast.formula.scope import Learnt
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
 from glmfast.inputs.parts import fill_parts
 from glmfast.inputs.response import read_outcome
@@ -30,6 +31,7 @@ class Arguments:
     offset: Any
     missing: Literal["drop", "raise"]
     intercept: bool
+    known: tuple[tuple[str, Learnt], ...] = field(default=(), kw_only=True)
 
 
 @dataclass(slots=True)
@@ -205,6 +207,7 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
         extras=source.vectors,
         frequencies=frequencies,
         missing=arguments.missing,
+        known=arguments.known,
     )
     table = source.table if frame.rows is None else source.table.take(frame.rows)
     vectors: dict[str, Any] = frame.extras

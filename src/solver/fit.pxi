@@ -30,9 +30,9 @@ cdef class Fit:
     cdef int outcome
 
     def __cinit__(self, Parameters parameters, Response response, double tolerance,
-                  int max_iterations, bint patient):
+                  int max_iterations, bint patient, RowSource source=None):
         self.parameters, self.response = parameters, response
-        self.source = RowSource(parameters, response)
+        self.source = RowSource(parameters, response) if source is None else source
         self.step = Cholesky(parameters.size, parameters.n_coupled,
                              NOISE_PIVOT if patient else WEAK_PIVOT, patient, response.pool)
         self.newton = Newton(self.source, self.step)

@@ -20,13 +20,15 @@ cdef class Response(Task):
     cdef Column* offsets
     cdef Pool pool
     cdef Py_ssize_t n_chunks
+    cdef Py_ssize_t first_row  # of a partition, so that fingerprints add up to the whole's
     cdef Survey* chunk_surveys
     cdef Arena arena
     cdef list keep_alive
 
     def __cinit__(self, Likelihood likelihood not None, y, weights, trials, tuple offsets,
-                  Pool pool not None):
+                  Pool pool not None, Py_ssize_t first_row=0):
         cdef Py_ssize_t k
+        self.first_row = first_row
         self.likelihood, self.pool, self.n_rows = likelihood, pool, len(y)
         self.arena, self.keep_alive = Arena(), []
         self.y = column_of(y, self.n_rows, self.keep_alive)
@@ -93,7 +95,7 @@ cdef class Response(Task):
                 survey.exposure += dot(sizes, rows.weight, rows.n)
             for i in range(rows.n):
                 rows.y[i] += 0.0  # -0.0 is the same response as 0.0
-            make_row_keys(block * BLOCK, rows.n, keys)
+            make_row_keys(self.first_row + block * BLOCK, rows.n, keys)
             survey.fingerprint += (hash_values(rows.y, keys, rows.n, 0)
                                    + hash_values(rows.weight, keys, rows.n, 1))
             self.likelihood.survey(&rows, &survey)

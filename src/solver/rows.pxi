@@ -138,7 +138,6 @@ cdef class Pass(Task):
                 pair += 1
 
 
-@cython.final
 cdef class RowSource(Source):
     """With `every` above 1, a sample of the blocks stands in for them all."""
 
@@ -152,7 +151,7 @@ cdef class RowSource(Source):
     cdef bint has_checksum, needs_checksum
     cdef uint64_t checksum  # of X and the offsets, from the first pass over all rows
 
-    def __cinit__(self, Parameters parameters not None, Response response not None):
+    def __cinit__(self, Parameters parameters not None, Response response not None, *_):
         cdef Likelihood likelihood = response.likelihood
         if (parameters.design.n_rows != response.n_rows
                 or parameters.n_predictors != likelihood.n_predictors):

@@ -54,7 +54,7 @@ def _scale(arguments: Arguments) -> Value:
         sample = arguments.sample(x)
         centre = setting("center", sample.mean, 0.0)
         # A constant column's mean may be off by rounding, which would pass for a spread.
-        is_constant = not sample.has_distinct(2) and math.isclose(centre, sample.values[0])
+        is_constant = not sample.has_distinct(2) and math.isclose(centre, sample.range()[0])
         spread = setting("scale", lambda: 0.0 if is_constant else sample.spread(centre), 1.0)
         if not 0 < abs(spread) < math.inf:
             raise arguments.data_error(f"the scale is {spread:g}; the column must vary")
