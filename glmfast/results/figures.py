@@ -13,11 +13,16 @@ from glmfast.families import Family, Totals, Tweedie
 from glmfast.fitting.fitted import Fitted, Shape
 from glmfast.fitting.shapes import tweedie_loglik
 from glmfast.inputs.training import Rows
+from glmfast.results.covariance import Covariance
+from glmfast.results.typical import Reference
 
 
 @dataclass(slots=True)
 class Figures:
-    """`fingerprint` identifies the response and weights, and `checksum` X and the offsets."""
+    """`fingerprint` identifies the response and weights, and `checksum` X and the offsets.
+
+    `reference` is filled in when first needed, by `GlmResult._complete_figures`.
+    """
 
     nobs: int
     n_dropped: int
@@ -28,6 +33,8 @@ class Figures:
     fingerprint: int
     checksum: int
     firth: bool
+    robust: Covariance | None = None
+    reference: Reference | None = None
 
 
 @dataclass(frozen=True)

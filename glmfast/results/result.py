@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
@@ -15,20 +15,26 @@ import pandas as pd
 
 from glmfast.arrays import Floats, Mask
 from glmfast.data import Table
+from glmfast.design.products import multiply
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, ZeroInflated
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.problem import Predictor, Problem, Settings
 from glmfast.fitting.solve import take_checksum
+from glmfast.formula import Spec
 from glmfast.inputs.new_rows import NewRows, read_new_rows
 from glmfast.inputs.training import Model, Rows
 from glmfast.kernel.threads import thread_pool
 from glmfast.results import distributions
+from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
+from glmfast.results.output import Output
 from glmfast.results.prediction import linear_predictors, on_scale, probabilities
 from glmfast.results.summary import Summary, summarise
+from glmfast.results.typical import find_reference
 
 Scale = Literal["response", "link"]
+_CHANGED = "the data has been changed in place since the fit; fit it again"
 
 
 @lru_cache(maxsize=64)
@@ -51,7 +57,7 @@ def as_problem(rows: Rows, family: Family, settings: Settings) -> Problem:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GlmResult:
+class GlmResult(Output):
     """A fitted generalized linear model. It cannot be changed, and every table is a new copy.
 
     Examples
@@ -70,7 +76,7 @@ class GlmResult:
     _rows: Rows | None = field(default=None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return GlmResult, (self._model, self._estimate, self._figures)
+        return GlmResult, (self._model, self._estimate, self._complete_figures())
 
     def __copy__(self) -> GlmResult:
         return self
@@ -114,11 +120,8 @@ class GlmResult:
 
     @property
     def cov(self) -> pd.DataFrame:
-        """The covariance of the coefficients, from the expected information."""
-        estimate, labels = self._estimate, _labels(self._model.labels)
-        cov = estimate.root @ estimate.root.T
-        cov[np.diag_indices_from(cov)] += estimate.own
-        cov *= self.dispersion
+        """The covariance of the coefficients, of the kind that `cov=` and `cluster=` asked for."""
+        cov, labels = self._covariance.matrix(), _labels(self._model.labels)
         without = self._without_wald()
         cov[without] = cov[:, without] = np.nan
         return pd.DataFrame(cov, labels.copy(), labels.copy(), copy=False)
@@ -299,6 +302,40 @@ class GlmResult:
         shape = self._figures.shape
         return self.family.with_shape(shape.value) if shape else self.family
 
+    @property
+    def _covariance(self) -> Covariance:
+        if self._figures.robust:
+            return self._figures.robust
+        root, own, dispersion = self._estimate.root, self._estimate.own, self.dispersion
+        return Covariance(root * math.sqrt(dispersion), np.ones(root.shape[1]), own * dispersion)
+
+    def _complete_figures(self) -> Figures:
+        """With all that is worked out late from the rows, unless those have gone or changed."""
+        if self._figures.reference is None:
+            with suppress(DataError):
+                self._figures.reference = find_reference(self._model, self._checked_columns())
+        return self._figures
+
+    def _checked_columns(self) -> Rows:
+        """The training rows, with their table checked too: X may hold only a copy of a column."""
+        with self._problem():
+            rows = self._rows
+            assert rows is not None
+        parts = zip(self._model.specs, rows.predictors, strict=True)
+        for k, (spec, part) in enumerate(parts):
+            if isinstance(spec, Spec) and not (k and part.matrix is rows.predictors[0].matrix):
+                matrix, offset, _ = spec.replay(rows.table)
+                probe = np.random.default_rng(0).uniform(1, 2, matrix.n_columns)
+                if self._model.offset and not k:
+                    offset = part.offset
+                now, then = (
+                    multiply(matrix, probe, offset),
+                    multiply(part.matrix, probe, part.offset),
+                )
+                if not np.allclose(now, then, rtol=1e-9, atol=1e-12 * abs(then).max()):
+                    raise DataError(_CHANGED)
+        return rows
+
     def _shape(self) -> float:
         return self._figures.shape.value if self._figures.shape else self.family.shape or math.nan
 
@@ -314,8 +351,7 @@ class GlmResult:
 
     def _std_errors(self) -> Floats:
         estimate = self._estimate
-        variances = np.einsum("ij,ij->i", estimate.root, estimate.root) + estimate.own
-        errors: Floats = np.sqrt(self.dispersion * variances)
+        errors: Floats = np.sqrt(self._covariance.diagonal())
         if estimate.aliasing or estimate.limit or estimate.on_boundary:
             errors[self._without_wald()] = np.nan
         return errors
@@ -352,7 +388,9 @@ class GlmResult:
     def _problem(self) -> Iterator[Problem]:
         """The training rows, checked to be what they were."""
         if self._rows is None:
-            raise DataError("a pickled result holds no training rows; pass the data, or fit again")
+            raise DataError(
+                "a saved or pickled result holds no training rows; give them back with with_data()"
+            )
         with thread_pool() as pool:
             problem = as_problem(self._rows, self.family, Settings(pool))
             figures = self._figures
@@ -360,5 +398,5 @@ class GlmResult:
                 figures.fingerprint,
                 figures.checksum,
             ):
-                raise DataError("the data has been changed in place since the fit; fit it again")
+                raise DataError(_CHANGED)
             yield problem

@@ -1,0 +1,59 @@
+"""A covariance matrix in a form that keeps digits, and stays small beside a very large factor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Covariance:
+    """The matrix `root @ diag(signs) @ root.T + diag(own)`, where each sign is 1 or -1.
+
+    `kind` is "model" or "HC0" to "HC3". The last two fields have an entry for each clustering.
+    """
+
+    root: Floats
+    signs: Floats
+    own: Floats
+    kind: str = "model"
+    cluster_names: tuple[str, ...] = ()
+    n_clusters: tuple[int, ...] = ()
+
+    def matrix(self) -> Floats:
+        matrix = (self.root * self.signs) @ self.root.T
+        matrix[np.diag_indices_from(matrix)] += self.own
+        return matrix
+
+    def diagonal(self) -> Floats:
+        return self.variances(self.root, self.own)
+
+    def variances(self, along_root: Floats, own: Floats) -> Floats:
+        """Of combinations L, from L @ root and L**2 @ own.
+
+        Two-way clustering can make a variance negative; it is then NaN.
+        """
+        squares = np.square(along_root)
+        variances: Floats = squares @ self.signs + own
+        if (variances < 0).any():
+            is_rounding = variances > -1e-12 * squares.sum(axis=1)
+            return np.where(is_rounding, np.maximum(variances, 0), np.nan)
+        return variances
+
+    def of(self, combinations: Any) -> Covariance:
+        """Of `combinations @ beta`, for a sparse matrix."""
+        along = combinations @ self.root
+        scaled = (combinations * np.sqrt(abs(self.own))).tocsc()
+        scaled.eliminate_zeros()
+        counts = np.diff(scaled.indptr)
+        shared, alone = np.flatnonzero(counts > 1), np.flatnonzero(counts == 1)
+        own_signs = np.sign(self.own)
+        return Covariance(
+            np.hstack([along, scaled[:, shared].toarray()]),
+            np.append(self.signs, own_signs[shared]),
+            scaled[:, alone].power(2) @ own_signs[alone],
+        )

@@ -1,0 +1,101 @@
+"""What a reference grid needs to know of the training data, which outlives the rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmfast.arrays import Array, Floats
+from glmfast.data import Factor, as_factor
+from glmfast.data.factor import Level
+from glmfast.formula import Spec
+from glmfast.formula.syntax import Call, Name, Node, names_in
+from glmfast.inputs.matrix import ArraySpec
+from glmfast.inputs.training import Model, Rows
+
+_FACTOR_CALLS = ("factor", "as.factor", "C", "relevel")
+
+
+@dataclass(frozen=True, slots=True)
+class Typical:
+    """One column of the data. A factor has only `levels`, and a number has them if it has two."""
+
+    name: str
+    levels: tuple[Level, ...] = ()
+    mean: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """The columns that the predictors read, and the mean of what was given as `offset=`."""
+
+    columns: tuple[Typical, ...]
+    offset: float
+
+
+def find_reference(model: Model, rows: Rows) -> Reference:
+    frequencies = rows.frequencies
+    first = rows.predictors[0]
+    offset = first.offset if model.offset else None
+    if isinstance(model.spec, ArraySpec):
+        columns = [
+            typical
+            for block in first.matrix.blocks
+            for typical in _of_array(block.values, frequencies)
+        ]
+    else:
+        nodes = [node for spec in model.specs if isinstance(spec, Spec) for node in nodes_of(spec)]
+        known = set(map(str, rows.table.names))
+        names = dict.fromkeys(n.name for node in nodes for n in names_in(node) if n.name in known)
+        declared = {name for node in nodes for name in _declared_factors(node)}
+        columns = [_of_column(name, rows, name in declared) for name in names]
+        if offset is not None and model.spec.has_offset:
+            offset = offset - model.spec.replay(rows.table)[1]  # type: ignore[operator]
+    return Reference((*columns,), 0.0 if offset is None else _mean(offset, frequencies))
+
+
+def nodes_of(spec: Spec) -> list[Node]:
+    return [*(variable.expression for variable in spec.variables), *spec.offsets]
+
+
+def _declared_factors(node: Node) -> Iterator[str]:
+    if isinstance(node, Call) and node.function in _FACTOR_CALLS:
+        column = node.operands[node.keywords.index("x") if "x" in node.keywords else 0]
+        if isinstance(column, Name):
+            yield column.name
+    for operand in getattr(node, "operands", ()):
+        yield from _declared_factors(operand)
+
+
+def _of_column(name: str, rows: Rows, is_declared: bool) -> Typical:
+    column = rows.table.column(name)
+    if isinstance(column, Factor) or is_declared:
+        return Typical(name, as_factor(column).drop_unused().levels)
+    frequencies, present = rows.frequencies, ~np.isnan(column)
+    if not present.all():  # the formula itself has dealt with the gaps
+        column, frequencies = column[present], None if frequencies is None else frequencies[present]
+    low, high = float(column.min()), float(column.max())
+    has_two = low < high and bool(((column == low) | (column == high)).all())
+    levels = as_factor(np.array([low, high])).levels if has_two else ()
+    return Typical(name, levels, _mean(column, frequencies), low, high)
+
+
+def _of_array(values: Array, frequencies: Floats | None) -> Iterator[Typical]:
+    counts = np.ones(values.shape[0]) if frequencies is None else frequencies
+    ends = [values.min(axis=0), values.max(axis=0)]
+    if isinstance(values, np.ndarray):
+        totals = np.einsum("i,ij->j", counts, values)
+    else:
+        totals, ends = counts @ values, [end.toarray().ravel() for end in ends]
+    for k, figures in enumerate(zip(totals / counts.sum(), *ends, strict=True)):
+        mean, low, high = map(float, figures)
+        yield Typical(f"x{k}", (), mean, low, high)
+
+
+def _mean(values: Array, frequencies: Floats | None) -> float:
+    return float(np.average(values.astype(np.float64, copy=False), weights=frequencies))
