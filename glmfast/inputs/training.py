@@ -79,7 +79,7 @@ class Rows:
 
     @property
     def total_weights(self) -> Floats | None:
-        return _product(self.weights, self.frequencies)
+        return product(self.weights, self.frequencies)
 
 
 @dataclass(slots=True)
@@ -104,7 +104,7 @@ def read_training(arguments: Arguments, family: Family, *, scan: bool) -> tuple[
     counted = None
     for name in ("weights", "freq_weights"):
         if name in source.vectors:
-            nonzero = _check_weights(source.vectors[name], name, source.table)
+            nonzero = check_weights(source.vectors[name], name, source.table)
             counted = nonzero if counted is None else counted & nonzero
     if counted is not None and not counted.all():
         source = _without_empty(source, counted)
@@ -172,7 +172,7 @@ def _read_y(y: Any, name: str, table: Table) -> Column:
     return np.array([read_vector(v, name, None, table.n_rows, table.index) for v in pair]).T
 
 
-def _check_weights(weights: Any, name: str, table: Table) -> Mask:
+def check_weights(weights: Any, name: str, table: Table) -> Mask:
     """Returns which are not zero."""
     negative = weights < 0
     if negative.any():
@@ -216,7 +216,7 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
     if isinstance(column, Factor) and len(column.levels) > 2:
         column = column.drop_unused()
     outcome = read_outcome(
-        column, name, family, table, _product(vectors.get("weights"), vectors.get("freq_weights"))
+        column, name, family, table, product(vectors.get("weights"), vectors.get("freq_weights"))
     )
     if outcome.trials is not None and not outcome.trials.all():
         counted = np.ones(source.table.n_rows, np.bool_)
@@ -241,7 +241,7 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
     return Model(formula, family, tuple(specs), name, outcome.event, offset), Rows(
         tuple(predictors),
         outcome.y,
-        _product(weights, outcome.trials),
+        product(weights, outcome.trials),
         vectors.get("freq_weights"),
         weights if outcome.trials is None else outcome.trials,
         table,
@@ -253,5 +253,5 @@ def add_offsets(a: Floats | None, b: Floats | None) -> Floats | None:
     return b if a is None else a if b is None else a + b
 
 
-def _product(a: Floats | None, b: Floats | None) -> Floats | None:
+def product(a: Floats | None, b: Floats | None) -> Floats | None:
     return b if a is None else a if b is None else a * b

@@ -1,0 +1,253 @@
+"""Fit a problem in partitions: runs of the driver, and a diagnosis where a run is not enough.
+
+Dependent and ill-conditioned columns are dealt with as in memory. Limits and boundaries need
+single rows, so those fits are refused.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from glmfast.arrays import Floats, Mask
+from glmfast.distributed.problem import SpreadProblem, View, run_newton
+from glmfast.distributed.rank import condense
+from glmfast.distributed.reading import Piece
+from glmfast.errors import ConvergenceError, DataError, GlmfastError
+from glmfast.families import JointFamily
+from glmfast.fitting.estimate import Aliasing, Estimate
+from glmfast.fitting.fitted import Fitted, Shape
+from glmfast.fitting.newton import Attempt, prepare_fit
+from glmfast.fitting.problem import Predictor, Problem
+from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.separation import likely_separated
+from glmfast.fitting.solve import NULL_TOLERANCE, find_null_deviance
+
+_LOG_THETAS = np.arange(-12, 30, dtype=np.float64)
+_FEW_ROWS = 20_000
+_STRONG_SHARE = 0.01  # of its square that a column keeps, which leaves room for uneven weights
+_IN_MEMORY = "fit in memory, with .compute()"
+
+
+def fit_problem(problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...]) -> Fitted:
+    """No checksum is taken, since each partition is checked whenever it is read."""
+    family = problem.view.family
+    if start is not None and family.shape is None:
+        start = np.append(start, 0)
+    if isinstance(family, JointFamily):
+        return _fit_joint(problem, start, labels)
+    if family.shape is None:
+        return _fit_negative_binomial(problem, start, labels)
+    return _fit_one_predictor(problem, start, labels)
+
+
+def solve(
+    problem: SpreadProblem,
+    start: Floats | None,
+    labels: tuple[Any, ...],
+    null_deviance: float = math.inf,
+) -> tuple[Estimate, Attempt]:
+    """The estimate, and the run that found it."""
+    example = problem.example
+    is_constant_start = example.matrix.intercept and example.offset is None and null_deviance > 0
+    attempt = run_newton(
+        problem, start, constant_deviance=null_deviance if is_constant_start else math.inf
+    )
+    estimate = _interior(problem, attempt)
+    if start is not None and (not estimate or estimate.deviance > null_deviance):
+        return solve(problem, None, labels, null_deviance)
+    if estimate:
+        return estimate, attempt
+    if attempt.status in ("singular", "infeasible"):
+        return _solve_in_basis(problem, labels, null_deviance)
+    return _persevere(problem, attempt, labels)
+
+
+def _interior(problem: SpreadProblem, attempt: Attempt) -> Estimate | None:
+    is_joint = isinstance(problem.view.family, JointFamily)
+    return attempt.estimate if is_joint else attempt.interior_estimate
+
+
+def _solve_in_basis(
+    problem: SpreadProblem, labels: tuple[Any, ...], null_deviance: float
+) -> tuple[Estimate, Attempt]:
+    example, n_parts = problem.example, len(problem.rows.example.predictors)
+    keys = [id(part.matrix) for part in example.predictors[:n_parts]]
+    matrices = {key: condense(problem, keys.index(key)) for key in dict.fromkeys(keys)}
+    pool = problem.settings.pool
+    bases = {key: find_basis(matrix, pool, share=_STRONG_SHARE) for key, matrix in matrices.items()}
+    n_shapes = len(example.predictors) - n_parts
+    if any(basis.null.shape[1] for basis in bases.values()):
+        aliased = {key: later_columns(basis) for key, basis in bases.items()}
+        kept = {key: _selection(~columns) for key, columns in aliased.items()}
+        aliasing = Aliasing(
+            np.concatenate([*(aliased[key] for key in keys), np.zeros(n_shapes, np.bool_)]),
+            np.concatenate(
+                [*(generic_combination(bases[key], matrices[key]) for key in keys), [0] * n_shapes]
+            ),
+        )
+        labels = tuple(label for k, label in enumerate(labels) if not aliasing.columns[k])
+        reduced = problem.with_changes([kept[key] for key in keys])
+        estimate, attempt = solve(reduced, None, labels, null_deviance)
+        return estimate.with_aliased(aliasing), attempt
+    changes = [bases[key].change for key in keys]
+    change = sparse.csc_array(sparse.block_diag([*changes, *[sparse.eye_array(1)] * n_shapes]))
+    names = tuple(
+        labels[rows[0]] if len(rows) == 1 else " with ".join(str(labels[k]) for k in rows)
+        for rows in np.split(change.indices, change.indptr[1:-1])[: len(labels)]
+    )
+    problem = problem.with_changes(changes)
+    attempt = run_newton(problem)
+    estimate = _interior(problem, attempt)
+    if not estimate:
+        estimate, attempt = _persevere(problem, attempt, names)
+    return estimate.in_basis(change), attempt
+
+
+def _selection(kept: Mask) -> Any:
+    return sparse.eye_array(len(kept), format="csc")[:, np.flatnonzero(kept)]
+
+
+def _persevere(
+    problem: SpreadProblem, first: Attempt, labels: tuple[Any, ...]
+) -> tuple[Estimate, Attempt]:
+    """The driver gives up at the first sign of drift, which a finite maximum can show too."""
+    family, example = problem.view.family, problem.example
+    if example.others:
+        raise ConvergenceError(
+            f"the {family.name} fit found no finite maximum within "
+            f"max_iter={problem.settings.max_iterations}: a part may be separated, or theta or the "
+            "share of extra zeros at its edge. With a Dask frame such a limit is not worked out; "
+            f"simplify the model, or {_IN_MEMORY}"
+        )
+    attempt = first
+    if first.status != "infeasible":
+        _refuse_separation(problem, first.beta, labels)
+        # Gaussian means under a curved link have limits that the curvature does not show.
+        if first.status != "exhausted" and family.rows != "gaussian":
+            attempt = run_newton(problem, first.beta, patient=True)
+        if estimate := attempt.interior_estimate:
+            _refuse_separation(problem, estimate.beta, labels)
+            return replace(
+                estimate, n_iterations=first.fit.n_iterations + estimate.n_iterations
+            ), attempt
+    is_bounded = not example.response.likelihood.is_unbounded
+    if attempt.status == "infeasible":
+        raise ConvergenceError(
+            f"no start was found that gives every row a valid mean under the {family.link} link; "
+            f"give start=, or {_IN_MEMORY}"
+        )
+    if is_bounded and (attempt.status == "blocked" or attempt.fit.is_near_bound):
+        raise ConvergenceError(
+            f"the maximum is on the boundary of the means that the {family.link} link allows. With "
+            f"a Dask frame that is not worked out; use the {family.links[0]} link, or {_IN_MEMORY}"
+        )
+    raise ConvergenceError(
+        f"the {family.name} fit with the {family.link} link did not converge within "
+        f"max_iter={problem.settings.max_iterations}; raise max_iter, give start values, or "
+        f"{_IN_MEMORY}"
+    )
+
+
+def _refuse_separation(problem: SpreadProblem, beta: Floats, labels: tuple[Any, ...]) -> None:
+    """There is none if the rows that are far from their limit determine every coefficient."""
+    if not problem.view.family.limit_sides(np.array([0.0, 1.0])).any():
+        return
+    finite = condense(problem, 0, partial(_far_from_limit, problem.view, beta))
+    columns = np.unique(find_basis(finite, problem.settings.pool).null.indices)
+    if len(columns):
+        listed = ", ".join(repr(labels[k]) for k in columns[:8]) + ", ..." * (len(columns) > 8)
+        raise ConvergenceError(
+            f"the data is separated, or very nearly: only rows that are fitted almost perfectly "
+            f"determine {listed}. With a Dask frame the limit is not worked out; merge or drop "
+            f"these levels or terms, or {_IN_MEMORY}"
+        )
+
+
+def _far_from_limit(view: View, beta: Floats, problem: Problem) -> Mask:
+    view.join(problem)
+    return ~likely_separated(problem, problem.predictor(beta))
+
+
+def _loglik(problem: SpreadProblem, estimate: Estimate) -> float:
+    return float(problem.survey["constant"] - (estimate.deviance + estimate.remainder) / 2)
+
+
+def _fit_null(problem: SpreadProblem) -> Estimate | None:
+    """Each part keeps only its intercept and offset."""
+    matrices = [part.matrix for part in problem.rows.example.predictors]
+    changes = tuple(_selection(np.arange(m.n_columns) < m.intercept) for m in matrices)
+    size = sum(part.matrix.intercept for part in problem.example.predictors)
+    whole = (np.zeros(size), np.ones(size), problem.survey)
+    null = replace(problem, view=View(problem.view.family, changes, whole))
+    return _interior(null, run_newton(null, tolerance=NULL_TOLERANCE))
+
+
+def _fit_one_predictor(
+    problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...]
+) -> Fitted:
+    view = problem.view
+    if problem.example.matrix.intercept:
+        null = _fit_null(problem)
+        null_deviance = null.deviance if null else math.nan
+    else:
+        null_deviance = problem.rows.partitions.total(
+            lambda piece: find_null_deviance(view.problem(piece.rows))
+        )
+    return Fitted(solve(problem, start, labels, null_deviance)[0], null_deviance, 0)
+
+
+def _fit_joint(problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...]) -> Fitted:
+    estimate = solve(problem, start, labels)[0]
+    loglik, shape = _loglik(problem, estimate), None
+    if problem.view.family.shape is None:
+        theta = math.exp(estimate.beta[-1])
+        shape = Shape(theta, theta * float(np.linalg.norm(estimate.root[-1])))
+        estimate = estimate.of_columns(slice(-1))
+    null = _fit_null(problem)
+    null_deviance = -2 * _loglik(problem, null) if null else math.nan
+    return Fitted(replace(estimate, deviance=-2 * loglik), null_deviance, 0, loglik, shape)
+
+
+def _fit_negative_binomial(
+    problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...]
+) -> Fitted:
+    family = problem.view.family
+    try:
+        joint = solve(problem, start, labels)
+    except ConvergenceError:
+        joint = None
+    if not joint or problem.rows.n_rows <= _FEW_ROWS:  # the Poisson fit can be a higher peak
+        poisson = problem.with_family(family.with_shape(math.inf))
+        at_edge = _fit_one_predictor(poisson, None, labels)
+        loglik = _loglik(poisson, at_edge.estimate)
+        if not joint or loglik > _loglik(problem, joint[0]):
+            beta, deviance = at_edge.estimate.beta, at_edge.estimate.deviance
+            objectives = problem.rows.partitions.total(partial(_try_thetas, problem.view, beta))
+            if np.nanmin(objectives) >= deviance * (1 - 1e-12):
+                return replace(at_edge, loglik=loglik, shape=Shape(math.inf, at_edge=True))
+            joint = solve(problem, np.append(beta, _LOG_THETAS[np.nanargmin(objectives)]), labels)
+            if _loglik(problem, joint[0]) < loglik:
+                raise ConvergenceError(f"theta has no clear estimate; give it one, or {_IN_MEMORY}")
+    estimate, attempt = joint
+    theta = math.exp(estimate.beta[-1])
+    shape = Shape(theta, theta / math.sqrt(attempt.fit.curvatures[-1]))  # at fixed means, as in R
+    fixed = problem.with_family(family.with_shape(theta))
+    fitted = _fit_one_predictor(fixed, estimate.beta[:-1], labels)
+    fitted.estimate.n_iterations += estimate.n_iterations
+    return replace(fitted, loglik=_loglik(problem, estimate), shape=shape)
+
+
+def _try_thetas(view: View, beta: Floats, piece: Piece) -> Floats:
+    problem = view.problem(piece.rows)
+    means = Predictor.held(len(problem.y), problem.predictor(beta))
+    point, objectives = prepare_fit(problem.with_predictors([means, *problem.others])), []
+    for log_theta in _LOG_THETAS:
+        point.evaluate([log_theta])
+        objectives.append(point.totals["deviance"] + point.totals["remainder"])
+    return np.array(objectives)

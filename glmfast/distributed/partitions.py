@@ -1,0 +1,82 @@
+"""One pass over a Dask frame: a function of each partition, combined in a fixed order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+from dask.delayed import delayed
+
+from glmfast.errors import GlmfastError
+
+Value = TypeVar("Value")
+
+_FAN_IN = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    """`read(*frames)` runs on a worker, with the delayed frames computed."""
+
+    number: int
+    frames: tuple[Any, ...]
+    read: Callable[..., Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Partitions:
+    """`passes` is advanced once for each pass, which moves the progress bar."""
+
+    members: tuple[Partition, ...]
+    passes: Iterator[Any]
+
+    def reading(self, read: Callable[..., Any]) -> Partitions:
+        return replace(self, members=tuple(replace(part, read=read) for part in self.members))
+
+    def delay(self, function: Callable[[Any], Any]) -> list[Any]:
+        """The function of each partition, not yet computed."""
+        # Inside a partial, Dask does not search our arguments for collections.
+        return [
+            delayed(partial(_run, function, part.read, part.number), "glmfast")(*part.frames)
+            for part in self.members
+        ]
+
+    def reduce(
+        self, function: Callable[[Any], Value], combine: Callable[[Value, Value], Value]
+    ) -> Value:
+        """The tree depends on the partitions alone, so no scheduler changes the rounding."""
+        next(self.passes, None)
+        values, gather = self.delay(function), delayed(partial(_gather, combine), "glmfast-sum")
+        while len(values) > 1:
+            values = [gather(*values[k : k + _FAN_IN]) for k in range(0, len(values), _FAN_IN)]
+        result: Value = values[0].compute()
+        return result
+
+    def total(self, function: Callable[[Any], Value]) -> Value:
+        """The sum of numbers or arrays, or of tuples or dicts of them."""
+        return self.reduce(function, _add)
+
+    def each(self, function: Callable[[Any], Value]) -> Sequence[Value]:
+        """For small values, one from each partition."""
+        return self.total(lambda read: [function(read)])
+
+
+def _run(function: Any, read: Any, number: int, *frames: Any) -> Any:
+    try:
+        return function(read(*frames))
+    except GlmfastError as error:
+        raise type(error)(f"in partition {number} of the Dask frame, {error}") from None
+
+
+def _gather(combine: Any, *values: Any) -> Any:
+    return reduce(combine, values)
+
+
+def _add(a: Any, b: Any) -> Any:
+    if isinstance(a, tuple):
+        return tuple(map(_add, a, b))
+    if isinstance(a, dict):
+        return {key: a[key] + b[key] for key in a}
+    return a + b

@@ -1,0 +1,100 @@
+"""Exact statistics of a column that lies in partitions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from glmfast.arrays import Array, Floats
+from glmfast.distributed.partitions import Partitions
+from glmfast.formula.sample import Sample
+
+_SIGN = np.uint64(1 << 63)
+_DIGITS = (11, 11, 11, 11, 10, 10)  # bits of an order statistic that each pass finds
+
+
+@dataclass(frozen=True, slots=True)
+class SpreadSample(Sample):
+    """`values` and `frequencies` are Dask arrays, on which the sums of `Sample` work as they are.
+
+    Each of `partitions` reads as a Sample.
+    """
+
+    partitions: Partitions
+    count: float
+    ends: tuple[float, float]
+
+    @property
+    def size(self) -> float:
+        return self.count
+
+    def total(self, terms: Floats) -> float:
+        next(self.partitions.passes, None)
+        return Sample.total(self, terms)
+
+    def range(self) -> tuple[float, float]:
+        return self.ends
+
+    def order_statistics(self, ranks: Floats) -> Floats:
+        """A radix selection: each pass counts the values under every choice of the next digit."""
+        wanted = np.minimum(ranks, self.count - 1).ravel()
+        found, n_open = np.zeros(len(wanted), np.uint64), 64
+        for n_bits in _DIGITS if len(wanted) else ():
+            n_open -= n_bits
+            prefixes, which = np.unique(found, return_inverse=True)
+            counts = self.partitions.total(partial(_count_below, prefixes, n_bits, n_open))
+            digits = (counts[which] < wanted[:, None] + 0.5).sum(axis=1) - 1
+            found |= digits.astype(np.uint64) << np.uint64(n_open)
+        return np.where(found & _SIGN, found ^ _SIGN, ~found).view(np.float64).reshape(ranks.shape)
+
+    def has_distinct(self, count: int) -> bool:
+        if count <= 2:
+            return count < 2 or self.ends[0] < self.ends[1]
+        least = self.partitions.reduce(
+            lambda sample: np.unique(sample.values)[:count], lambda a, b: np.union1d(a, b)[:count]
+        )
+        return len(least) >= count
+
+    def within(self, low: float, high: float) -> Sample | None:
+        read = self.partitions.members[0].read
+        return spread_sample(self.partitions.reading(lambda frame: read(frame).within(low, high)))
+
+
+def spread_sample(partitions: Partitions) -> SpreadSample | None:
+    """Of partitions that each read as a Sample, or as None if they have no value."""
+    outlines = partitions.each(
+        lambda s: s and (len(s.values), s.size, *s.range(), s.frequencies is not None)
+    )
+    members = [part for part, found in zip(partitions.members, outlines, strict=True) if found]
+    if not members:
+        return None
+    partitions = Partitions(tuple(members), partitions.passes)
+    lengths, sizes, lows, highs, has_frequencies = zip(*filter(None, outlines), strict=True)
+    samples = partitions.delay(lambda sample: sample)
+
+    def array(field: str) -> Any:
+        return da.concatenate(
+            [
+                da.from_delayed(getattr(sample, field), (length,), np.float64)
+                for sample, length in zip(samples, lengths, strict=True)
+            ]
+        )
+
+    frequencies = array("frequencies") if has_frequencies[0] else None
+    ends = (min(lows), max(highs))
+    return SpreadSample(array("values"), frequencies, partitions, sum(sizes), ends)
+
+
+def _count_below(prefixes: Array, n_bits: int, n_open: int, sample: Sample) -> Floats:
+    bits = sample.values.view(np.uint64)
+    keys = np.where(bits & _SIGN, ~bits, bits | _SIGN)  # these sort as the numbers do
+    starts = prefixes[:, None] | np.arange(1 << n_bits, dtype=np.uint64) << np.uint64(n_open)
+    if sample.frequencies is None:
+        return np.sort(keys).searchsorted(starts).astype(np.float64)
+    order = np.argsort(keys)
+    counts: Floats = np.append(0, sample.frequencies[order].cumsum())
+    return counts[keys[order].searchsorted(starts)]
