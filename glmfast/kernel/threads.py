@@ -1,34 +1,47 @@
 """The threads of one call."""
 
 import os
-from contextvars import ContextVar
+import threading
 from typing import Any
 
 from glmfast.kernel import compiled
 
-_current: ContextVar[Any] = ContextVar("glmfast_pool")
+
+class _Current(threading.local):
+    pool: Any = None
+
+
+_current = _Current()
+if hasattr(os, "register_at_fork"):  # a child has none of the pool's threads
+    os.register_at_fork(after_in_child=lambda: setattr(_current, "pool", None))
 
 
 class thread_pool:
-    """A pool for one `with` statement. By default it honours affinity and OMP_NUM_THREADS."""
+    """A pool for one `with` statement.
 
-    __slots__ = ("_pool", "_token")
+    By default it is that of the call under way, or else honours affinity and OMP_NUM_THREADS.
+    """
+
+    __slots__ = ("_outer", "_pool")
 
     def __init__(self, n_threads: int | None = None) -> None:
-        self._pool = compiled.Pool(min(n_threads or _default_count(), 256))
+        self._outer = self._pool = _current.pool
+        if n_threads or self._outer is None:
+            self._pool = compiled.Pool(min(n_threads or _default_count(), 256))
 
     def __enter__(self) -> Any:
-        self._token = _current.set(self._pool)
+        _current.pool = self._pool
         return self._pool
 
     def __exit__(self, *exception: object) -> None:
-        _current.reset(self._token)
-        self._pool.close()
+        _current.pool = self._outer
+        if self._pool is not self._outer:
+            self._pool.close()
 
 
 def current_pool() -> Any:
     """The pool of the call under way, or outside any call a pool of this thread alone."""
-    return _current.get(None) or compiled.Pool(1)
+    return _current.pool or compiled.Pool(1)
 
 
 def _default_count() -> int:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -20,11 +20,13 @@ from glmfast.families import Family, JointFamily, ZeroInflated
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.problem import Predictor, Problem, Settings
 from glmfast.fitting.solve import take_checksum
+from glmfast.formula import Spec
 from glmfast.inputs.new_rows import NewRows, read_new_rows
 from glmfast.inputs.training import Model, Rows
 from glmfast.kernel.threads import thread_pool
 from glmfast.results import distributions
 from glmfast.results.figures import Figures
+from glmfast.results.one_row import RowPredictor
 from glmfast.results.prediction import linear_predictors, on_scale, probabilities
 from glmfast.results.summary import Summary, summarise
 
@@ -270,6 +272,10 @@ class GlmResult:
         A Series for a frame, an array for an array, and a float for a dict of single values. It is
         NaN where a predictor is missing or the training data does not determine it.
         """
+        if type(data) is dict and part is None and offset is None and self._row_predictor:
+            eta = self._row_predictor(data)
+            if math.isfinite(eta) and scale in ("response", "link"):
+                return eta if scale == "link" else float(self.family.link.inverse(eta))
         rows, etas = self._predictors(data, offset)
         return rows.labelled(*on_scale(self._fitted_family, etas, scale, part))
 
@@ -298,6 +304,14 @@ class GlmResult:
         """The family with its shape filled in."""
         shape = self._figures.shape
         return self.family.with_shape(shape.value) if shape else self.family
+
+    @cached_property
+    def _row_predictor(self) -> RowPredictor | None:
+        model, estimate = self._model, self._estimate
+        is_plain = not (estimate.aliasing or estimate.limit or estimate.on_boundary or model.offset)
+        if is_plain and isinstance(model.spec, Spec) and not isinstance(model.family, JointFamily):
+            return RowPredictor(model.spec, estimate.beta)
+        return None
 
     def _shape(self) -> float:
         return self._figures.shape.value if self._figures.shape else self.family.shape or math.nan
@@ -334,7 +348,8 @@ class GlmResult:
         """The given rows, or else the training rows, and the linear predictor of each part."""
         estimate = self._estimate
         if data is not None:
-            rows = read_new_rows(self._model, data, offset)
+            with thread_pool():
+                rows = read_new_rows(self._model, data, offset)
         elif offset is not None:
             raise DataError("offset= needs the data that it belongs to")
         else:

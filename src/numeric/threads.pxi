@@ -84,6 +84,7 @@ cdef class Pool:
     cdef void* task
     cdef Py_ssize_t n_chunks, next_chunk
     cdef bint cancelled
+    cdef bint busy  # a signal handler or a user's function may start work in mid-task
     cdef double last_look
     cdef Arena arena
 
@@ -129,7 +130,7 @@ cdef class Pool:
                 try:
                     PyErr_CheckSignals()
                 except BaseException:
-                    self.cancelled = True
+                    self.cancelled = self.busy
                     raise
             self.last_look = wall_clock()
         return self.cancelled
@@ -149,7 +150,7 @@ cdef class Pool:
     cdef int run(self, Task task, Py_ssize_t n_chunks) except -1 nogil:
         cdef int k, wanted = <int>min(self.n_threads, n_chunks) - 1
         cdef Py_ssize_t chunk
-        if wanted <= 0:
+        if wanted <= 0 or self.busy:
             for chunk in range(n_chunks):
                 task.run_chunk(chunk, 0)
             return 0
@@ -157,6 +158,7 @@ cdef class Pool:
             with gil:
                 self.start_helpers(wanted)
         self.task, self.n_chunks, self.next_chunk = <void*>task, n_chunks, 0
+        self.busy = True
         for k in range(wanted):
             PyThread_release_lock(self.helpers[k].go)
         try:
@@ -164,4 +166,5 @@ cdef class Pool:
         finally:
             for k in range(wanted):
                 wait_for(self.helpers[k].done)
+            self.busy = self.cancelled = False
         return 0
