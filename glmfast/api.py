@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Floats
+from glmfast.data.lazy import is_dask
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, as_family
 from glmfast.fitting.models import fit_problem
@@ -44,7 +46,8 @@ def glm(
     formula : str, array, sparse matrix or DataFrame
         A formula in R's language, or the predictors X.
     data : DataFrame, dict or vector
-        The columns that the formula names, or the response y.
+        The columns that the formula names, or the response y. A Dask frame is fitted partition
+        by partition.
     family : str, Family class or Family
         A name or class gives the default link; `Gamma("log")` chooses one.
     weights : str or vector, optional
@@ -87,6 +90,10 @@ def glm(
     arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept)
     with thread_pool(n_threads) as pool:
         settings = Settings(pool, tol, min(max_iter, 10**9))
+        if is_dask(data) or is_dask(formula):
+            from glmfast.distributed.result import fit_frame
+
+            return fit_frame(arguments, family, settings, partial(_read_start, start), firth)
         model, rows = read_training(arguments, family, scan=False)
         try:
             return _fit(model, rows, settings, start, firth)
@@ -102,9 +109,7 @@ def _fit(model: Model, rows: Rows, settings: Settings, start: Any, firth: bool) 
     survey = problem.response.survey
     if survey["n_outside"]:
         refuse_outside(rows.y, model.response_name, family, rows.table)
-    fitted = fit_problem(
-        problem, None if start is None else _read_start(start, model.labels), firth
-    )
+    fitted = fit_problem(problem, _read_start(start, model.labels), firth)
     figures = find_figures(rows, family, fitted, survey, firth)
     result = GlmResult(model, fitted.estimate, figures, rows)
     warn_of_fractions(survey, model.response_name, family)
@@ -134,7 +139,9 @@ def _check_options(
         )
 
 
-def _read_start(start: Any, names: tuple[Any, ...]) -> Floats:
+def _read_start(start: Any, names: tuple[Any, ...]) -> Floats | None:
+    if start is None:
+        return None
     if isinstance(start, pd.Series) and set(start.index) == set(names):
         start = start[list(names)]
     try:

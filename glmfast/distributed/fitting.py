@@ -129,7 +129,11 @@ def _persevere(
     if first.status != "infeasible":
         _refuse_separation(problem, first.beta, labels)
         # Gaussian means under a curved link have limits that the curvature does not show.
-        if first.status != "exhausted" and family.rows != "gaussian":
+        if (
+            first.status != "exhausted"
+            and family.rows != "gaussian"
+            and not first.fit.is_near_bound
+        ):
             attempt = run_newton(problem, first.beta, patient=True)
         if estimate := attempt.interior_estimate:
             _refuse_separation(problem, estimate.beta, labels)
@@ -142,9 +146,9 @@ def _persevere(
             f"no start was found that gives every row a valid mean under the {family.link} link; "
             f"give start=, or {_IN_MEMORY}"
         )
-    if is_bounded and (attempt.status == "blocked" or attempt.fit.is_near_bound):
+    if attempt.fit.is_near_bound or (is_bounded and attempt.status == "blocked"):
         raise ConvergenceError(
-            f"the maximum is on the boundary of the means that the {family.link} link allows. With "
+            f"the fit has run into the boundary of the means that the {family.link} link allows. With "
             f"a Dask frame that is not worked out; use the {family.links[0]} link, or {_IN_MEMORY}"
         )
     raise ConvergenceError(

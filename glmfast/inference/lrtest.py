@@ -135,6 +135,14 @@ def _is_constant(fit: GlmResult) -> bool:
 
 def _may_be_nested(small: GlmResult, large: GlmResult) -> bool:
     """Without the rows, only the deviances can show that they are not."""
+    n_parts = 1 if isinstance(small.family, Multinomial) else len(small._model.specs)
+    if small._partitions and large._partitions:
+        from glmfast.distributed.nesting import spans
+
+        if small._partitions.lengths == large._partitions.lengths:
+            return spans(
+                large._partitions, small._partitions, small.family, n_parts, _SPAN_TOLERANCE
+            )
     if small._rows is None or large._rows is None:
         gain = _gain(small, large)
         noise = 1e-8 * max(
@@ -142,8 +150,7 @@ def _may_be_nested(small: GlmResult, large: GlmResult) -> bool:
         )
         return gain >= -noise and (small._n_parameters < large._n_parameters or gain <= noise)
     with small._problem() as inner, large._problem() as outer:
-        pool, n_parts = outer.settings.pool, len(small._model.specs)
-        n_parts = 1 if isinstance(small.family, Multinomial) else n_parts
+        pool = outer.settings.pool
         pairs = zip(outer.predictors[:n_parts], inner.predictors[:n_parts], strict=True)
         return all(_spans(*pair, pool) for pair in pairs)
 

@@ -79,8 +79,12 @@ def _loglik(rows: Rows, family: Family, fitted: Fitted, survey: Any, nobs: int) 
     if isinstance(family, Tweedie) and family.power:
         weights = None if rows.total_weights is None else rows.total_weights.copy()
         return _TweedieLoglik(rows.y.astype(np.float64), weights, family.power, deviance)
-    log_weights = 0.0
-    if rows.weights is not None and family.rows == "gaussian":
-        logs = np.log(rows.weights)
-        log_weights = float((logs if rows.frequencies is None else logs * rows.frequencies).sum())
+    log_weights = sum_log_weights(rows) if family.rows == "gaussian" else 0.0
     return family.loglik(Totals(deviance, survey["constant"], survey["weight"], nobs, log_weights))
+
+
+def sum_log_weights(rows: Rows) -> float:
+    if rows.weights is None:
+        return 0.0
+    logs = np.log(rows.weights)
+    return float((logs if rows.frequencies is None else logs * rows.frequencies).sum())

@@ -15,6 +15,7 @@ import pandas as pd
 
 from glmfast.arrays import Floats, Mask
 from glmfast.data import Table
+from glmfast.data.lazy import is_dask
 from glmfast.design.products import multiply
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, ZeroInflated
@@ -76,6 +77,7 @@ class GlmResult(Output):
     _estimate: Estimate
     _figures: Figures
     _rows: Rows | None = field(default=None)
+    _partitions: Any = field(default=None, kw_only=True)  # the rows, if they are a Dask frame's
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GlmResult, (self._model, self._estimate, self._complete_figures())
@@ -279,6 +281,8 @@ class GlmResult(Output):
             eta = self._row_predictor(data)
             if math.isfinite(eta) and scale in ("response", "link"):
                 return eta if scale == "link" else float(self.family.link.inverse(eta))
+        if is_dask(data):
+            return self._lazily(GlmResult.predict, data, offset, scale=scale, part=part)
         rows, etas = self._predictors(data, offset)
         return rows.labelled(*on_scale(self._fitted_family, etas, scale, part))
 
@@ -288,6 +292,8 @@ class GlmResult(Output):
         By default these are the classes, 0 and 1 for one binomial trial, or the counts from 0 to
         the largest that was fitted.
         """
+        if is_dask(data):
+            return self._lazily(GlmResult.predict_proba, data, offset, values=values)
         rows, etas = self._predictors(data, offset)
         largest = self._figures.largest_count
         return rows.labelled(*probabilities(self._fitted_family, etas, values, largest))
@@ -380,6 +386,11 @@ class GlmResult(Output):
     def _by_term(self, values: Floats, name: str) -> pd.Series[float]:
         return pd.Series(values, _labels(self._model.labels).view(), name=name, copy=False)
 
+    def _lazily(self, method: Any, frame: Any, offset: Any, **options: Any) -> Any:
+        from glmfast.distributed.prediction import predict_lazily
+
+        return predict_lazily(method, self, frame, offset, **options)
+
     def _predictors(self, data: Any, offset: Any) -> tuple[NewRows, list[Floats]]:
         """The given rows, or else the training rows, and the linear predictor of each part."""
         estimate = self._estimate
@@ -402,6 +413,11 @@ class GlmResult(Output):
     @contextmanager
     def _problem(self) -> Iterator[Problem]:
         """The training rows, checked to be what they were."""
+        if self._partitions:
+            raise DataError(
+                "this needs the training rows in memory, but the fit was of a Dask frame; pass the "
+                "frame to predict(), or fit frame.compute()"
+            )
         if self._rows is None:
             raise DataError(
                 "a saved or pickled result holds no training rows; give them back with with_data()"

@@ -1,0 +1,83 @@
+"""`glm` for a Dask frame: from the caller's arguments to an ordinary result."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Floats
+from glmfast.distributed.fitting import fit_problem
+from glmfast.distributed.learning import SpreadRows, learn_model
+from glmfast.distributed.problem import View, survey_rows
+from glmfast.distributed.reading import Piece
+from glmfast.errors import DataError, warn
+from glmfast.families import Family, Totals, Tweedie
+from glmfast.fitting.fitted import Fitted
+from glmfast.fitting.problem import Settings
+from glmfast.fitting.shapes import tweedie_loglik
+from glmfast.inputs.response import warn_of_fractions
+from glmfast.inputs.training import Arguments
+from glmfast.progress import progress
+from glmfast.results.figures import Figures, sum_log_weights
+from glmfast.results.result import GlmResult
+from glmfast.results.summary import unusual_maximum
+
+
+def fit_frame(
+    arguments: Arguments,
+    family: Family,
+    settings: Settings,
+    read_start: Callable[[tuple[Any, ...]], Floats | None],
+    firth: bool,
+) -> GlmResult:
+    """`read_start` takes the labels of the coefficients."""
+    if firth or (isinstance(family, Tweedie) and family.power is None):
+        what = "firth=True" if firth else "estimating the Tweedie power"
+        way_out = "" if firth else "give Tweedie(power=...), or "
+        raise DataError(f"{what} needs the rows in memory; {way_out}call .compute() on the frame")
+    passes: Any = progress(itertools.count(), "Dask passes")
+    with closing(passes):
+        model, rows = learn_model(arguments, family, passes)
+        family = model.family
+        problem = survey_rows(rows, View(family), settings, model.response_name)
+        survey = problem.survey
+        fitted = fit_problem(problem, read_start(model.labels), model.labels)
+        figures = Figures(
+            rows.nobs,
+            rows.n_dropped,
+            fitted.null_deviance,
+            _loglik(rows, family, fitted, survey),
+            fitted.shape,
+            survey["largest"] if family.is_count else 0.0,
+            survey["fingerprint"],
+            fitted.checksum,
+            False,
+        )
+    warn_of_fractions(survey, model.response_name, family)
+    result = GlmResult(model, fitted.estimate, figures, _partitions=rows)
+    for note in unusual_maximum(result):
+        warn(note)
+    return result
+
+
+def _loglik(rows: SpreadRows, family: Family, fitted: Fitted, survey: Any) -> float:
+    deviance, weight = fitted.estimate.deviance, survey["weight"]
+    if fitted.loglik is not None:
+        return fitted.loglik
+    if isinstance(family, Tweedie) and family.power:
+        return rows.partitions.total(partial(_tweedie_loglik, family.power, deviance / weight))
+    log_weights = 0.0
+    if rows.example.weights is not None and family.rows == "gaussian":
+        log_weights = rows.partitions.total(lambda piece: sum_log_weights(piece.rows))
+    return family.loglik(Totals(deviance, survey["constant"], weight, rows.nobs, log_weights))
+
+
+def _tweedie_loglik(power: float, dispersion: float, piece: Piece) -> float:
+    y, weights = piece.rows.y.astype(np.float64), piece.rows.total_weights
+    share = dispersion * (len(y) if weights is None else weights.sum())
+    return tweedie_loglik(y, weights, power, share)
