@@ -18,7 +18,7 @@ from glmfast.arrays import Floats, Mask
 from glmfast.distributed.problem import SpreadProblem, View, run_newton
 from glmfast.distributed.rank import condense
 from glmfast.distributed.reading import Piece
-from glmfast.errors import ConvergenceError, DataError, GlmfastError
+from glmfast.errors import ConvergenceError
 from glmfast.families import JointFamily
 from glmfast.fitting.estimate import Aliasing, Estimate
 from glmfast.fitting.fitted import Fitted, Shape
@@ -103,9 +103,8 @@ def _solve_in_basis(
     )
     problem = problem.with_changes(changes)
     attempt = run_newton(problem)
-    estimate = _interior(problem, attempt)
-    if not estimate:
-        estimate, attempt = _persevere(problem, attempt, names)
+    interior = _interior(problem, attempt)
+    estimate, attempt = (interior, attempt) if interior else _persevere(problem, attempt, names)
     return estimate.in_basis(change), attempt
 
 
@@ -148,8 +147,8 @@ def _persevere(
         )
     if attempt.fit.is_near_bound or (is_bounded and attempt.status == "blocked"):
         raise ConvergenceError(
-            f"the fit has run into the boundary of the means that the {family.link} link allows. With "
-            f"a Dask frame that is not worked out; use the {family.links[0]} link, or {_IN_MEMORY}"
+            f"the fit has run into the boundary of the means that the {family.link} link allows. "
+            f"With a Dask frame that is not worked out; use another link, or {_IN_MEMORY}"
         )
     raise ConvergenceError(
         f"the {family.name} fit with the {family.link} link did not converge within "

@@ -77,7 +77,7 @@ def _regression(
 def _read(
     read_outer: Any, read_inner: Any, part: int, generic: Floats | None, outer: Any, inner: Any
 ) -> Piece:
-    piece = read_outer(outer)
+    piece: Piece = read_outer(outer)
     large, small = piece.rows.predictors[part], read_inner(inner).rows.predictors[part]
     if generic is not None:
         y = multiplier(small.matrix, compiled.Pool(1))(generic, None, True)

@@ -60,7 +60,8 @@ class Partitions:
 
     def each(self, function: Callable[[Any], Value]) -> Sequence[Value]:
         """For small values, one from each partition."""
-        return self.total(lambda read: [function(read)])
+        values: list[Value] = self.total(lambda read: [function(read)])
+        return values
 
 
 def _run(function: Any, read: Any, number: int, *frames: Any) -> Any:

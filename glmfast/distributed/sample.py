@@ -94,7 +94,7 @@ def _count_below(prefixes: Array, n_bits: int, n_open: int, sample: Sample) -> F
     keys = np.where(bits & _SIGN, ~bits, bits | _SIGN)  # these sort as the numbers do
     starts = prefixes[:, None] | np.arange(1 << n_bits, dtype=np.uint64) << np.uint64(n_open)
     if sample.frequencies is None:
-        return np.sort(keys).searchsorted(starts).astype(np.float64)
+        return np.asarray(np.sort(keys).searchsorted(starts), np.float64)
     order = np.argsort(keys)
-    counts: Floats = np.append(0, sample.frequencies[order].cumsum())
-    return counts[keys[order].searchsorted(starts)]
+    counts = np.append(0, sample.frequencies[order].cumsum())
+    return np.asarray(counts[keys[order].searchsorted(starts)])

@@ -29,9 +29,8 @@ from glmfast.kernel.threads import thread_pool
 from glmfast.results import distributions
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
-from glmfast.results.output import Output
-
 from glmfast.results.one_row import RowPredictor
+from glmfast.results.output import Output
 from glmfast.results.prediction import linear_predictors, on_scale, probabilities
 from glmfast.results.summary import Summary, summarise
 from glmfast.results.typical import find_reference

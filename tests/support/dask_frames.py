@@ -1,5 +1,7 @@
 """Data in awkward partitions, and the comparison of a Dask fit with the fit in memory."""
 
+from itertools import pairwise
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -53,7 +55,7 @@ def make_data(n=900):
 def partitioned(data, cuts=(0, 0.002, 0.4, 0.4, 0.75)):
     """With two empty partitions and a tiny one."""
     ends = [0, *(round(cut * len(data)) for cut in cuts), len(data)]
-    parts = [dask.delayed(data.iloc[a:b], traverse=False) for a, b in zip(ends, ends[1:])]
+    parts = [dask.delayed(data.iloc[a:b], traverse=False) for a, b in pairwise(ends)]
     return dd.from_delayed(parts, meta=data.iloc[:0])
 
 
