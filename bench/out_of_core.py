@@ -1,6 +1,6 @@
 """Fit a Parquet data set that is four times the memory of a local Dask cluster.
 
-python bench/out_of_core.py [--workers 2] [--limit-mb 400]
+python bench/out_of_core.py [--workers 2] [--limit-mb 350]
 """
 
 import argparse
@@ -50,7 +50,7 @@ def peak_memory():
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--limit-mb", type=int, default=400, help="for each worker")
+    parser.add_argument("--limit-mb", type=int, default=350, help="for each worker")
     options = parser.parse_args()
     limit = options.limit_mb * MB
     wanted = 4 * options.workers * limit

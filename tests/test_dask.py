@@ -39,6 +39,7 @@ def fit_both(formula, data=DATA, **options):
         ("answer ~ x + relevel(g, 'c')", {"family": "binomial"}),
         ("cbind(hits, misses) ~ scale(x) + gappy + C(g, base=2)", {"family": "binomial"}),
         ("amount ~ x + z", {"family": gf.Gamma("log"), "weights": "w"}),
+        ("amount ~ x + offset(-2 * exposure)", {"family": "gamma"}),
         ("amount ~ g", {"family": "inverse_gaussian"}),
         ("zeros ~ x + g", {"family": gf.Tweedie(power=1.4), "weights": "w"}),
         ("spread ~ x + g + offset(exposure)", {"family": "negative_binomial"}),

@@ -102,10 +102,29 @@ def _solve_in_basis(
         for rows in np.split(change.indices, change.indptr[1:-1])[: len(labels)]
     )
     problem = problem.with_changes(changes)
-    attempt = run_newton(problem)
+    attempt = _run_from_feasible(problem)
     interior = _interior(problem, attempt)
     estimate, attempt = (interior, attempt) if interior else _persevere(problem, attempt, names)
     return estimate.in_basis(change), attempt
+
+
+def _run_from_feasible(problem: SpreadProblem, tolerance: float | None = None) -> Attempt:
+    """Where an offset takes the usual start past a bound, the intercept can make up for it."""
+    attempt, example = run_newton(problem, tolerance=tolerance), problem.example
+    if attempt.status != "infeasible" or example.offset is None:
+        return attempt
+    if example.others or not example.matrix.intercept:
+        return attempt
+    ends = problem.rows.partitions.each(
+        lambda piece: np.quantile(piece.rows.predictors[0].offset, [0, 1])
+    )
+    centre = problem.view.join(example)[1].likelihood.constant_predictor
+    for end in (np.min(ends), np.max(ends)):
+        start = np.eye(1, example.matrix.n_columns)[0] * (centre - end)
+        attempt = run_newton(problem, start, tolerance=tolerance)
+        if attempt.status != "infeasible":
+            break
+    return attempt
 
 
 def _selection(kept: Mask) -> Any:
@@ -188,7 +207,10 @@ def _fit_null(problem: SpreadProblem) -> Estimate | None:
     size = sum(part.matrix.intercept for part in problem.example.predictors)
     whole = (np.zeros(size), np.ones(size), problem.survey)
     null = replace(problem, view=View(problem.view.family, changes, whole))
-    return _interior(null, run_newton(null, tolerance=NULL_TOLERANCE))
+    attempt = _run_from_feasible(null, NULL_TOLERANCE)
+    if attempt.status == "drifting":
+        attempt = run_newton(null, attempt.beta, patient=True)
+    return _interior(null, attempt)
 
 
 def _fit_one_predictor(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
 
+import numpy as np
 from dask.delayed import delayed
 
 from glmfast.errors import GlmfastError
@@ -72,7 +73,8 @@ def _run(function: Any, read: Any, number: int, *frames: Any) -> Any:
 
 
 def _gather(combine: Any, *values: Any) -> Any:
-    return reduce(combine, values)
+    with np.errstate(all="ignore"):  # the driver knows an infeasible point by its sums
+        return reduce(combine, values)
 
 
 def _add(a: Any, b: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -58,6 +59,8 @@ def fit_frame(
             fitted.checksum,
             False,
         )
+    if math.isnan(fitted.null_deviance) and any(spec.intercept for spec in model.specs):
+        warn("the null model has no maximum that can be found over partitions; its deviance is NaN")
     warn_of_fractions(survey, model.response_name, family)
     result = GlmResult(model, fitted.estimate, figures, _partitions=rows)
     for note in unusual_maximum(result):
