@@ -26,6 +26,7 @@ from glmfast.inputs.new_rows import NewRows, read_new_rows
 from glmfast.inputs.training import Model, Rows
 from glmfast.kernel.threads import thread_pool
 from glmfast.results import distributions
+from glmfast.results.analysis import Analysis, Scale
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 from glmfast.results.output import Output
@@ -33,7 +34,6 @@ from glmfast.results.prediction import linear_predictors, on_scale, probabilitie
 from glmfast.results.summary import Summary, summarise
 from glmfast.results.typical import find_reference
 
-Scale = Literal["response", "link"]
 _CHANGED = "the data has been changed in place since the fit; fit it again"
 
 
@@ -57,7 +57,7 @@ def as_problem(rows: Rows, family: Family, settings: Settings) -> Problem:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GlmResult(Output):
+class GlmResult(Analysis, Output):
     """A fitted generalized linear model. It cannot be changed, and every table is a new copy.
 
     Examples

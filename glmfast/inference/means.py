@@ -1,0 +1,202 @@
+"""Marginal means on a reference grid, and contrasts between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from glmfast.arrays import Floats, Indices
+from glmfast.data import level_label
+from glmfast.design.blocks import ModelMatrix, Sparse
+from glmfast.errors import DataError
+from glmfast.families import JointFamily, Link
+from glmfast.fitting.predictor import linear_predictor
+from glmfast.inference.bands import band, combination_variances, wald_errors
+from glmfast.inference.grid import Grid, reference_grid, reference_of
+from glmfast.inference.multiplicity import ADJUSTMENTS, adjusted_pvalues, critical_value
+from glmfast.inference.targets import Target, find_targets
+from glmfast.inference.training import require_choice
+from glmfast.results.distributions import quantile
+from glmfast.results.prediction import linear_predictors
+from glmfast.results.result import GlmResult
+
+Names = str | Sequence[str]
+_MOST_CONTRASTS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Means:
+    """`gradients` are those of `target.eta` in the coefficients; a NaN in `holds` voids one."""
+
+    index: pd.Index[Any]
+    target: Target
+    gradients: Any
+    holds: Floats
+
+
+def marginal_means(
+    fit: GlmResult,
+    term: Names,
+    by: Names | None,
+    at: Mapping[str, Any] | None,
+    level: float,
+    scale: str,
+    part: Any,
+) -> pd.DataFrame:
+    multiple = quantile(level, fit._test_df)
+    grid = reference_grid(fit, [*_names(fit, by), *_names(fit, term)], at)
+    means = _find_means(grid, scale, part)
+    variances = combination_variances(fit._covariance, means.gradients)
+    return band(means.target, wald_errors(fit, means.holds, variances), multiple, means.index)
+
+
+def contrasts(
+    fit: GlmResult,
+    term: Names,
+    by: Names | None,
+    at: Mapping[str, Any] | None,
+    *,
+    method: str,
+    adjust: str | None,
+    level: float,
+    scale: str | None,
+    part: Any,
+    exponentiate: bool,
+) -> pd.DataFrame:
+    is_joint = isinstance(fit.family, JointFamily)
+    scale = scale or ("response" if is_joint and not exponentiate else "link")
+    adjust = adjust or ("tukey" if method == "pairwise" else "sidak")
+    require_choice("method", method, ("pairwise", "reference", "consecutive"))
+    require_choice("adjust", adjust, ADJUSTMENTS)
+    if adjust == "tukey" and method != "pairwise":
+        raise DataError("Tukey's adjustment is for method='pairwise'")
+    if exponentiate and scale != "link":
+        raise DataError("exponentiate=True turns differences on the link scale into ratios")
+    compared = _names(fit, term)
+    grid = reference_grid(fit, [*_names(fit, by), *compared], at)
+    n_means = grid.size(grid.focal[len(grid.focal) - len(compared) :]) if compared else 0
+    first, second = _pairs(method, n_means)
+    means = _find_means(grid, scale, part)
+    starts = np.arange(0, len(means.index), n_means)
+    first, second = (np.add.outer(starts, cells).ravel() for cells in (first, second))
+
+    if scale == "link" and not is_joint:  # a difference can be finite where the means are not
+        rows, offset = grid.mean_rows()
+        gradients = rows[first] - rows[second]
+        holds = estimates = _linear(fit, gradients, offset[first] - offset[second])
+    else:
+        values, rows = means.target.value, means.gradients * means.target.derivative[:, None]
+        gradients = rows.tocsr()[first] - rows.tocsr()[second]
+        with np.errstate(invalid="ignore"):
+            estimates = values[first] - values[second]
+            holds = means.holds[first] - means.holds[second]
+    errors = wald_errors(fit, holds, combination_variances(fit._covariance, gradients))
+    table = _adjusted_table(estimates, errors, len(starts), fit._test_df, level, adjust, n_means)
+    if exponentiate:
+        with np.errstate(over="ignore"):
+            table[["estimate", "lower", "upper"]] = np.exp(table[["estimate", "lower", "upper"]])
+    sign = " / " if exponentiate else " - "
+    return table.set_axis(_contrast_index(means.index, len(compared), first, second, sign))
+
+
+def _names(fit: GlmResult, names: Names | None) -> list[str]:
+    if not isinstance(names, str):
+        return [] if names is None else list(names) if np.iterable(names) else [names]
+    is_column = any(column.name == names for column in reference_of(fit).columns)
+    return [names] if is_column else [name.strip() for name in names.split(":")]
+
+
+def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
+    """A model with one part is averaged on the link scale, and others on the scale asked for."""
+    fit, family = grid.fit, grid.fit._fitted_family
+    if not isinstance(family, JointFamily):
+        rows, offset = grid.mean_rows()
+        eta = _linear(fit, rows, offset)
+        return _Means(grid.index, find_targets(family, [eta], scale, part)[None], rows, eta)
+    predictors = grid.predictors([*grid.focal, *grid.averaged])
+    averaging = grid.averaging(grid.focal, grid.averaged)
+    etas = linear_predictors(fit._estimate, family, predictors)
+    matrices = [predictor.matrix.to_sparse() for predictor in predictors]
+    targets = find_targets(family, etas, scale, part)
+    gradients = [
+        [averaging @ (x * slope[:, None]) for x, slope in zip(matrices, t.gradients(), strict=True)]
+        for t in targets.values()
+    ]
+    index = grid.index
+    if None not in targets:
+        cells = {label: pd.Series(0, index) for label in targets}
+        index = pd.concat(cells, names=[fit._model.response_name]).index
+    values = np.concatenate([averaging @ target.value for target in targets.values()])
+    holds = np.concatenate([averaging @ target.eta for target in targets.values()])
+    target = Target(Link.IDENTITY, values, ())
+    return _Means(index, target, sparse.csr_array(sparse.block_array(gradients)), holds)
+
+
+def _linear(fit: GlmResult, rows: Any, offset: Floats) -> Floats:
+    rows = sparse.csr_array(rows).sorted_indices()
+    matrix = ModelMatrix(rows.shape[0], rows.shape[1], False, (Sparse(rows, 0),))
+    return linear_predictor(fit._estimate, fit._fitted_family, matrix, offset)
+
+
+def _pairs(method: str, n_means: int) -> tuple[Indices, Indices]:
+    if n_means < 2:
+        raise DataError("there is only one mean; give the values to compare with at=")
+    later = np.arange(1, n_means)
+    if method != "pairwise":
+        return later, later - 1 if method == "consecutive" else np.zeros_like(later)
+    if n_means * (n_means - 1) > 2 * _MOST_CONTRASTS:
+        raise DataError(
+            f"{n_means:,} means make more than {_MOST_CONTRASTS:,} pairs; choose some with at=, "
+            "or use method='reference'"
+        )
+    first, second = np.triu_indices(n_means, 1)
+    return first, second
+
+
+def _adjusted_table(
+    estimates: Floats,
+    errors: Floats,
+    n_families: int,
+    df: float,
+    level: float,
+    adjust: str,
+    n_means: int,
+) -> pd.DataFrame:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistics = estimates / errors
+    families = statistics.reshape(n_families, -1)
+    counts = (~np.isnan(families)).sum(axis=1).tolist()
+    # Tukey's family is that of the means whose pairs are all estimable.
+    sizes = {c: min(n_means, int(np.ceil((1 + np.sqrt(1 + 8 * c)) / 2))) for c in counts}
+    multiples = {c: critical_value(level, df, adjust, size, c) for c, size in sizes.items()}
+    margins = errors * np.repeat([multiples[count] for count in counts], families.shape[1])
+    pvalues = [
+        adjusted_pvalues(family, df, adjust, sizes[count])
+        for family, count in zip(families, counts, strict=True)
+    ]
+    return pd.DataFrame(
+        {
+            "estimate": estimates,
+            "std_error": errors,
+            "statistic": statistics,
+            "pvalue": np.concatenate(pvalues),
+            "lower": estimates - margins,
+            "upper": estimates + margins,
+        }
+    )
+
+
+def _contrast_index(
+    index: pd.Index[Any], n_compared: int, first: Indices, second: Indices, sign: str
+) -> pd.Index[Any]:
+    levels = [index.get_level_values(k) for k in range(index.nlevels)]
+    labels = [" ".join(map(level_label, cell)) for cell in zip(*levels[-n_compared:], strict=True)]
+    names = [labels[a] + sign + labels[b] for a, b in zip(first, second, strict=True)]
+    pairs: pd.Index[Any] = pd.Index(names, name="contrast")
+    groups = [level[first] for level in levels[:-n_compared]]
+    return pd.MultiIndex.from_arrays([*groups, pairs]) if groups else pairs

@@ -1,0 +1,77 @@
+"""P-values and critical values for a family of comparisons."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import optimize, special
+
+from glmfast.arrays import Floats
+from glmfast.results.distributions import quantile, two_sided
+
+ADJUSTMENTS = ("tukey", "sidak", "bonferroni", "holm", "fdr", "none")
+
+
+def adjusted_pvalues(statistics: Floats, df: float, adjust: str, n_means: int) -> Floats:
+    """Comparisons without a statistic are no part of the family."""
+    known = np.flatnonzero(~np.isnan(statistics))
+    order = known[np.argsort(-abs(statistics[known]))]
+    raw, count = two_sided(statistics[order], df), len(order)
+    if adjust == "tukey" and n_means > 2:
+        raw = np.array([range_tail(math.sqrt(2) * abs(t), n_means, df) for t in statistics[order]])
+    elif adjust == "sidak":
+        raw = -np.expm1(special.xlog1py(count, -raw))
+    elif adjust == "bonferroni":
+        raw = raw * count
+    elif adjust == "holm":
+        raw = np.maximum.accumulate(raw * np.arange(count, 0, -1))
+    elif adjust == "fdr":
+        raw = np.minimum.accumulate((raw * count / np.arange(1, count + 1))[::-1])[::-1]
+    pvalues = np.full(len(statistics), np.nan)
+    pvalues[order] = np.minimum(raw, 1)
+    return pvalues
+
+
+def critical_value(level: float, df: float, adjust: str, n_means: int, count: int) -> float:
+    """Holm's and the false discovery rate have no intervals of their own, and use Bonferroni's."""
+    single = quantile(level, df)
+    if adjust == "none" or count <= 1 or math.isnan(single):
+        return single
+    if adjust == "sidak":
+        return quantile(level ** (1 / count), df)
+    bonferroni = quantile(1 - (1 - level) / count, df)
+    if adjust != "tukey":
+        return bonferroni
+
+    def excess(t: float) -> float:
+        return range_tail(math.sqrt(2) * t, n_means, df) - (1 - level)
+
+    widest = quantile(1 - (1 - level) / n_means**2, df)
+    return float(optimize.brentq(excess, single / 2, widest, xtol=1e-12))
+
+
+def range_tail(q: float, n_means: int, df: float) -> float:
+    """P(studentized range > q), by the trapezoid rule in the largest mean and the log spread.
+
+    SciPy's takes about a hundred times as long, and has no digits below 1e-16.
+    """
+    spreads, chances = np.ones(1), np.ones(1)
+    if df < math.inf:
+        width = 1 / math.sqrt(2 * df)
+        step = min(0.7 * width, 0.3 / math.log(4 * n_means))
+        around = np.arange(-9 * width - 30 / df, 9 * width, step)
+        chances = np.exp(df * (around - np.expm1(2 * around) / 2))
+        # A large q is reached mostly through a small spread.
+        logs = around - math.log1p(min(q, 1e100) ** 2 / (2 * df)) / 2
+        spreads, chances = (
+            np.exp(logs),
+            np.exp(df * (logs - np.expm1(2 * logs) / 2)) / chances.sum(),
+        )
+    gaps = np.minimum(q * spreads, 60)[:, None]
+    top = gaps / 2 + np.arange(-8, 8, 0.2)
+    under = special.ndtr(top)
+    share = np.minimum(special.ndtr(top - gaps) / under, 1)
+    some_below = -np.expm1(special.xlog1py(n_means - 1, -share))
+    densities = n_means * np.exp(-(top**2) / 2) / math.sqrt(2 * math.pi) * under ** (n_means - 1)
+    return float(0.2 * chances @ (densities * some_below).sum(axis=1))

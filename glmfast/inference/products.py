@@ -1,0 +1,106 @@
+"""Products of a model matrix with several vectors at once, a few thousand rows at a time."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Array, Floats
+from glmfast.design.blocks import Factors, ModelMatrix
+
+_CHUNK_ENTRIES = 2**17
+
+
+def spans(widths: Sequence[int]) -> list[slice]:
+    """Where each part's coefficients lie."""
+    return [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(widths)])]
+
+
+def chunks(n_rows: int, width: int) -> Iterator[slice]:
+    step = max(1024, _CHUNK_ENTRIES // max(width, 1))
+    return (slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step))
+
+
+def rows_of(matrix: ModelMatrix, rows: slice) -> ModelMatrix:
+    blocks = tuple(block.take(rows) for block in matrix.blocks)
+    return replace(matrix, n_rows=rows.stop - rows.start, blocks=blocks)
+
+
+def weighted_products(
+    matrices: Sequence[ModelMatrix], slopes: Sequence[Floats], right: Floats
+) -> Iterator[tuple[slice, Floats]]:
+    """Chunks of the rows of [slopes[0] * X0, slopes[1] * X1, ...] @ right."""
+    parts = [
+        (matrix, right[span], _tables(matrix, right[span]), slope)
+        for matrix, span, slope in zip(
+            matrices, spans([matrix.n_columns for matrix in matrices]), slopes, strict=True
+        )
+    ]
+    for rows in chunks(matrices[0].n_rows, right.shape[1]):
+        first, *others = (
+            _times(rows_of(matrix, rows), own, tables, slope[rows])
+            for matrix, own, tables, slope in parts
+        )
+        yield rows, sum(others, first)
+
+
+def transposed(matrix: ModelMatrix, vector: Floats) -> Floats:
+    """X' vector."""
+    result = np.zeros(matrix.n_columns)
+    result[: int(matrix.intercept)] = vector.sum()
+    for block in matrix.blocks:
+        if isinstance(block, Factors):
+            table = _coding_table(block, matrix.n_columns)
+            weights = vector if block.values is None else vector * block.values
+            result += np.bincount(_cells(block), weights, table.shape[0]) @ table
+        else:
+            is_dense = isinstance(block.values, np.ndarray)
+            sums = np.einsum("i,i...", vector, block.values) if is_dense else vector @ block.values
+            result[block.start : block.start + np.size(sums)] += sums
+    return result
+
+
+def _tables(matrix: ModelMatrix, right: Floats) -> list[Any]:
+    """For each block of factors, what a row of each cell gives."""
+    return [
+        _coding_table(block, matrix.n_columns) @ right if isinstance(block, Factors) else None
+        for block in matrix.blocks
+    ]
+
+
+def _times(matrix: ModelMatrix, right: Floats, tables: list[Any], slopes: Floats) -> Floats:
+    result = np.zeros((matrix.n_rows, right.shape[1]))
+    vectors, positions = [], []
+    for block, table in zip(matrix.blocks, tables, strict=True):
+        if isinstance(block, Factors):
+            part = table.take(_cells(block), axis=0)
+            result += part if block.values is None else part * block.values[:, None]
+        elif block.values.ndim == 1:
+            vectors.append(block.values)
+            positions.append(block.start)
+        else:
+            result += block.values @ right[block.start : block.start + block.values.shape[1]]
+    if vectors:
+        result += np.array(vectors, np.float64).T @ right[positions]
+    if matrix.intercept:
+        result += right[0]
+    result *= slopes[:, None]
+    return result
+
+
+def _cells(block: Factors) -> Array:
+    if len(block.codes) == 1:
+        return block.codes[0]
+    return np.asarray(np.ravel_multi_index(block.codes, block.coding.sizes, order="F"))
+
+
+def _coding_table(block: Factors, n_columns: int) -> Any:
+    from scipy import sparse
+
+    coding = block.coding
+    shape = (int(np.prod(coding.sizes)), n_columns)
+    return sparse.csr_array((coding.weights, (coding.cells, coding.columns)), shape=shape)

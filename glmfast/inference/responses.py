@@ -1,0 +1,172 @@
+"""The fitted distribution of each row's response: quantile residuals and simulation."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from glmfast.arrays import Array, Floats
+from glmfast.errors import DataError
+from glmfast.families import Beta, Family, Hurdle, Link, Multinomial, ZeroInflated
+from glmfast.inference.training import Training, training_of
+from glmfast.results.result import GlmResult
+
+
+def quantile_residuals(fit: GlmResult, data: Training, rng: Any) -> Floats:
+    """Each is taken from its smaller tail, so that an outlier keeps its digits."""
+    if isinstance(data.family, Multinomial):
+        raise DataError("unordered classes have no quantile residuals; use kind='response'")
+    below, mass, above = _tails(fit, data)
+    share = np.random.default_rng(rng).random(len(below))
+    lower, upper = below + share * mass, above + (1 - share) * mass
+    return np.where(lower < upper, 1, -1) * np.asarray(special.ndtri(np.minimum(lower, upper)))
+
+
+def simulate(fit: GlmResult, n: int, rng: Any) -> pd.DataFrame:
+    if not (isinstance(n, Integral) and n >= 1):
+        raise DataError(f"n must be a whole number of at least 1, not {n!r}")
+    data, rng = training_of(fit), np.random.default_rng(rng)
+    index = data.rows.table.row_labels()
+    if data.rows.frequencies is not None:
+        copies = np.arange(len(index)).repeat(data.rows.frequencies.round().astype(np.intp))
+        data, index = _repeated(data, copies), index[copies]
+    draws = _draw(fit, data, (n, len(index)), rng)
+    return pd.DataFrame(draws.T, index, pd.RangeIndex(n, name="draw"), copy=False)
+
+
+def _repeated(data: Training, copies: Array) -> Training:
+    rows = data.rows
+    weights, trials = (None if v is None else v[copies] for v in (rows.weights, rows.trials))
+    rows = replace(rows, y=rows.y[copies], weights=weights, trials=trials, frequencies=None)
+    return replace(data, rows=rows, etas=[eta[copies] for eta in data.etas])
+
+
+def _tails(fit: GlmResult, data: Training) -> tuple[Floats, Floats | float, Floats]:
+    """P(Y < y), P(Y = y) and P(Y > y)."""
+    family, y = data.family, data.y
+    if family.rows == "tweedie":
+        return _tweedie_tails(y, *_compound(fit, data))
+    distribution = _distribution(fit, data)
+    if not hasattr(distribution, "pmf"):
+        return distribution.cdf(y), 0.0, distribution.sf(y)
+    y = _whole(y * _trials(data) if family.rows == "binomial" else y, "counts")
+    below, mass, above = distribution.cdf(y - 1), distribution.pmf(y), distribution.sf(y)
+    if isinstance(family, ZeroInflated | Hurdle):
+        share = family.counted_share([np.maximum(data.etas[0], -340), data.etas[1]])
+        zero = np.exp(family.log_probability(np.zeros(len(y)), data.etas))
+        below = np.where(y > 0, zero + share * np.maximum(below - distribution.pmf(0), 0), 0)
+        return below, np.where(y > 0, share * mass, zero), share * above
+    return below, mass, above
+
+
+def _draw(fit: GlmResult, data: Training, size: tuple[int, int], rng: Any) -> Any:
+    family = data.family
+    if isinstance(family, Multinomial):
+        uniform, codes = rng.random(size), np.zeros(size, np.intp)
+        for edge in family.mean(data.etas).cumsum(axis=1).T[:-1]:
+            codes += uniform >= edge
+        return pd.Index(family.classes).to_numpy()[codes]
+    if family.rows == "tweedie":
+        rate, shape, scale = _compound(fit, data)
+        return rng.gamma(shape * rng.poisson(rate, size), scale)
+    draws = _distribution(fit, data).rvs(size, random_state=rng)
+    if isinstance(family, ZeroInflated):
+        return draws * (rng.random(size) >= Link.LOGIT.inverse(data.etas[1]))
+    if isinstance(family, Hurdle):
+        crossed = rng.random(size) < Link.LOGIT.inverse(data.etas[1])
+        again = np.nonzero(crossed & (draws == 0))
+        counts = _counts(family.count, data.etas[0][again[1]])
+        tails = np.maximum((1 - rng.random(len(again[1]))) * counts.sf(0), 1e-15)
+        draws[again] = np.maximum(counts.isf(tails), 1)
+        return draws * crossed
+    if family.rows == "binomial" and (trials := _trials(data)).max() > 1:
+        return draws / trials
+    return draws
+
+
+def _distribution(fit: GlmResult, data: Training) -> Any:
+    """A SciPy distribution; for a family with extra zeros, that of its counts."""
+    family, eta = data.family, data.etas[0]
+    if family.estimates_dispersion and np.isnan(fit.loglik):
+        raise DataError(
+            f"the {family.name} family has a mean and a variance, but no distribution to draw "
+            "from or to take quantiles of"
+        )
+    if isinstance(family, ZeroInflated | Hurdle):
+        # A row that is surely zero can leave its count open.
+        return _counts(family.count, np.clip(np.nan_to_num(eta), -340, 40))
+    if family.is_count:
+        return _counts(family, eta)
+    mu = family.link.inverse(eta)
+    if isinstance(family, Beta):
+        precision = np.exp(data.etas[1])
+        return stats.beta(mu * precision, (1 - mu) * precision)
+    if family.rows == "binomial":
+        return stats.binom(_trials(data).astype(np.int64), mu)
+    spread = _dispersions(fit, data)
+    if family.rows == "gaussian":
+        return stats.norm(mu, np.sqrt(spread))
+    if family.rows == "gamma":
+        return stats.gamma(1 / spread, scale=mu * spread)
+    return stats.invgauss(mu * spread, scale=1 / spread)
+
+
+def _counts(family: Family, eta: Floats) -> Any:
+    mu, theta = family.link.inverse(eta), family.shape
+    return stats.nbinom(theta, theta / (theta + mu)) if theta else stats.poisson(mu)
+
+
+def _dispersions(fit: GlmResult, data: Training) -> Floats:
+    if not fit.dispersion > 0:
+        raise DataError("the model fits exactly, so the spread of its response is unknown")
+    return fit.dispersion / data.weights
+
+
+def _trials(data: Training) -> Floats:
+    """Fractional weights of a binary response are no trials."""
+    trials, y = data.rows.trials, data.y
+    if trials is None or (not (y * (1 - y)).any() and (trials != trials.round()).any()):
+        return np.ones(len(y))
+    return _whole(trials, "numbers of trials")
+
+
+def _whole(values: Floats, name: str) -> Floats:
+    rounded = values.round()
+    if abs(values - rounded).max() > 1e-3:
+        raise DataError(f"the {name} are not all whole numbers, so they have no distribution")
+    return rounded
+
+
+def _compound(fit: GlmResult, data: Training) -> tuple[Floats, float, Floats]:
+    """A Tweedie amount is a sum of gamma amounts: their Poisson rate, shape and scale."""
+    mu, power, spread = np.exp(data.etas[0]), fit.power, _dispersions(fit, data)
+    rate = mu ** (2 - power) / (spread * (2 - power))
+    return rate, (2 - power) / (power - 1), spread * (power - 1) * mu ** (power - 1)
+
+
+def _tweedie_tails(
+    y: Floats, rate: Floats, shape: float, scale: Floats
+) -> tuple[Floats, Floats, Floats]:
+    zero, positive = np.exp(-rate), y > 0
+    below, above = np.where(positive, zero, 0), np.where(positive, 0, -np.expm1(-rate))
+    rows = np.flatnonzero(positive)
+    rate, x = rate[rows], y[rows] / scale[rows]
+    # The terms are smooth in a large count, so a sum in strides loses nothing.
+    stride = np.maximum(1, np.floor(np.sqrt(rate / (1 + shape)) / 4))
+    count = np.maximum(1, np.floor(rate - 9 * np.sqrt(rate)))
+    last = rate + 9 * np.sqrt(rate) + 12
+    while len(rows):
+        chance = stride * stats.poisson.pmf(count, rate)
+        below[rows] += chance * special.gammainc(shape * count, x)
+        term = chance * special.gammaincc(shape * count, x)
+        above[rows] += term
+        going = (count < last) | (term > 1e-12 * above[rows])
+        rows, rate, x, stride, last, count = (
+            values[going] for values in (rows, rate, x, stride, last, count + stride)
+        )
+    return below, np.where(positive, 0, zero), above

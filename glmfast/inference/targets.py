@@ -1,0 +1,88 @@
+"""What can be predicted, as a function of the linear predictors with its first derivatives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Floats
+from glmfast.families import Family, Hurdle, JointFamily, Link, Multinomial, ZeroInflated
+from glmfast.results.prediction import on_scale
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The quantity `link.inverse(eta)`. `slopes` has d eta / d predictor for each part."""
+
+    link: Link
+    eta: Floats
+    slopes: Sequence[Floats]
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    def value(self) -> Floats:
+        return self.link.inverse(self.eta)
+
+    @property
+    def derivative(self) -> Floats:
+        """d value / d eta, which is 0 where the value has reached a limit."""
+        return np.where(np.isinf(self.eta), 0, self.link.derivative(self.eta))
+
+    def gradients(self) -> list[Floats]:
+        """d value / d predictor for each part."""
+        derivative = self.derivative
+        return [np.where(derivative == 0, 0, derivative * slope) for slope in self.slopes]
+
+
+def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> dict[Any, Target]:
+    """As `predict` chooses them: one for each class of a multinomial, else one under None."""
+    values, labels = on_scale(family, etas, scale, part)
+    if isinstance(family, Multinomial):
+        wanted = {None: part} if labels is None else dict(zip(labels, labels, strict=True))
+        if scale == "link":
+            index = family.parts.index
+            return {key: _of_part(Link.IDENTITY, etas, index(c)) for key, c in wanted.items()}
+        chances = family.mean(etas)
+        return {key: _of_class(family, chances, c) for key, c in wanted.items()}
+    if isinstance(family, ZeroInflated | Hurdle) and part is None:
+        eta = values if scale == "link" else Link.LOG(values)
+        link = Link.IDENTITY if scale == "link" else Link.LOG
+        return {None: Target(link, eta, _log_mean_slopes(family, etas))}
+    if isinstance(family, JointFamily):
+        k = 0 if part is None else family.parts.index(part)
+        return {None: _of_part(Link.IDENTITY if scale == "link" else family.part_links[k], etas, k)}
+    if scale == "link":
+        return {None: _of_part(Link.IDENTITY, etas, 0)}
+    likelihood = family.likelihood()
+    bounds = likelihood.lower, likelihood.upper
+    return {None: Target(family.link, etas[0], [np.ones(len(etas[0]))], bounds)}
+
+
+def _of_part(link: Link, etas: list[Floats], k: int) -> Target:
+    slopes = [np.broadcast_to(float(j == k), len(etas[0])) for j in range(len(etas))]
+    return Target(link, etas[k], slopes)
+
+
+def _of_class(family: Multinomial, chances: Floats, label: Any) -> Target:
+    """The log odds of one class against all the others."""
+    own = family.classes.index(label)
+    rest = np.delete(chances, own, axis=1).sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        slopes = [
+            np.ones(len(rest)) if k == own else -chances[:, k] / rest
+            for k in map(family.classes.index, family.parts)
+        ]
+        return Target(Link.LOGIT, np.log(chances[:, own]) - np.log(rest), slopes)
+
+
+def _log_mean_slopes(family: ZeroInflated | Hurdle, etas: list[Floats]) -> list[Floats]:
+    if isinstance(family, ZeroInflated):
+        return [np.ones(len(etas[0])), -Link.LOGIT.inverse(etas[1])]
+    zeros, eta = np.zeros(len(etas[0])), np.clip(etas[0], -340, 340)
+    minus_log_zero = family.count.row_term("deviance", zeros, eta) / 2
+    with np.errstate(over="ignore"):
+        truncation = family.count.row_term("score", zeros, eta) / np.expm1(minus_log_zero)
+    return [1 + truncation, Link.LOGIT.inverse(-etas[1])]

@@ -1,0 +1,71 @@
+"""The training rows of a result, with its linear predictors on them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfast.arrays import Floats
+from glmfast.errors import DataError
+from glmfast.families import Family
+from glmfast.inputs.training import Rows
+from glmfast.results.result import GlmResult
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    """`family` has its shape filled in."""
+
+    rows: Rows
+    family: Family
+    etas: list[Floats]
+
+    @property
+    def y(self) -> Floats:
+        return self.rows.y.astype(np.float64, copy=False)
+
+    @property
+    def weights(self) -> Floats:
+        """Of one copy of each row: its prior weight times its trials."""
+        return _or_ones(self.rows.weights, len(self.rows.y))
+
+    @property
+    def frequencies(self) -> Floats:
+        return _or_ones(self.rows.frequencies, len(self.rows.y))
+
+    def term(self, name: str) -> Floats:
+        """One of the family's row terms, times the weights."""
+        return self.weights * self.family.row_term(name, self.y, self.etas[0])
+
+    def series(self, values: Floats, name: str) -> pd.Series[float]:
+        return pd.Series(values, self.rows.table.row_labels(), name=name, copy=False)
+
+
+def training_of(fit: GlmResult) -> Training:
+    etas = fit._predictors(None, None)[1]
+    assert fit._rows is not None
+    return Training(fit._rows, fit._fitted_family, etas)
+
+
+def require_result(fit: Any, function: str) -> None:
+    if not isinstance(fit, GlmResult):
+        raise DataError(f"{function} needs a result of glm, not a {type(fit).__name__}")
+
+
+def require_choice(name: str, value: Any, choices: Any) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def require_interior(fit: GlmResult, what: str) -> None:
+    if fit._estimate.on_boundary:
+        raise DataError(
+            f"the maximum is on the boundary of the mean's range, so there is no {what}"
+        )
+
+
+def _or_ones(values: Floats | None, n_rows: int) -> Floats:
+    return np.broadcast_to(1.0, n_rows) if values is None else values

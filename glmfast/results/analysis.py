@@ -1,0 +1,199 @@
+"""The methods of a result that analyse it further. The work is in `glmfast.inference`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import pandas as pd
+
+Scale = Literal["response", "link"]
+Residual = Literal["deviance", "response", "pearson", "working", "standardized", "quantile"]
+Adjustment = Literal["tukey", "sidak", "bonferroni", "holm", "fdr", "none"]
+
+
+class Analysis:
+    """A part of `GlmResult`."""
+
+    def predict_ci(
+        self: Any,
+        data: Any = None,
+        level: float = 0.95,
+        scale: Scale = "response",
+        part: Any = None,
+        *,
+        offset: Any = None,
+    ) -> pd.DataFrame:
+        """What `predict` gives, with its standard error and a band formed on the link scale.
+
+        Returns
+        -------
+        DataFrame
+            The columns `fit`, `se`, `lower` and `upper`; for a multinomial, each for every class.
+
+        Examples
+        --------
+        >>> import glmfast as gf
+        >>> fit = gf.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]}, family="poisson")
+        >>> fit.predict_ci({"x": [0, 1]}).round(2)
+           fit    se  lower  upper
+        0  2.0  1.00   0.75   5.33
+        1  6.0  1.73   3.41  10.57
+        """
+        from glmfast.inference.bands import predict_ci
+
+        return predict_ci(self, data, level, scale, part, offset)
+
+    def residuals(self: Any, kind: Residual = "deviance", *, rng: Any = None) -> Any:
+        """A residual for each row that was used, under the data's index.
+
+        Parameters
+        ----------
+        kind : {"deviance", "response", "pearson", "working", "standardized", "quantile"}
+            Standardized residuals are R's `rstandard`. Quantile residuals are standard normal
+            under the model, and randomised where the response is discrete.
+        rng : int or numpy.random.Generator, optional
+            For the quantile residuals.
+
+        Examples
+        --------
+        >>> import glmfast as gf
+        >>> fit = gf.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [2, 6, 6, 12]}, family="poisson")
+        >>> fit.residuals("pearson").round(6).tolist()
+        [-1.0, 1.0, -1.0, 1.0]
+        """
+        from glmfast.inference.residuals import residuals
+
+        return residuals(self, kind, rng)
+
+    @property
+    def leverage(self: Any) -> pd.Series[float]:
+        """The diagonal of the hat matrix."""
+        from glmfast.inference.residuals import leverage
+
+        return leverage(self)
+
+    @property
+    def cooks_distance(self: Any) -> pd.Series[float]:
+        """About how far the coefficients would move without each row."""
+        from glmfast.inference.residuals import cooks_distance
+
+        return cooks_distance(self)
+
+    def simulate(self: Any, n: int = 1, *, rng: Any = None) -> pd.DataFrame:
+        """Draw `n` new responses from the fitted model, as columns.
+
+        A binomial response comes as proportions. A row is repeated as its frequency weight says.
+
+        Examples
+        --------
+        >>> import glmfast as gf
+        >>> fit = gf.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]}, family="poisson")
+        >>> fit.simulate(100, rng=1).shape
+        (4, 100)
+        """
+        from glmfast.inference.responses import simulate
+
+        return simulate(self, n, rng)
+
+    def marginal_means(
+        self: Any,
+        term: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        scale: Scale = "response",
+        part: Any = None,
+    ) -> pd.DataFrame:
+        """The mean at each level of `term`, within each level of `by`, as R's emmeans gives it.
+
+        Other numbers stand at their means, and other factors are averaged over with equal weights.
+
+        Parameters
+        ----------
+        at : dict, optional
+            Values that replace a predictor's levels or mean, such as `{"temp": [10, 20]}`.
+
+        Examples
+        --------
+        >>> import glmfast as gf
+        >>> fit = gf.glm("y ~ g", {"g": list("aabb"), "y": [1, 3, 5, 7]}, family="poisson")
+        >>> fit.marginal_means("g")["fit"].round(6).to_dict()
+        {'a': 2.0, 'b': 6.0}
+        """
+        from glmfast.inference.means import marginal_means
+
+        return marginal_means(self, term, by, at, level, scale, part)
+
+    def contrasts(
+        self: Any,
+        term: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        method: Literal["pairwise", "reference", "consecutive"] = "pairwise",
+        adjust: Adjustment | None = None,
+        level: float = 0.95,
+        scale: Scale | None = None,
+        part: Any = None,
+        exponentiate: bool = False,
+    ) -> pd.DataFrame:
+        """Differences between the marginal means of `term`, with the columns of `tidy`.
+
+        Parameters
+        ----------
+        method : {"pairwise", "reference", "consecutive"}
+            All pairs, each level against the first, or each against the one before.
+        adjust : {"tukey", "sidak", "bonferroni", "holm", "fdr", "none"}, optional
+            Of p-values and intervals, within each level of `by`. By default Tukey's for all
+            pairs, else Sidak's.
+        scale : {"link", "response"}, optional
+            By default the link's, or for a model with several parts the response's.
+        exponentiate : bool
+            Give odds or rate ratios. The standard errors stay on the scale of the link.
+
+        Examples
+        --------
+        >>> import glmfast as gf
+        >>> fit = gf.glm("y ~ g", {"g": list("aabb"), "y": [5, 7, 1, 3]}, family="poisson")
+        >>> fit.contrasts("g", exponentiate=True)["estimate"].round(6).to_dict()
+        {'a / b': 3.0}
+        """
+        from glmfast.inference.means import contrasts
+
+        return contrasts(
+            self,
+            term,
+            by,
+            at,
+            method=method,
+            adjust=adjust,
+            level=level,
+            scale=scale,
+            part=part,
+            exponentiate=exponentiate,
+        )
+
+    def marginal_effects(
+        self: Any,
+        terms: str | Sequence[str] | None = None,
+        *,
+        level: float = 0.95,
+        part: Any = None,
+    ) -> pd.DataFrame:
+        """How the mean changes with each predictor, averaged over the training rows.
+
+        That is the slope for a number, and for a factor or a number with two values the
+        difference from its first level. The table has the columns of `tidy`.
+
+        Examples
+        --------
+        >>> import glmfast as gf
+        >>> fit = gf.glm("y ~ g", {"g": list("aabb"), "y": [1, 3, 5, 7]}, family="poisson")
+        >>> fit.marginal_effects()["estimate"].round(6).to_dict()
+        {'g[T.b]': 4.0}
+        """
+        from glmfast.inference.effects import marginal_effects
+
+        return marginal_effects(self, terms, level, part)
