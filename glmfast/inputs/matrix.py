@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Floats, Mask
+from glmfast.arrays import Floats
 from glmfast.data import Table
 from glmfast.design.blocks import Dense, ModelMatrix, Sparse
+from glmfast.design.products import multiply
 from glmfast.errors import DataError
 from glmfast.formula import Term
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
@@ -94,21 +95,16 @@ def _canonical(sparse: Any, values: Any) -> Any:
 
 def row_gaps(values: Any, table: Table) -> Floats | None:
     """NaN for each row of X with a missing value and 0 for the others, or None if there is none."""
-    stored = values if isinstance(values, np.ndarray) else values.data
-    if stored.dtype.kind != "f" or np.isfinite(stored).all():
+    matrix = ArraySpec(values.shape[1], False).model_matrix(values)
+    gaps = multiply(matrix, np.zeros(matrix.n_columns))  # 0 times NaN or infinity is NaN
+    rows = np.flatnonzero(np.isnan(gaps))
+    if not len(rows):
         return None
-    infinite = _rows_with(values, np.isinf(stored))
+    infinite = np.zeros(len(gaps), np.bool_)
+    infinite[rows] = (abs(values[rows]) == np.inf).sum(axis=1) > 0
     if infinite.any():
         raise DataError(
             f"X is infinite in {table.describe_rows(infinite)}; "
             "remove these rows, or set them to NaN to have them dropped"
         )
-    return np.where(_rows_with(values, np.isnan(stored)), np.nan, 0.0)
-
-
-def _rows_with(values: Any, flags: Mask) -> Mask:
-    if isinstance(values, np.ndarray):
-        return np.asarray(flags.any(axis=1))
-    rows = np.zeros(values.shape[0], np.bool_)
-    rows[np.searchsorted(values.indptr, np.flatnonzero(flags), side="right") - 1] = True
-    return rows
+    return gaps

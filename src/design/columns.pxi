@@ -82,6 +82,12 @@ cdef Column column_of(values, Py_ssize_t n_rows, list keep_alive) except *:
     return Column(cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0), storage_of(array))
 
 
+cdef inline bint follows(const Column* column, const Column* before) noexcept nogil:
+    """Whether each row has the two floating columns side by side."""
+    return (column.storage == before.storage <= FLOAT32 and column.stride == before.stride
+            and column.data == before.data + (8 if before.storage == FLOAT64 else 4))
+
+
 cdef inline void fetch_column(const Column* column, Py_ssize_t first) noexcept nogil:
     """Ask for a block ahead of time. Asking for memory past the end is harmless."""
     cdef Py_ssize_t k

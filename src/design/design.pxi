@@ -52,8 +52,8 @@ cdef struct Layout:
     Py_ssize_t n_stored
     Py_ssize_t gram_size
     Column* dense
-    Py_ssize_t* adjacent  # how many dense columns from this one on lie side by side in a row
-    bint row_major  # all the dense columns do, and they are many and floating
+    Py_ssize_t* adjacent  # how many floating columns from this one on lie side by side in a row
+    bint row_major  # all the dense columns do, and they are many
     double* shift
     Piece* pieces
     Py_ssize_t n_pieces
@@ -175,14 +175,16 @@ cdef class Design:
             for k in range(width):
                 layout.dense[j] = Column(cnp.PyArray_BYTES(array) + k * step,
                                          cnp.PyArray_STRIDE(array, 0), storage_of(array))
-                layout.adjacent[j] = width - k if step == cnp.PyArray_ITEMSIZE(array) else 1
                 if self.n_rows:
                     sample_column(&layout.dense[j], self.n_rows, centre, &layout.shift[j], &scale)
                 self.add_entry(j, start + k, 1, scale)
                 self.column_shift[start + k] = layout.shift[j]
                 j += 1
-        layout.row_major = (layout.n_dense > PAD and layout.adjacent[1] == layout.n_dense - 1
-                            and layout.dense[1].storage <= FLOAT32)
+        for j in range(layout.n_dense - 1, 0, -1):  # a frame's columns can be one matrix, too
+            layout.adjacent[j] = 1
+            if j + 1 < layout.n_dense and follows(&layout.dense[j + 1], &layout.dense[j]):
+                layout.adjacent[j] += layout.adjacent[j + 1]
+        layout.row_major = layout.n_dense > PAD and layout.adjacent[1] == layout.n_dense - 1
         self.cut_pieces()
         return 0
 

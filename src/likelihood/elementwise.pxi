@@ -82,7 +82,7 @@ def count_log_probability(counts):
     cdef cnp.ndarray values = contiguous(counts), result = like(values)
     cdef Py_ssize_t i
     for i in range(cnp.PyArray_SIZE(values)):
-        doubles_of(result)[i] = count_fit(doubles_of(values)[i])
+        doubles_of(result)[i] = exact_count_fit(doubles_of(values)[i])
     return result[()]
 
 

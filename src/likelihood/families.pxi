@@ -6,7 +6,7 @@
 
 from libc.math cimport INFINITY
 
-from numeric.elementary cimport exp, expm1, log, log1p, log_ratio
+from numeric.elementary cimport exp, expm1, log, log1p, log_ratio, nearest_integer
 from numeric.stirling cimport stirling_error
 
 cdef enum Family:
@@ -195,7 +195,7 @@ cdef inline bint in_support(Family family, double y) noexcept nogil:
     return ((y > lowest) | (has_zero & (y == 0))) & (y <= highest)
 
 
-cdef double exact_count_fit(double k) noexcept nogil:
+cdef inline double exact_count_fit(double k) noexcept nogil:
     """The Poisson log-probability of k at mean k; k need not be whole."""
     return -0.5 * log(k) - 0.9189385332046728 - stirling_error(k).value if k > 0 else 0
 
@@ -209,8 +209,17 @@ cdef void tabulate_count_fits() noexcept:
         COUNT_FITS[k] = exact_count_fit(k)
 
 
-cdef inline double count_fit(double k) noexcept nogil:
-    return COUNT_FITS[<int>k] if 0 <= k < 256 and <int>k == k else exact_count_fit(k)
+cdef void add_count_fits(const double* counts, Py_ssize_t n, double sign,
+                         double* out) noexcept nogil:
+    cdef Py_ssize_t i, n_listed = 0
+    for i in range(n):
+        n_listed += (counts[i] >= 0) & (counts[i] < 256) & (counts[i] == nearest_integer(counts[i]))
+    if n_listed == n:
+        for i in range(n):
+            out[i] += sign * COUNT_FITS[<int>counts[i]]
+    else:
+        for i in range(n):
+            out[i] += sign * exact_count_fit(counts[i])
 
 
 tabulate_count_fits()

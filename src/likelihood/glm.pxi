@@ -152,11 +152,14 @@ cdef class GlmLikelihood(Likelihood):
 
     cdef void survey(self, const Rows* rows, Survey* survey) noexcept nogil:
         cdef double constants[BLOCK]
+        cdef double events[BLOCK]
+        cdef double failures[BLOCK]
         cdef const double* y = rows.y
         cdef const double* trials = rows.trials
         cdef Family family = self.family
         cdef double theta = self.shape, largest = survey.largest
-        cdef Py_ssize_t i, n_outside = 0, n_fractional = 0, n_proportions = 0, n = rows.n
+        cdef Py_ssize_t i, n_outside = 0, n_fractional = 0, n_proportions = 0, n_larger = 0
+        cdef Py_ssize_t n = rows.n
         for i in range(n):
             n_outside += not in_support(family, y[i])
         if family == BINOMIAL:
@@ -164,16 +167,23 @@ cdef class GlmLikelihood(Likelihood):
                 n_proportions += y[i] * (1 - y[i]) != 0
             if n_proportions:
                 for i in range(n):
-                    n_fractional += (0 < y[i] < 1) and is_fractional(y[i] * trials[i])
-                    constants[i] = (count_fit(y[i] * trials[i]) + count_fit((1 - y[i]) * trials[i])
-                                    - count_fit(trials[i])) / trials[i]
+                    events[i], failures[i] = y[i] * trials[i], (1 - y[i]) * trials[i]
+                    n_fractional += (y[i] > 0) & (y[i] < 1) & is_fractional(events[i])
+                    constants[i] = 0
+                add_count_fits(events, n, 1, constants)
+                add_count_fits(failures, n, 1, constants)
+                add_count_fits(trials, n, -1, constants)
+                for i in range(n):
+                    constants[i] /= trials[i]
                 survey.constant += weighted_sum(constants, rows)
         elif family == POISSON or family == NEGATIVE_BINOMIAL:
             for i in range(n):
                 n_fractional += is_fractional(y[i])
-            for i in range(n):
-                constants[i], largest = count_fit(y[i]), max(largest, y[i])
-            survey.largest = largest
+                n_larger += y[i] > largest
+                constants[i] = 0
+            for i in range(n if n_larger else 0):
+                survey.largest = max(survey.largest, y[i])
+            add_count_fits(y, n, 1, constants)
             for i in range(n if family == NEGATIVE_BINOMIAL else 0):
                 constants[i] += negative_binomial_fit(
                     y[i], theta, stirling_error(y[i] + theta).value - stirling_error(theta).value)

@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isnan
 from libc.string cimport memcpy, memset
 
 from numeric.products cimport PAD, add_scaled, dot, padded
@@ -94,8 +94,8 @@ cdef class Fit:
             # The first guess forms the final curvature, which is better than any sample's.
             self.guess(null_deviance)
             return self.step.n_weak == 0
-        if (every < 3 or self.source.quadratic or self.parameters.maps[0].intercept < 0
-                or self.constant_is_maximum()):
+        if (every < 3 or self.source.quadratic or self.constant_is_maximum()
+                or self.parameters.maps[0].intercept < 0 and self.source.scale == NULL):
             self.guess(null_deviance)
             return False
         self.source.every = every
@@ -114,7 +114,7 @@ cdef class Fit:
             outcome = self.newton.run(False)
         self.source.every, self.source.ridge = 1, 0
         self.newton.good_enough, self.newton.max_iterations = 0, max_iterations
-        if outcome != CONVERGED:
+        if outcome != CONVERGED and not isnan(self.newton.objective()):  # NaN: X has gaps
             self.guess(null_deviance)
         return outcome == CONVERGED
 
