@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -29,11 +29,13 @@ from glmfast.results import distributions
 from glmfast.results.analysis import Analysis, Scale
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
+from glmfast.results.one_row import RowPredictor
 from glmfast.results.output import Output
 from glmfast.results.prediction import linear_predictors, on_scale, probabilities
 from glmfast.results.summary import Summary, summarise
 from glmfast.results.typical import find_reference
 
+Interval = Literal["wald", "profile"]
 _CHANGED = "the data has been changed in place since the fit; fit it again"
 
 
@@ -126,21 +128,46 @@ class GlmResult(Analysis, Output):
         cov[without] = cov[:, without] = np.nan
         return pd.DataFrame(cov, labels.copy(), labels.copy(), copy=False)
 
-    def conf_int(self, level: float = 0.95, method: Literal["wald"] = "wald") -> pd.DataFrame:
-        """Confidence intervals, in the columns `lower` and `upper`."""
-        if method != "wald":
-            raise DataError(f"method must be 'wald', not {method!r}")
-        margin = distributions.quantile(level, self._test_df) * self.std_errors
-        return pd.DataFrame({"lower": self.params - margin, "upper": self.params + margin})
+    def conf_int(
+        self, level: float = 0.95, method: Interval = "wald", *, terms: Any = None
+    ) -> pd.DataFrame:
+        """Confidence intervals, in the columns `lower` and `upper`.
 
-    def tidy(self, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
-        """The coefficient table with Wald intervals.
+        Parameters
+        ----------
+        method : {"wald", "profile"}
+            A profile interval takes about ten refits, and is one-sided under separation.
+        terms : str or list, optional
+            The terms or coefficients that are wanted; by default all.
+        """
+        from glmfast.inference.terms import as_names
+        from glmfast.inference.wald import coefficient_positions
+
+        if method not in ("wald", "profile"):
+            raise DataError(f"method must be 'wald' or 'profile', not {method!r}")
+        labels = _labels(self._model.labels)
+        wanted = np.arange(len(labels))
+        if terms is not None:
+            wanted = coefficient_positions(self, as_names(self, terms))
+        if method == "profile":
+            from glmfast.inference.profile import profile_intervals  # loads SciPy's optimisers
+
+            ends = profile_intervals(self, level, wanted)
+        else:
+            margins = distributions.quantile(level, self._test_df) * self._std_errors()
+            ends = (self._params()[:, None] + np.outer(margins, [-1, 1]))[wanted]
+        return pd.DataFrame(ends, labels[wanted], ["lower", "upper"])
+
+    def tidy(
+        self, exponentiate: bool = False, level: float = 0.95, method: Interval = "wald"
+    ) -> pd.DataFrame:
+        """The coefficient table, with the intervals of `conf_int`.
 
         `exponentiate` turns the estimates and intervals into odds or rate ratios. The standard
         errors stay on the scale of the link.
         """
         columns = [self.params, self.std_errors, self.statistics, self.pvalues]
-        table = pd.concat([*columns, self.conf_int(level)], axis=1)
+        table = pd.concat([*columns, self.conf_int(level, method)], axis=1)
         if exponentiate:
             ratios = ["estimate", "lower", "upper"]
             with np.errstate(over="ignore"):
@@ -273,6 +300,10 @@ class GlmResult(Analysis, Output):
         A Series for a frame, an array for an array, and a float for a dict of single values. It is
         NaN where a predictor is missing or the training data does not determine it.
         """
+        if type(data) is dict and part is None and offset is None and self._row_predictor:
+            eta = self._row_predictor(data)
+            if math.isfinite(eta) and scale in ("response", "link"):
+                return eta if scale == "link" else float(self.family.link.inverse(eta))
         rows, etas = self._predictors(data, offset)
         return rows.labelled(*on_scale(self._fitted_family, etas, scale, part))
 
@@ -336,6 +367,14 @@ class GlmResult(Analysis, Output):
                     raise DataError(_CHANGED)
         return rows
 
+    @cached_property
+    def _row_predictor(self) -> RowPredictor | None:
+        model, estimate = self._model, self._estimate
+        is_plain = not (estimate.aliasing or estimate.limit or estimate.on_boundary or model.offset)
+        if is_plain and isinstance(model.spec, Spec) and not isinstance(model.family, JointFamily):
+            return RowPredictor(model.spec, estimate.beta)
+        return None
+
     def _shape(self) -> float:
         return self._figures.shape.value if self._figures.shape else self.family.shape or math.nan
 
@@ -370,7 +409,8 @@ class GlmResult(Analysis, Output):
         """The given rows, or else the training rows, and the linear predictor of each part."""
         estimate = self._estimate
         if data is not None:
-            rows = read_new_rows(self._model, data, offset)
+            with thread_pool():
+                rows = read_new_rows(self._model, data, offset)
         elif offset is not None:
             raise DataError("offset= needs the data that it belongs to")
         else:

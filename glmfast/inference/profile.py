@@ -1,0 +1,107 @@
+"""Intervals from the profile likelihood, by finding the roots of its signed root."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.optimize import brentq
+
+from glmfast.arrays import Floats, Indices
+from glmfast.design.products import multiply
+from glmfast.errors import DataError
+from glmfast.inference.lrtest import likelihood_gain
+from glmfast.inference.products import spans
+from glmfast.inference.refit import Refitter, refitting
+from glmfast.progress import progress
+from glmfast.results.distributions import quantile
+from glmfast.results.result import GlmResult
+
+_MOST_DOUBLINGS = 40
+_FAR = 1e3  # stands for the root where no coefficients keep the means in their range
+
+
+def profile_intervals(fit: GlmResult, level: float, positions: Indices) -> Floats:
+    """A row of two ends for each of the coefficients."""
+    uses_dispersion = fit.family.estimates_dispersion and fit.family.shape is not None
+    cutoff = quantile(level, fit._test_df if uses_dispersion else math.inf)
+    cutoff *= math.sqrt(fit.dispersion) if uses_dispersion else 1
+    with refitting(fit, "a profile interval") as refit:
+        ends = [_interval(refit, int(k), cutoff) for k in progress(positions, "Profiling")]
+    return np.array(ends).reshape(-1, 2)
+
+
+def _interval(refit: Refitter, position: int, cutoff: float) -> tuple[float, float]:
+    fit, estimate = refit.fit, refit.fit._estimate
+    kept = ~estimate.aliasing.columns if estimate.aliasing else np.ones(len(estimate.beta), bool)
+    centre = float(fit._params()[position])
+    if not kept[position] or math.isnan(cutoff):
+        return math.nan, math.nan
+    if math.isnan(centre):  # every value reaches the supremum
+        return -math.inf, math.inf
+    if not cutoff:
+        return centre, centre
+    kept[position] = False
+    covariances = estimate.root @ estimate.root[position]
+    variance = covariances[position] + estimate.own[position]
+    is_regular = not (estimate.limit or estimate.on_boundary)
+
+    @cache
+    def excess(value: float) -> float:
+        """How far the root of the loss in deviance is past the cutoff."""
+        if value == centre:
+            return -cutoff
+        held = np.zeros(len(kept))
+        held[position] = value
+        start = estimate.beta + covariances * (value - centre) / variance if is_regular else None
+        try:
+            gain = likelihood_gain(refit(kept, start, held), fit)
+        except DataError:
+            return _FAR * cutoff
+        return min(math.sqrt(max(gain, 0)) - cutoff, _FAR * cutoff)
+
+    if math.isinf(centre):
+        side, step = math.copysign(1, centre), _unit(refit, position)
+        inside = 0.0
+        for doubling in range(_MOST_DOUBLINGS):
+            if excess(inside) < 0:
+                break
+            inside += side * step * 2**doubling
+        end = _crossing(excess, inside, -side * step)
+        return (end, centre) if side > 0 else (centre, end)
+    step = cutoff * math.sqrt(variance)
+    if fit.family.shape is None and fit.family.estimates_dispersion:
+        step *= math.sqrt(fit.dispersion)
+    if not is_regular:
+        step = min(step, _unit(refit, position)) if step else _unit(refit, position) / 100
+    return _crossing(excess, centre, -step), _crossing(excess, centre, step)
+
+
+def _crossing(excess: Callable[[float], float], inside: float, step: float) -> float:
+    """The first root from `inside` on; infinite if the profile levels off before it."""
+    for _ in range(_MOST_DOUBLINGS):
+        before, after = excess(inside), excess(inside + step)
+        if after >= 0:
+            return float(brentq(excess, inside, inside + step, xtol=1e-8 * abs(step)))
+        if 0 <= after - before < 1e-9 * -after and excess(inside + 8 * step) < after * (1 - 1e-8):
+            break
+        # The root is close to linear, so aim a little past where its secant crosses.
+        reach = 1.5 * -after / (after - before) if after > before else 2
+        inside, step = inside + step, step * min(max(reach, 0.05), 2)
+    return math.copysign(math.inf, step)
+
+
+def _unit(refit: Refitter, position: int) -> float:
+    """A change of the coefficient that moves no linear predictor by more than its own unit."""
+    predictors = refit.problem.predictors
+    for predictor, span in zip(
+        predictors, spans([p.matrix.n_columns for p in predictors]), strict=True
+    ):
+        if position < span.stop:
+            column = multiply(
+                predictor.matrix, np.eye(1, span.stop - span.start, position - span.start)[0]
+            )
+            break
+    return float(getattr(refit.problem.response.likelihood, "unit", 1) / abs(column).max())
