@@ -20,7 +20,12 @@ from glmfast.families import (
     Tweedie,
     ZeroInflated,
 )
+from glmfast.inference.checks import check_overdispersion, check_zeros
+from glmfast.inference.collinearity import vif
+from glmfast.inference.compare import compare
 from glmfast.inference.lrtest import lrtest
+from glmfast.inference.terms import anova, drop1
+from glmfast.inference.wald import wald_test
 from glmfast.results.result import GlmResult
 
 __version__ = "0.1.0"
@@ -48,6 +53,13 @@ __all__ = [
     "QuasiPoisson",
     "Tweedie",
     "ZeroInflated",
+    "anova",
+    "check_overdispersion",
+    "check_zeros",
+    "compare",
+    "drop1",
     "glm",
     "lrtest",
+    "vif",
+    "wald_test",
 ]

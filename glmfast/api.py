@@ -15,6 +15,7 @@ from glmfast.errors import DataError, warn
 from glmfast.families import Family, as_family
 from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Settings
+from glmfast.inputs.clusters import cluster_names, covariance_kind
 from glmfast.inputs.response import refuse_outside, warn_of_fractions
 from glmfast.inputs.training import Arguments, Model, Rows, has_gaps, read_training
 from glmfast.kernel.threads import thread_pool
@@ -32,6 +33,8 @@ def glm(
     freq_weights: Any = None,
     offset: Any = None,
     missing: Literal["drop", "raise"] = "drop",
+    cov: Literal["model", "HC0", "HC1", "HC2", "HC3"] = "model",
+    cluster: Any = None,
     firth: bool = False,
     intercept: bool = True,
     start: Any = None,
@@ -58,6 +61,10 @@ def glm(
         Added to the linear predictor, together with any `offset()` in the formula.
     missing : {"drop", "raise"}
         What to do about rows with a missing value.
+    cov : {"model", "HC0", "HC1", "HC2", "HC3"}
+        The covariance behind every standard error: the model's own, or a sandwich estimate.
+    cluster : str, vector, or a list of two, optional
+        Labels of rows that may be correlated. Alone it means HC0 times G / (G - 1).
     firth : bool
         Reduce the bias of a binomial or Poisson fit, which keeps it finite under separation.
     intercept : bool
@@ -87,7 +94,8 @@ def glm(
     family = as_family(family)
     n_threads = None if n_threads == -1 else n_threads  # joblib's word for all
     _check_options(family, firth, intercept, max_iter, tol, n_threads)
-    arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept)
+    kind = covariance_kind(cov, cluster, family)
+    arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept, cluster)
     with thread_pool(n_threads) as pool:
         settings = Settings(pool, tol, min(max_iter, 10**9))
         if is_dask(data) or is_dask(formula):
@@ -96,11 +104,16 @@ def glm(
             return fit_frame(arguments, family, settings, partial(_read_start, start), firth)
         model, rows = read_training(arguments, family, scan=False)
         try:
-            return _fit(model, rows, settings, start, firth)
+            result = _fit(model, rows, settings, start, firth)
         except DataError:
             if not has_gaps(arguments):
                 raise
-        return _fit(*read_training(arguments, family, scan=True), settings, start, firth)
+            result = _fit(*read_training(arguments, family, scan=True), settings, start, firth)
+    if kind != "model":
+        from glmfast.inference.robust import robust_covariance  # loads scipy.sparse
+
+        result._figures.robust = robust_covariance(result, kind, cluster_names(cluster))
+    return result
 
 
 def _fit(model: Model, rows: Rows, settings: Settings, start: Any, firth: bool) -> GlmResult:

@@ -44,6 +44,8 @@ def _read_theta(estimate: Estimate) -> Shape:
 
 def _null_deviance(problem: Problem) -> float:
     """Each part keeps only its intercept and offset."""
+    if not problem.settings.with_null:
+        return math.nan
     family, n_rows = problem.family, len(problem.y)
     if isinstance(family, Multinomial):
         odds = np.exp([0, *family.log_odds]) ** problem.matrix.intercept

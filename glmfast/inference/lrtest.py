@@ -12,6 +12,7 @@ import pandas as pd
 from glmfast.errors import DataError
 from glmfast.families import Family, Multinomial, NegativeBinomial
 from glmfast.fitting.problem import Predictor
+from glmfast.inference.refit import warn_of_robust
 from glmfast.results.distributions import deviance_test
 from glmfast.results.result import GlmResult
 
@@ -45,7 +46,7 @@ def lrtest(*fits: GlmResult) -> pd.DataFrame:
     """
     if len(fits) < 2 or not all(isinstance(fit, GlmResult) for fit in fits):
         raise DataError("lrtest needs two or more results of glm, each as its own argument")
-    names = [" ".join((fit.formula or f"model {k}").split()) for k, fit in enumerate(fits)]
+    names = model_names(fits)
     largest = max(fits, key=lambda fit: fit._n_parameters)
     tests: list[tuple[float, float, float, str]] = [(math.nan, math.nan, math.nan, "")]
     for pair in itertools.pairwise(zip(fits, names, strict=True)):
@@ -57,6 +58,7 @@ def lrtest(*fits: GlmResult) -> pd.DataFrame:
                 "reproduce the columns and offset of the smaller; compare them by AIC instead"
             )
         tests.append(nested_test(small, large, largest))
+    warn_of_robust(largest, "lrtest")
     table = pd.DataFrame(tests, columns=["df", "statistic", "pvalue", "test"])
     table.insert(0, "model", names)
     table.insert(1, "df_resid", [fit.df_resid for fit in fits])
@@ -66,11 +68,15 @@ def lrtest(*fits: GlmResult) -> pd.DataFrame:
     return table
 
 
+def model_names(fits: tuple[GlmResult, ...]) -> list[str]:
+    return [" ".join((fit.formula or f"model {k}").split()) for k, fit in enumerate(fits)]
+
+
 def nested_test(
     small: GlmResult, large: GlmResult, largest: GlmResult
 ) -> tuple[float, float, float, str]:
     """The degrees of freedom, statistic, p-value and name of the test."""
-    df, gain = float(large._n_parameters - small._n_parameters), _gain(small, large)
+    df, gain = float(large._n_parameters - small._n_parameters), likelihood_gain(small, large)
     if large.family.shape is not None and large.family.estimates_dispersion:
         return df, *deviance_test(gain, df, largest.dispersion, largest._test_df), "F"
     statistic, pvalue = deviance_test(gain, df, 1, math.inf)
@@ -82,7 +88,8 @@ def nested_test(
     return df, statistic, (pvalue + fewer) / 2, name
 
 
-def _gain(small: GlmResult, large: GlmResult) -> float:
+def likelihood_gain(small: GlmResult, large: GlmResult) -> float:
+    """The fall in deviance, or where a shape is estimated twice the rise in log-likelihood."""
     if large.family.shape is None:
         return 2 * (large.loglik - small.loglik)
     return small.deviance - large.deviance
@@ -114,6 +121,10 @@ def _check_comparable(a: GlmResult, b: GlmResult, both: str) -> None:
             "a bias-reduced fit does not maximise the likelihood; test fits without firth=True, "
             "which is valid under separation too"
         )
+    check_same_rows(a, b, both)
+
+
+def check_same_rows(a: GlmResult, b: GlmResult, both: str) -> None:
     if a.nobs != b.nobs:
         advice = "; drop the rows with missing values first" if a.n_dropped != b.n_dropped else ""
         raise DataError(
@@ -144,7 +155,7 @@ def _may_be_nested(small: GlmResult, large: GlmResult) -> bool:
                 large._partitions, small._partitions, small.family, n_parts, _SPAN_TOLERANCE
             )
     if small._rows is None or large._rows is None:
-        gain = _gain(small, large)
+        gain = likelihood_gain(small, large)
         noise = 1e-8 * max(
             abs(small.deviance), abs(large.deviance), 1e-8 * np.nan_to_num(large.null_deviance)
         )

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Array, Floats, Indices, Mask
-from glmfast.data import Column, Factor, Table, as_table, read_aligned, read_vector
+from glmfast.data import Column, Factor, Table, as_factor, as_table, read_aligned, read_vector
 from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Formula, Spec, build, formula_of_columns, parse
 from glmfast.formula.scope import Learnt
+from glmfast.inputs.clusters import VECTOR_NAMES, read_clusters
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
 from glmfast.inputs.parts import fill_parts
 from glmfast.inputs.response import read_outcome
@@ -32,6 +33,7 @@ class Arguments:
     missing: Literal["drop", "raise"]
     intercept: bool
     known: tuple[tuple[str, Learnt], ...] = field(default=(), kw_only=True)
+    cluster: Any = None
 
 
 @dataclass(slots=True)
@@ -76,6 +78,7 @@ class Rows:
     trials: Floats | None
     table: Table
     n_dropped: int
+    clusters: tuple[Factor, ...] = ()
 
     @property
     def total_weights(self) -> Floats | None:
@@ -145,6 +148,8 @@ def _read_source(arguments: Arguments) -> _Source:
     ]:
         if value is not None:
             source.vectors[name] = read_vector(value, name, named, table.n_rows, table.index)
+    if arguments.cluster is not None:
+        source.vectors |= read_clusters(arguments.cluster, table, has_columns=named is not None)
     return source
 
 
@@ -246,6 +251,7 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
         weights if outcome.trials is None else outcome.trials,
         table,
         frame.n_dropped,
+        tuple([as_factor(vectors[role]) for role in VECTOR_NAMES if role in vectors]),
     )
 
 
