@@ -101,7 +101,7 @@ def glm(
         if is_dask(data) or is_dask(formula):
             from glmfast.distributed.result import fit_frame
 
-            return fit_frame(arguments, family, settings, partial(_read_start, start), firth)
+            return fit_frame(arguments, family, settings, partial(_read_start, start), firth, kind)
         model, rows = read_training(arguments, family, scan=False)
         try:
             result = _fit(model, rows, settings, start, firth)

@@ -68,6 +68,22 @@ def test_transforms_are_learnt_from_all_partitions(terms, options):
     assert_allclose(fit.predict(DATA), expected.predict(DATA), atol=1e-10)
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("count ~ x + factor(site)", {"family": "poisson", "cov": "HC3", "freq_weights": "f"}),
+        ("normal ~ x + I(-x) + g", {"cluster": "gappy", "cov": "HC1", "weights": "w"}),
+        ("event ~ x + factor(site)", {"family": "binomial", "cluster": ["year", "g"]}),
+        ("share ~ x | z", {"family": "beta", "cluster": "site"}),
+    ],
+)
+def test_robust_covariance(formula, options):
+    fit, expected = fit_both(formula, **options)
+    assert fit.nobs == expected.nobs
+    assert fit._figures.robust.n_clusters == expected._figures.robust.n_clusters
+    assert_allclose(fit.cov, expected.cov, rtol=1e-7, atol=1e-11)
+
+
 def test_quantiles_are_exact():
     fits = fit_both("normal ~ cut(x, quantile(x, c(0, 0.123, 0.5, 1)), include.lowest=TRUE)")
     breaks, expected = (fit._model.spec.learnt[-1][1] for fit in fits)
@@ -208,6 +224,7 @@ def test_prediction_is_lazy_and_keeps_every_row():
     lazy = fit.predict(FRAME)
     assert isinstance(lazy, dd.Series)
     pd.testing.assert_series_equal(lazy.compute(), expected.predict(DATA))
+    pd.testing.assert_frame_equal(fit.predict_ci(FRAME).compute(), expected.predict_ci(DATA))
     chances = expected.predict_proba(FRAME, [0, 1]).compute()
     pd.testing.assert_frame_equal(chances, expected.predict_proba(DATA, [0, 1]))
 

@@ -37,6 +37,7 @@ from glmfast.formula.evaluate import evaluate_numbers
 from glmfast.formula.limits import MAX_LEVELS
 from glmfast.formula.sample import Sample, sample_of
 from glmfast.formula.syntax import Node, names_in
+from glmfast.inputs.clusters import split_clusters
 from glmfast.inputs.training import Arguments, Model, Rows, read_training
 
 
@@ -123,15 +124,17 @@ def _plan(arguments: Arguments) -> tuple[Recipe, Any]:
         for role in ("weights", "freq_weights", "offset")
         if (value := getattr(arguments, role)) is not None
     ]
-    for role, value in vectors:
-        if not isinstance(value, str | Real):
+    clusters = split_clusters(arguments.cluster)
+    given = [*vectors, *(("cluster", cluster) for cluster in clusters)]
+    for role, value in given:
+        if not isinstance(value, str if role == "cluster" else str | Real):
             raise DataError(f"with a Dask frame, {role}= must be the name of one of its columns")
     parts = formula.expand(table)
     nodes = [formula.response, *(n for part in parts for n in (*part.variables, *part.offsets))]
     used = {name.name for node in nodes for name in names_in(node)}
-    used |= {value for _, value in vectors if isinstance(value, str)}
+    used |= {value for _, value in given if isinstance(value, str)}
     columns = tuple(name for name in map(str, table.names) if name in used)
-    recipe = Recipe(text, columns, tuple(vectors), arguments.missing)
+    recipe = Recipe(text, columns, tuple(vectors), tuple(clusters), arguments.missing)
     used |= {name for part in parts for name in part.removed}
     return recipe, frame[[name for name in table.names if str(name) in used]]
 

@@ -19,6 +19,7 @@ from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
 from glmfast.formula.missing import any_of, find_missing
 from glmfast.formula.scope import Learnt, Scope
 from glmfast.formula.syntax import Node
+from glmfast.inputs.clusters import VECTOR_NAMES, read_clusters
 from glmfast.inputs.parts import fill_parts
 from glmfast.inputs.response import Outcome, read_outcome
 from glmfast.inputs.training import Model, Rows, add_offsets, check_weights, product
@@ -34,6 +35,7 @@ class Recipe:
     formula: str
     columns: tuple[str, ...]
     vectors: tuple[tuple[str, Any], ...]
+    clusters: tuple[str, ...]
     missing: str
     learnt: tuple[tuple[str, Learnt], ...] = ()
     earlier: Recipe | None = None
@@ -74,10 +76,12 @@ class Piece:
 
 def count_rows(recipe: Recipe, frame: Any) -> Counted:
     whole = as_table(frame)
-    vectors = {
+    vectors: dict[str, Any] = {
         role: read_vector(value, role, whole, whole.n_rows, whole.index)
         for role, value in recipe.vectors
     }
+    if recipe.clusters:
+        vectors |= read_clusters(recipe.clusters, whole, has_columns=True)
     kept = np.ones(whole.n_rows, np.bool_)
     for role in ("weights", "freq_weights"):
         if role in vectors:
@@ -159,6 +163,7 @@ def read_rows(recipe: Recipe, model: Model, counted: Counted) -> Rows:
         weights if outcome.trials is None else outcome.trials,
         table,
         counted.scope.table.n_rows - table.n_rows,
+        tuple(as_factor(vectors[role]) for role in VECTOR_NAMES if role in vectors),
     )
 
 

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,11 +17,13 @@ from glmfast.distributed.fitting import fit_problem
 from glmfast.distributed.learning import SpreadRows, learn_model
 from glmfast.distributed.problem import View, survey_rows
 from glmfast.distributed.reading import Piece
+from glmfast.distributed.robust import robust_covariance
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, Totals, Tweedie
 from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.problem import Settings
 from glmfast.fitting.shapes import tweedie_loglik
+from glmfast.inputs.clusters import cluster_names
 from glmfast.inputs.response import warn_of_fractions
 from glmfast.inputs.training import Arguments
 from glmfast.progress import progress
@@ -35,6 +38,7 @@ def fit_frame(
     settings: Settings,
     read_start: Callable[[tuple[Any, ...]], Floats | None],
     firth: bool,
+    cov: str,
 ) -> GlmResult:
     """`read_start` takes the labels of the coefficients."""
     if firth or (isinstance(family, Tweedie) and family.power is None):
@@ -59,6 +63,9 @@ def fit_frame(
             fitted.checksum,
             False,
         )
+        if cov != "model":
+            plain = GlmResult(model, fitted.estimate, replace(figures))
+            figures.robust = robust_covariance(plain, rows, cov, cluster_names(arguments.cluster))
     if math.isnan(fitted.null_deviance) and any(spec.intercept for spec in model.specs):
         warn("the null model has no maximum that can be found over partitions; its deviance is NaN")
     warn_of_fractions(survey, model.response_name, family)

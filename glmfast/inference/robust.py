@@ -58,29 +58,48 @@ class ClusterSums:
 
 def robust_covariance(fit: GlmResult, kind: str, cluster_names: tuple[str, ...]) -> Covariance:
     estimate, data = fit._estimate, training_of(fit)
-    clusters = [cluster.drop_unused() for cluster in data.rows.clusters]
-    counts = tuple(len(cluster.levels) for cluster in clusters)
-    if 1 in counts:
-        raise DataError(f"the rows used all have the same {cluster_names[counts.index(1)]!r}")
     matrices = [predictor.matrix for predictor in data.rows.predictors]
-    scores, n_rows, n_columns = row_scores(data), fit.nobs, estimate.rank
-    if kind in ("HC2", "HC3") and not estimate.on_boundary:
+    scores = corrected_scores(fit, data, kind)
+    if not data.rows.clusters:
+        meat = sum_rows(estimate, matrices, [s * np.sqrt(data.frequencies) for s in scores])
+        return sandwich(fit, kind, (), meat)
+    scores = [s * data.frequencies for s in scores]
+    sums = [
+        sum_clusters(estimate, matrices, scores, cluster.codes, len(cluster.levels))
+        for cluster in clusterings(data.rows.clusters)
+    ]
+    return sandwich(fit, kind, cluster_names, sums)
+
+
+def corrected_scores(fit: GlmResult, data: Training, kind: str) -> list[Floats]:
+    scores = row_scores(data)
+    if kind in ("HC2", "HC3") and not fit._estimate.on_boundary:
         room = room_left(find_leverage(fit, data)) ** (0.5 if kind == "HC2" else 1)
         scores = [np.where(np.isnan(room), 0, scores[0] / room)]  # such a row has no residual
+    return scores
+
+
+def sandwich(
+    fit: GlmResult, kind: str, cluster_names: tuple[str, ...], sums: RowMeat | list[ClusterSums]
+) -> Covariance:
+    """From the sums over all rows, or those for each of the `clusterings`."""
+    estimate, n_rows, n_columns = fit._estimate, fit.nobs, fit._estimate.rank
     scale = 1.0 if n_rows > n_columns else math.nan
     if kind == "HC1" and n_rows > n_columns:
-        scale = (n_rows - bool(clusters)) / (n_rows - n_columns)
-    if not clusters:
-        meat = sum_rows(estimate, matrices, [s * np.sqrt(data.frequencies) for s in scores])
-        shares = [(1.0, of_rows(estimate, meat))]
+        scale = (n_rows - bool(cluster_names)) / (n_rows - n_columns)
+    if isinstance(sums, RowMeat):
+        counts, shares = [], [(1.0, of_rows(estimate, sums))]
     else:
-        scores, shares = [s * data.frequencies for s in scores], []
-        for sign, cluster in _clusterings(clusters):
-            count = len(cluster.levels)
-            sums = sum_clusters(estimate, matrices, scores, cluster.codes, count)
-            shares.append((sign * count / (count - 1), of_clusters(estimate, sums)))
+        counts = [len(part.coupled) for part in sums]
+        if 1 in counts:
+            raise DataError(f"the rows used all have the same {cluster_names[counts.index(1)]!r}")
+        # Two clusterings count their intersection twice, so it is taken off again.
+        shares = [
+            (sign * count / (count - 1), of_clusters(estimate, part))
+            for sign, count, part in zip((1, 1, -1), counts, sums, strict=False)
+        ]
     total = combine([(scale * share, part) for share, part in shares])
-    return replace(total, kind=kind, cluster_names=cluster_names, n_clusters=counts)
+    return replace(total, kind=kind, cluster_names=cluster_names, n_clusters=tuple(counts[:2]))
 
 
 def row_scores(data: Training) -> list[Floats]:
@@ -116,8 +135,8 @@ def sum_clusters(
     coupled = np.zeros((n_clusters, estimate.root.shape[1]))
     for rows, influence in weighted_products(matrices, scores, estimate.root):
         present, local = np.unique(codes[rows], return_inverse=True)
-        coupled[present] += _membership(local, len(present)) @ influence
-    own = _membership(codes, n_clusters) @ _own_scores(estimate, matrices, scores)
+        coupled[present] += membership(local, len(present)) @ influence
+    own = membership(codes, n_clusters) @ _own_scores(estimate, matrices, scores)
     return ClusterSums(coupled, sparse.csr_array(own))
 
 
@@ -170,13 +189,13 @@ def combine(shares: Sequence[tuple[float, Covariance]]) -> Covariance:
     )
 
 
-def _clusterings(clusters: list[Factor]) -> list[tuple[int, Factor]]:
-    """Two clusterings count their intersection twice, so it is taken off again."""
-    both = [
-        (-1, as_factor(a.codes.astype(np.int64) * len(b.levels) + b.codes))
+def clusterings(given: Sequence[Factor]) -> list[Factor]:
+    """The one or two that were given and, of two, their intersection."""
+    clusters = [cluster.drop_unused() for cluster in given]
+    return clusters + [
+        as_factor(a.codes.astype(np.int64) * len(b.levels) + b.codes)
         for a, b in itertools.combinations(clusters, 2)
     ]
-    return [*((1, cluster) for cluster in clusters), *both]
 
 
 def _spectral(basis: Floats, meat: Floats) -> Covariance:
@@ -196,6 +215,6 @@ def _own_scores(estimate: Estimate, matrices: Sequence[ModelMatrix], scores: lis
     return sparse.hstack(parts, format="csr")
 
 
-def _membership(codes: Array, n_clusters: int) -> Any:
+def membership(codes: Array, n_clusters: int) -> Any:
     layout = np.ones(len(codes)), codes.astype(np.intp), np.arange(len(codes) + 1)
     return sparse.csc_array(layout, shape=(n_clusters, len(codes)))

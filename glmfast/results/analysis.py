@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from glmfast.data.lazy import is_dask
+
 Scale = Literal["response", "link"]
 Residual = Literal["deviance", "response", "pearson", "working", "standardized", "quantile"]
 Adjustment = Literal["tukey", "sidak", "bonferroni", "holm", "fdr", "none"]
@@ -42,6 +44,10 @@ class Analysis:
         """
         from glmfast.inference.bands import predict_ci
 
+        if is_dask(data):
+            options = {"level": level, "scale": scale, "part": part}
+            frame: pd.DataFrame = self._lazily(Analysis.predict_ci, data, offset, **options)
+            return frame
         return predict_ci(self, data, level, scale, part, offset)
 
     def residuals(self: Any, kind: Residual = "deviance", *, rng: Any = None) -> Any:

@@ -1,0 +1,81 @@
+"""Sandwich covariances in one more pass. A cluster may have rows in several partitions."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from glmfast.arrays import Floats
+from glmfast.data import Factor, level_label
+from glmfast.distributed.learning import SpreadRows
+from glmfast.distributed.reading import Piece
+from glmfast.inference.robust import (
+    ClusterSums,
+    RowMeat,
+    clusterings,
+    corrected_scores,
+    membership,
+    sandwich,
+    sum_clusters,
+    sum_rows,
+)
+from glmfast.inference.training import Training
+from glmfast.results.covariance import Covariance
+from glmfast.results.prediction import linear_predictors
+from glmfast.results.result import GlmResult
+
+# The sums of some clusters, and a frame with the labels of each: one, or two for an intersection.
+_Labelled = tuple[pd.DataFrame, ClusterSums]
+
+
+def robust_covariance(
+    fit: GlmResult, rows: SpreadRows, kind: str, cluster_names: tuple[str, ...]
+) -> Covariance:
+    """`fit` is sent to the workers, so it must hold no rows."""
+    if not cluster_names:
+        return sandwich(fit, kind, (), rows.partitions.total(partial(_sum_rows, fit, kind)))
+    labelled = rows.partitions.reduce(
+        partial(_sum_clusters, fit, kind), lambda a, b: list(map(_join, a, b))
+    )
+    return sandwich(fit, kind, cluster_names, [sums for _, sums in labelled])
+
+
+def _scores(fit: GlmResult, kind: str, piece: Piece) -> tuple[Training, list[Any], list[Floats]]:
+    family, predictors = fit._fitted_family, piece.rows.predictors
+    etas = linear_predictors(fit._estimate.of_training_rows(), family, predictors)
+    data = Training(piece.rows, family, etas)
+    return data, [part.matrix for part in predictors], corrected_scores(fit, data, kind)
+
+
+def _sum_rows(fit: GlmResult, kind: str, piece: Piece) -> RowMeat:
+    data, matrices, scores = _scores(fit, kind, piece)
+    return sum_rows(fit._estimate, matrices, [s * np.sqrt(data.frequencies) for s in scores])
+
+
+def _sum_clusters(fit: GlmResult, kind: str, piece: Piece) -> list[_Labelled]:
+    data, matrices, scores = _scores(fit, kind, piece)
+    scores, given = [s * data.frequencies for s in scores], piece.rows.clusters
+    labelled = []
+    for cluster, factors in zip(clusterings(given), [*zip(given), given], strict=False):
+        firsts = np.unique(cluster.codes, return_index=True)[1]
+        labels = pd.DataFrame({k: _labels(factor[firsts]) for k, factor in enumerate(factors)})
+        sums = sum_clusters(fit._estimate, matrices, scores, cluster.codes, len(firsts))
+        labelled.append((labels, sums))
+    return labelled
+
+
+def _labels(factor: Factor) -> Any:
+    return np.array([*map(level_label, factor.levels)], object)[factor.codes]
+
+
+def _join(a: _Labelled, b: _Labelled) -> _Labelled:
+    labels = pd.concat([a[0], b[0]], ignore_index=True)
+    codes = labels.groupby(list(labels), sort=False).ngroup().to_numpy()
+    labels = labels.drop_duplicates()
+    add = membership(codes, len(labels))
+    own = sparse.csr_array(add @ sparse.vstack([a[1].own, b[1].own], format="csr"))
+    return labels, ClusterSums(add @ np.vstack([a[1].coupled, b[1].coupled]), own)
