@@ -18,6 +18,18 @@ from glmfast.families.links import Link
 from glmfast.kernel import compiled
 
 
+class LimitingOdds(list[Floats]):
+    """A separated multinomial's log odds, some of them infinite.
+
+    They cannot tell how the classes that beat the reference share a row. `logits` can: it has a
+    vector for the reference and then each part, finite for the classes that lead and else -inf.
+    """
+
+    def __init__(self, etas: Sequence[Floats], logits: Floats) -> None:
+        super().__init__(etas)
+        self.logits = logits
+
+
 class JointFamily(Family):
     """`etas` always has one vector for each part."""
 
@@ -91,7 +103,8 @@ class _WithZeros(JointFamily):
         theta = [np.full(len(y), math.log(self.shape))] if self.shape else []
         likelihood = compiled.CountLikelihood("log", self.zeros, bool(theta))
         # The limits of separated predictors, as far out as the mean's square stays finite.
-        deviance, remainder, *_ = likelihood.row_terms(y, np.clip([*etas, *theta], -340, 340))
+        clipped = np.clip([*self._filled(etas), *theta], -340, 340)
+        deviance, remainder, *_ = likelihood.row_terms(y, clipped)
         return np.asarray(compiled.count_log_probability(y) - (deviance + remainder) / 2)
 
     def counted_share(self, etas: Sequence[Floats]) -> Floats:
@@ -100,10 +113,14 @@ class _WithZeros(JointFamily):
 
     def mean(self, etas: Sequence[Floats]) -> Floats:
         """NaN where it depends on a part that the data leaves open."""
-        etas = [np.maximum(etas[0], -340), etas[1]]
+        etas = self._filled(etas)
         share = self.counted_share(etas)
         with np.errstate(invalid="ignore"):
             return np.where(share == 0, 0, share * self.link.inverse(etas[0]))
+
+    def _filled(self, etas: Sequence[Floats]) -> list[Floats]:
+        """Where one part makes a zero certain, any value of the other will do."""
+        raise NotImplementedError
 
 
 class ZeroInflated(_WithZeros):
@@ -118,6 +135,10 @@ class ZeroInflated(_WithZeros):
 
     def counted_share(self, etas: Sequence[Floats]) -> Floats:
         return Link.LOGIT.inverse(-etas[1])
+
+    def _filled(self, etas: Sequence[Floats]) -> list[Floats]:
+        is_zero = (etas[0] == -np.inf) | (etas[1] == np.inf)
+        return [np.where(is_zero, -np.inf, etas[0]), np.where(is_zero, np.inf, etas[1])]
 
 
 class Hurdle(_WithZeros):
@@ -134,6 +155,10 @@ class Hurdle(_WithZeros):
         log_zero = -self.count.row_term("deviance", np.zeros(len(etas[0])), etas[0]) / 2
         crossing = Link.LOGIT.inverse(etas[1])
         return np.where(crossing == 0, 0, crossing / -np.expm1(log_zero))
+
+    def _filled(self, etas: Sequence[Floats]) -> list[Floats]:
+        # A truncated count tends to 1 as its mean vanishes.
+        return [np.where(etas[1] == -np.inf, 0, np.maximum(etas[0], -340)), etas[1]]
 
 
 @dataclass(frozen=True, init=False)
@@ -179,5 +204,6 @@ class Multinomial(JointFamily):
         """The probabilities: a column for each class."""
         from scipy.special import softmax
 
-        log_odds = np.insert(etas, self.classes.index(self.reference), 0, axis=0)
+        first, *others = etas.logits if isinstance(etas, LimitingOdds) else (0, *etas)
+        log_odds = np.insert(others, self.classes.index(self.reference), first, axis=0)
         return np.asarray(softmax(log_odds, axis=0).T)

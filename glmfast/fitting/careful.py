@@ -22,7 +22,7 @@ from glmfast.fitting.separation import (
 )
 
 # Running out of this many steps is a sign of trouble, and running out of fewer the caller's wish.
-_ENOUGH_ITERATIONS = 100
+ENOUGH_ITERATIONS = 100
 
 
 def solve(problem: Problem, start: Floats | None = None) -> Estimate:
@@ -48,8 +48,8 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     separation = _suspect_separation(problem, beta)
     if separation:
         return _fit_limit(problem, separation)
-    if status == "exhausted" and problem.settings.max_iterations < _ENOUGH_ITERATIONS:
-        raise _no_convergence(problem)
+    if status == "exhausted" and problem.settings.max_iterations < ENOUGH_ITERATIONS:
+        raise no_convergence(problem)
     if problem.family.bound_sides(problem.y).any():
         return _fit_within_bounds(problem)
     return _fit_interior(problem, basis, beta)
@@ -76,7 +76,7 @@ def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
         if np.isfinite(mean_deviance):
             estimate = persist(problem, start, 1e-14 * mean_deviance)[1]
     if estimate is None:
-        raise _no_convergence(problem)
+        raise no_convergence(problem)
     return estimate
 
 
@@ -174,11 +174,11 @@ def _fit_within_bounds(problem: Problem) -> Estimate:
         return fit_on_boundary(problem, beta, touching, solve)
     beta, estimate = persist(problem, beta)
     if estimate is None:
-        raise _no_convergence(problem)
+        raise no_convergence(problem)
     return estimate
 
 
-def _no_convergence(problem: Problem) -> ConvergenceError:
+def no_convergence(problem: Problem) -> ConvergenceError:
     return ConvergenceError(
         f"the {problem.family.name} fit with the {problem.family.link} link did not converge "
         f"within max_iter={problem.settings.max_iterations}; raise max_iter, give start values, "

@@ -2,16 +2,209 @@
 
 from __future__ import annotations
 
-from glmfast.errors import ConvergenceError
-from glmfast.fitting.estimate import Estimate
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from glmfast.arrays import Floats
+from glmfast.errors import ConvergenceError, DataError
+from glmfast.families import Beta, Hurdle, ZeroInflated
+from glmfast.fitting.careful import ENOUGH_ITERATIONS, no_convergence
+from glmfast.fitting.estimate import Aliasing, Estimate, Limit
+from glmfast.fitting.fitted import Shape
+from glmfast.fitting.joint_limits import Face, Forms, forms_of
 from glmfast.fitting.newton import Attempt, run_newton
-from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import find_basis
+from glmfast.fitting.parts import Climb, by_part, climb, find_etas, select_columns
+from glmfast.fitting.persist import SHARES
+from glmfast.fitting.problem import Predictor, Problem
+from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.shapes import split_theta
+
+_SMALLEST_THETA = 1e-10  # a truncated count is then the logarithmic distribution, to as many digits
+_LOST_LOG_THETA = 28
+_LOST_LOG_PRECISION = 45  # the spread of y is then about 1e-10
+_MOST_ROUNDS = 30
+_ROWS_FOR_STARTS = 20_000
+_RANDOM_STARTS = 8
 
 
-def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
-    find_basis(problem.matrix, problem.settings.pool)
-    attempt = run_newton(problem, first.beta, patient=True)
-    if not attempt.estimate:
-        raise ConvergenceError(f"the {problem.family.name} fit did not converge")
-    return attempt.estimate
+def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape | None]:
+    """The estimate of the parts' coefficients, and theta if that is estimated."""
+    if problem.family.is_count and not problem.y.any():
+        raise DataError(
+            f"the response is zero in every row, so a {problem.family.name} model has no counts "
+            "to describe"
+        )
+    if first.status == "exhausted" and problem.settings.max_iterations < ENOUGH_ITERATIONS:
+        raise no_convergence(problem)
+    aliasing = _find_aliasing(problem)
+    if aliasing.columns.any():
+        problem = select_columns(problem, ~aliasing.columns)
+    start = first.beta if first.estimate and not aliasing.columns.any() else None
+    if problem.family.shape is None:
+        estimate, shape = _fit_with_theta(problem, start)
+    else:
+        estimate, shape = _finished(problem, _fit(problem, start)), None
+    if aliasing.columns.any():
+        parts = slice(-1 if shape else None)
+        aliasing = replace(aliasing, columns=aliasing.columns[parts], probe=aliasing.probe[parts])
+        estimate = estimate.with_aliased(aliasing)
+    return estimate, shape
+
+
+def _find_aliasing(problem: Problem) -> Aliasing:
+    matrices = [part.matrix for part in problem.predictors]
+    is_hurdle = isinstance(problem.family, Hurdle)
+    if is_hurdle:
+        matrices[0] = matrices[0].take(np.flatnonzero(problem.y))
+    bases = [find_basis(matrix, problem.settings.pool) for matrix in matrices]
+    probes = map(generic_combination, bases, matrices)
+    return Aliasing(np.hstack([*map(later_columns, bases)]), np.hstack([*probes]), is_hurdle)
+
+
+def _finished(problem: Problem, reached: Climb) -> Estimate:
+    if not reached.estimate:
+        raise ConvergenceError(
+            f"the {problem.family.name} fit did not converge, as the data hardly determines its "
+            f"{len(reached.beta)} parameters; simplify the model"
+        )
+    return reached.estimate
+
+
+def _is_as_good(one: Climb, other: Climb) -> bool:
+    return one.objective <= other.objective + 1e-9 * (1 + abs(other.objective))
+
+
+def _fit_with_theta(problem: Problem, start: Floats | None) -> tuple[Estimate, Shape]:
+    """An end of theta's range wins unless a value inside does better."""
+    parts = problem.predictors[:-1]
+    edge, theta = (
+        _fit(problem.with_predictors(parts, problem.family.with_shape(math.inf))),
+        math.inf,
+    )
+    inside = _fit(problem, start)
+    if isinstance(problem.family, Hurdle) and (not inside.estimate or inside.beta[-1] < -10):
+        held = Predictor.held(len(problem.y), math.log(_SMALLEST_THETA))
+        # The mean shrinks with theta, and their ratio stays.
+        level = _level_direction(problem)[:-1]
+        lowest = _fit(problem.with_predictors([*parts, held]), level * math.log(_SMALLEST_THETA))
+        if lowest.estimate and not _is_as_good(edge, lowest):
+            estimate = _with_vanishing_mean(lowest.estimate, level)
+            edge, theta = replace(lowest, estimate=estimate), _SMALLEST_THETA
+    if _is_as_good(edge, inside):
+        return _finished(problem, edge), Shape(theta, at_edge=True)
+    return split_theta(_finished(problem, inside))
+
+
+def _level_direction(problem: Problem) -> Floats:
+    """The coefficients that add 1 to the first predictor, or as near as may be."""
+    basis = find_basis(problem.matrix, problem.settings.pool)
+    own = basis.change @ basis.projection.coefficients(np.ones(len(problem.y)))
+    own[abs(own) * basis.sizes < 1e-7 * math.sqrt(len(problem.y))] = 0
+    return np.append(own, np.zeros(sum(part.matrix.n_columns for part in problem.others)))
+
+
+def _with_vanishing_mean(estimate: Estimate, level: Floats) -> Estimate:
+    """Predictions keep to the finite part, which belongs with the smallest theta."""
+    zeros = np.zeros(len(level))
+    limit = estimate.limit or Limit(zeros, zeros, zeros, 0, 0)
+    with np.errstate(invalid="ignore"):
+        values = limit.values + np.where(level, np.copysign(np.inf, -level), 0)
+    return replace(estimate, limit=replace(limit, values=values))
+
+
+def _fit(problem: Problem, start: Floats | None = None) -> Climb:
+    """The highest peak or limit that the starts lead to."""
+    forms, climbs = forms_of(problem), []
+    for beta in _starts(problem, start):
+        face = forms.interior(len(beta))
+        climbs.append(_advance(forms, face, Climb(beta, math.inf, 0), SHARES[0]))
+    best, *others = sorted(climbs, key=lambda reached: round(reached.objective, 6))
+    best = _settle(forms, best)
+    for other in others:
+        if best.estimate or _has_lost_theta(problem, best):
+            break
+        settled = _settle(forms, other)
+        best = settled if _is_as_good(settled, best) else best
+    return best
+
+
+def _starts(problem: Problem, given: Floats | None) -> Iterator[Floats]:
+    """Only the zero-inflated likelihood has several peaks, which differ in the zero part."""
+    if given is not None:
+        yield given
+    is_inflated = isinstance(problem.family, ZeroInflated)
+    if given is not None and not is_inflated:
+        return
+    unmoved = replace(problem, settings=replace(problem.settings, max_iterations=0))
+    usual = run_newton(unmoved).beta
+    yield usual
+    if (
+        not is_inflated
+        or len(problem.y) > _ROWS_FOR_STARTS
+        or not problem.others[0].matrix.n_columns
+    ):
+        return
+    # A hurdle's fit takes every zero for structural.
+    hurdle = problem.with_predictors(problem.predictors, Hurdle(_count_name(problem)))
+    hurdle.settings = replace(problem.settings, max_iterations=4)
+    count, zero, *theta = by_part(problem, run_newton(hurdle, patient=True).beta)
+    yield np.hstack([count, -zero, *theta])
+    count, _, *theta = by_part(problem, usual)
+    basis = find_basis(problem.others[0].matrix, problem.settings.pool)
+    rng = np.random.default_rng(0)
+    for _ in range(_RANDOM_STARTS // 2 if basis.matrix.blocks else 0):
+        column = basis.combination(rng.normal(size=basis.matrix.n_columns), problem.settings.pool)
+        for sign in (1, -1):
+            target = 3 * sign * (column - column.mean()) / (column.std() or 1) - 4
+            yield np.hstack([count, basis.change @ basis.projection.coefficients(target), *theta])
+
+
+def _count_name(problem: Problem) -> str:
+    return "negative_binomial" if problem.family.shape is None else "poisson"
+
+
+def _advance(forms: Forms, face: Face, start: Climb, share: float) -> Climb:
+    etas = forms.pinned(find_etas(forms.problem, start.beta), face.sides)
+    return climb(forms.problem, start, etas, face.kept, share)
+
+
+def _has_lost_theta(problem: Problem, reached: Climb) -> bool:
+    has_theta = problem.family.shape is None and problem.others[-1].matrix.n_columns
+    return bool(has_theta and abs(reached.beta[-1]) > _LOST_LOG_THETA)
+
+
+def _settle(forms: Forms, reached: Climb) -> Climb:
+    """Climb on, and put at their limit the forms that drift, until the rest has a maximum."""
+    problem, face, n_climbs = forms.problem, forms.interior(len(reached.beta)), 1
+    for _ in range(_MOST_ROUNDS):
+        if _has_lost_theta(problem, reached) or not np.isfinite(reached.objective):
+            break
+        etas = find_etas(problem, reached.beta)
+        if isinstance(problem.family, Beta):
+            _refuse_exact_fit(etas[1])
+        for suspects in forms.suspects(etas, reached.estimate is not None):
+            if further := forms.find_face(face, suspects, etas):
+                start = replace(reached, beta=further.finite_part(reached.beta))
+                there = _advance(forms, further, start, SHARES[1])
+                if _is_as_good(there, reached):
+                    face, reached, n_climbs = further, there, 1
+                    break
+        else:
+            if reached.estimate:
+                return replace(reached, estimate=replace(reached.estimate, limit=face.limit))
+            if n_climbs == len(SHARES):
+                break
+            reached, n_climbs = _advance(forms, face, reached, SHARES[n_climbs]), n_climbs + 1
+    return replace(reached, estimate=None)
+
+
+def _refuse_exact_fit(log_precision: Floats) -> None:
+    if n_rows := np.count_nonzero(log_precision > _LOST_LOG_PRECISION):
+        raise DataError(
+            f"the model fits {n_rows:,} of the {len(log_precision):,} rows exactly, so their "
+            "precision has no finite estimate: the response is constant, or a group with its own "
+            "precision has too few distinct values; simplify the model"
+        )

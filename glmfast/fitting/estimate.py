@@ -28,6 +28,7 @@ class Aliasing:
 
     columns: Mask
     probe: Floats
+    skips_zeros: bool = False  # a hurdle's count part was fitted to the positive rows alone
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ class Limit:
     probe: Floats
     noise: float
     n_rows: int
-    empties_zero_part: bool = False  # some rows' probability of a structural zero goes to 0
+    empties_zero_part: float = 0.0  # the share of rows in which structural zeros die out
 
     def leaves_open(self, matrix: ModelMatrix) -> Mask:
         """The rows whose eta the finite part does not determine."""
@@ -79,8 +80,8 @@ class Estimate:
         return len(self.beta) - (int(self.aliasing.columns.sum()) if self.aliasing else 0)
 
     def of_training_rows(self) -> Estimate:
-        """They are all estimable, so need no test of that."""
-        return replace(self, aliasing=None)
+        """Those that a part was fitted to are estimable, so need no test of that."""
+        return self if self.aliasing and self.aliasing.skips_zeros else replace(self, aliasing=None)
 
     def of_columns(self, columns: slice) -> Estimate:
         """The same fit, for one predictor's coefficients alone."""
@@ -90,7 +91,8 @@ class Estimate:
             beta=self.beta[columns],
             root=self.root[columns],
             own=self.own[columns],
-            aliasing=aliasing and Aliasing(aliasing.columns[columns], aliasing.probe[columns]),
+            aliasing=aliasing
+            and replace(aliasing, columns=aliasing.columns[columns], probe=aliasing.probe[columns]),
             limit=limit
             and replace(
                 limit,

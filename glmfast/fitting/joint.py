@@ -8,38 +8,54 @@ from dataclasses import replace
 import numpy as np
 
 from glmfast.arrays import Floats
+from glmfast.design.products import multiplier
 from glmfast.errors import GlmfastError
-from glmfast.families import Multinomial
+from glmfast.families import Multinomial, ZeroInflated
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Fitted, Shape
 from glmfast.fitting.newton import Attempt, joint_loglik, run_newton
 from glmfast.fitting.problem import Predictor, Problem
+from glmfast.fitting.shapes import split_theta
 from glmfast.fitting.solve import NULL_TOLERANCE
+
+_USUAL_ITERATIONS = 20
+_FEW_ROWS = 2_000
 
 
 def fit_joint(problem: Problem, start: Floats | None) -> Fitted:
     """An estimated theta is the problem's last predictor."""
     has_theta = problem.family.shape is None
     attempt = run_newton(problem, np.append(start, 0) if has_theta and start is not None else start)
-    estimate = _finish(problem, attempt)
-    loglik, shape = joint_loglik(problem, estimate), None
-    if has_theta:
-        shape, estimate = _read_theta(estimate), estimate.of_columns(slice(-1))
+    if start is not None and not attempt.estimate:  # which may be all the trouble
+        return fit_joint(problem, None)
+    estimate, shape = _finish(problem, attempt)
+    loglik = joint_loglik(problem, estimate)
     estimate = replace(estimate, deviance=-2 * loglik)
     return Fitted(estimate, _null_deviance(problem), attempt.fit.take_checksum(), loglik, shape)
 
 
-def _finish(problem: Problem, attempt: Attempt) -> Estimate:
-    if attempt.estimate:
-        return attempt.estimate
+def _finish(problem: Problem, attempt: Attempt) -> tuple[Estimate, Shape | None]:
+    estimate = attempt.estimate
+    if estimate and not _is_doubtful(problem, estimate):
+        return split_theta(estimate) if problem.family.shape is None else (estimate, None)
     from glmfast.fitting.careful_joint import solve_carefully  # loads SciPy's optimisers
 
     return solve_carefully(problem, attempt)
 
 
-def _read_theta(estimate: Estimate) -> Shape:
-    theta = math.exp(estimate.beta[-1])
-    return Shape(theta, theta * float(np.linalg.norm(estimate.root[-1])))
+def _is_doubtful(problem: Problem, estimate: Estimate) -> bool:
+    """Whether rounding may have ended a drift, or a vague part may have a higher peak elsewhere."""
+    if estimate.n_iterations > _USUAL_ITERATIONS:
+        return True
+    if problem.family.shape is None and np.square(estimate.root[-1]).sum() > 1:
+        return True
+    zero, first = problem.predictors[-1 - (problem.family.shape is None)], problem.matrix.n_columns
+    if not isinstance(problem.family, ZeroInflated) or len(problem.y) > _FEW_ROWS:
+        return False
+    own = estimate.of_columns(slice(first, first + zero.matrix.n_columns))
+    return bool(
+        multiplier(zero.matrix, problem.settings.pool).variances(own.root, own.own).max() > 1
+    )
 
 
 def _null_deviance(problem: Problem) -> float:
@@ -58,6 +74,6 @@ def _null_deviance(problem: Problem) -> float:
         ]
     )
     try:
-        return -2 * joint_loglik(null, _finish(null, run_newton(null, tolerance=NULL_TOLERANCE)))
+        return -2 * joint_loglik(null, _finish(null, run_newton(null, tolerance=NULL_TOLERANCE))[0])
     except GlmfastError:
         return math.nan

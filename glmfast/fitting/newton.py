@@ -64,8 +64,10 @@ def run_newton(
     if not inflation < _MOST_INFLATION:
         return Attempt(fit, "singular", None)
     totals = fit.totals
-    # With as many independent columns as rows, what is left of the deviance is rounding.
-    deviance = max(totals["deviance"], 0.0) if len(own) < len(problem.y) or problem.others else 0.0
+    deviance = totals["deviance"]  # a hurdle's can be negative
+    if not problem.others:
+        # With as many independent columns as rows, what is left of the deviance is rounding.
+        deviance = max(deviance, 0.0) if len(own) < len(problem.y) else 0.0
     estimate = Estimate(fit.coefficients, root, own, deviance, totals["pearson"], fit.n_iterations)
     estimate.remainder = totals["remainder"]
     return Attempt(fit, status, estimate)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Floats
-from glmfast.design.blocks import Dense
+from glmfast.design.blocks import Dense, ModelMatrix
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import run_newton
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import WEAK_SHARE, find_basis
+from glmfast.fitting.rank import WEAK_SHARE, Basis, find_basis
 
 # For each round. Many columns that are each a little weak can add up to a large inflation.
 SHARES = (WEAK_SHARE, 0.01, 0.1, 0.1, 0.1, 0.1)
@@ -31,12 +31,15 @@ class Point:
 
 def rebase(problem: Problem, point: Point, weights: Floats, share: float) -> tuple[Problem, Any]:
     """The problem of the move from a point, in columns X @ change that suit the weights."""
-    matrix = problem.matrix
+    basis = weighted_basis(problem.matrix, problem.settings.pool, weights, share)
+    return problem.with_matrix(basis.matrix).with_offset(point.eta), basis.change
+
+
+def weighted_basis(matrix: ModelMatrix, pool: Any, weights: Floats, share: float) -> Basis:
     if matrix.intercept:  # else the kernel would shift columns that are to vanish on heavy rows
         constant = Dense(np.ones(matrix.n_rows), 0)
         matrix = replace(matrix, intercept=False, blocks=(constant, *matrix.blocks))
-    basis = find_basis(matrix, problem.settings.pool, weights, share)
-    return problem.with_matrix(basis.matrix).with_offset(point.eta), basis.change
+    return find_basis(matrix, pool, weights, share)
 
 
 def persist(problem: Problem, beta: Floats, decrement: float = 0) -> tuple[Floats, Estimate | None]:

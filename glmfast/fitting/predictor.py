@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from glmfast.arrays import Floats
@@ -33,3 +35,27 @@ def linear_predictor(
     if estimate.aliasing:
         eta[cancellation(matrix, estimate.aliasing.probe, 1) > _CANCELLED] = np.nan
     return eta
+
+
+def leading_logits(estimate: Estimate, family: Family, matrix: ModelMatrix) -> Floats:
+    """Of a separated multinomial, the reference first: finite for the classes that lead a row."""
+    limit, width = estimate.limit, matrix.n_columns
+    assert limit
+
+    def by_class(columns: ModelMatrix, vector: Floats) -> Floats:
+        products = [multiply(columns, own) for own in vector.reshape(-1, width)]
+        return np.array([np.zeros(matrix.n_rows), *products])
+
+    leader = by_class(matrix, limit.direction).argmax(axis=0)[None]
+
+    def gaps(vector: Floats, floor: float) -> Floats:
+        """From the leader, over the size of the terms."""
+        values, sizes = by_class(matrix, vector), by_class(matrix.absolute(), abs(vector))
+        sizes += np.take_along_axis(sizes, leader, 0) + floor
+        return np.asarray(abs(values - np.take_along_axis(values, leader, 0)) / sizes)
+
+    logits = by_class(matrix, estimate.beta)
+    first = replace(estimate, limit=None).of_columns(slice(width))
+    logits[0, np.isnan(linear_predictor(first, family, matrix, None))] = np.nan
+    beaten = np.where(gaps(limit.direction, 1e-300) > _ROUNDING, -np.inf, np.nan)
+    return np.where(gaps(limit.probe, 1) > limit.noise, beaten, logits)

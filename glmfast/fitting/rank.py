@@ -41,8 +41,11 @@ class Basis:
 
     def generic_column(self, pool: Any) -> Floats:
         """A combination of the columns in which each has a like share, whatever its unit."""
+        return self.combination(np.random.default_rng(0).uniform(1, 2, self.matrix.n_columns), pool)
+
+    def combination(self, shares: Floats, pool: Any) -> Floats:
+        """Of the columns, each centred beside an intercept and scaled to length 1."""
         projection = self.projection
-        shares = np.random.default_rng(0).uniform(1, 2, self.matrix.n_columns)
         beta = shares / np.sqrt(projection.squares)
         if self.matrix.intercept:
             beta[0] -= projection.shifts @ beta

@@ -15,10 +15,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from glmfast.arrays import Floats, Indices, Mask
+from glmfast.design.blocks import ModelMatrix
 from glmfast.fitting.cone import Cone
 from glmfast.fitting.estimate import Limit, cancellation
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import find_basis, generic_combination
+from glmfast.fitting.rank import Basis, find_basis, generic_combination
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +55,17 @@ def sides_of_separated(problem: Problem) -> Floats:
 
 def find_separation(problem: Problem, suspects: Mask, eta: Floats) -> Separation | None:
     """The largest set among the suspects that is separated. X has full rank."""
-    matrix = problem.matrix
     sides = sides_of_separated(problem)
+    return separate(problem.matrix, sides, suspects, eta, problem.settings.pool)
+
+
+def separate(
+    matrix: ModelMatrix, sides: Floats, suspects: Mask, eta: Floats, pool: Any
+) -> Separation | None:
+    """The most suspects that one direction takes to their sides, while the other rows stay."""
     while suspects.any():
         finite = matrix.take(np.flatnonzero(~suspects))
-        basis = find_basis(finite, problem.settings.pool)
+        basis = find_basis(finite, pool)
         if not basis.null.shape[1]:
             return None
         rows = np.flatnonzero(suspects)
@@ -66,14 +73,21 @@ def find_separation(problem: Problem, suspects: Mask, eta: Floats) -> Separation
         margins = np.clip(np.nan_to_num(sides[rows] * eta[rows]), 1e-3, 1e12)
         positive, parts = _explore(_exact_product(signed, basis.null), margins)
         if positive.all():
-            probe = generic_combination(basis, finite)
             values, direction = _describe(parts, basis.null)
-            noise = 1e-14 + 10 * cancellation(finite, probe, 1).max(initial=0)
-            return Separation(suspects, Limit(values, direction, probe, noise, len(rows)))
+            return Separation(suspects, describe_limit(basis, finite, values, direction, len(rows)))
         # The rank of the rows that stay finite then confirms what the programme found.
         suspects = np.zeros_like(suspects)
         suspects[rows[positive]] = True
     return None
+
+
+def describe_limit(
+    basis: Basis, finite: ModelMatrix, values: Floats, direction: Floats, n_rows: int
+) -> Limit:
+    """`basis` is that of the rows that stay finite."""
+    probe = generic_combination(basis, finite)
+    noise = 1e-14 + 10 * cancellation(finite, probe, 1).max(initial=0)
+    return Limit(values, direction, probe, noise, n_rows)
 
 
 def _exact_product(left: Any, right: Any) -> Any:

@@ -74,6 +74,13 @@ def tweedie_loglik(y: Floats, weights: Floats | None, power: float, deviance: fl
     return float(-(total + (weights[positive] * remainders).sum()) / 2)
 
 
+def split_theta(estimate: Estimate) -> tuple[Estimate, Shape]:
+    """For a joint estimate whose last coefficient is log theta."""
+    theta = math.exp(estimate.beta[-1])
+    std_error = theta * float(np.linalg.norm(estimate.root[-1]))
+    return estimate.of_columns(slice(-1)), Shape(theta, std_error)
+
+
 def _at_shape(problem: Problem, shape: float) -> Problem:
     return problem.with_predictors(problem.predictors[:1], problem.family.with_shape(shape))
 
@@ -100,7 +107,11 @@ def _take_turns(
         fixed, estimate = fit = _fit_at(problem, shape, start)
         profile = find_shape(_hold_means(problem, fixed.family, estimate))
         last_change = change
-        change = 0 if profile.shape.value == shape else abs(math.log(profile.shape.value / shape))
+        change = (
+            0
+            if profile.shape.value == shape
+            else abs(math.log(profile.shape.value) - math.log(shape))
+        )
         # A shape that the data hardly determines is found with some noise.
         if change < 1e-10 or last_change <= change < 1e-6:
             estimate.n_iterations += turn

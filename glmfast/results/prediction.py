@@ -12,8 +12,9 @@ import pandas as pd
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, Multinomial
+from glmfast.families.joint import LimitingOdds
 from glmfast.fitting.estimate import Estimate
-from glmfast.fitting.predictor import linear_predictor
+from glmfast.fitting.predictor import leading_logits, linear_predictor
 from glmfast.fitting.problem import Predictor
 from glmfast.kernel import compiled
 
@@ -24,13 +25,15 @@ def linear_predictors(
     estimate: Estimate, family: Family, predictors: Sequence[Predictor]
 ) -> list[Floats]:
     """One vector for each part."""
-    if len(predictors) == 1:
+    if len(predictors) == 1 and not isinstance(family, Multinomial):
         return [linear_predictor(estimate, family, predictors[0].matrix, predictors[0].offset)]
     etas, start = [], 0
     for part in predictors:
         own = estimate.of_columns(slice(start, start + part.matrix.n_columns))
         etas.append(linear_predictor(own, family, part.matrix, part.offset))
         start += part.matrix.n_columns
+    if estimate.limit and isinstance(family, Multinomial):
+        return LimitingOdds(etas, leading_logits(estimate, family, predictors[0].matrix))
     return etas
 
 
@@ -53,9 +56,9 @@ def on_scale(family: Family, etas: list[Floats], scale: str, part: Any) -> tuple
         return (values, labels) if part is None else (values[:, labels.index(part)], None)
     if part is None:
         mean = family.mean(etas)
-        return mean if scale == "response" else family.link(mean) if family.is_count else etas[
-            0
-        ], None
+        if scale == "response":
+            return mean, None
+        return family.link(mean) if family.is_count else etas[0], None
     k = labels.index(part)
     return family.part_links[k].inverse(etas[k]) if scale == "response" else etas[k], None
 

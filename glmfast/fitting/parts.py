@@ -1,0 +1,90 @@
+"""A joint problem's coefficients and linear predictors, part by part."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from glmfast.arrays import Array, Floats, Mask
+from glmfast.design.blocks import ModelMatrix
+from glmfast.design.products import multiplier
+from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.newton import run_newton
+from glmfast.fitting.persist import weighted_basis
+from glmfast.fitting.problem import Predictor, Problem
+from glmfast.fitting.rank import WEAK_SHARE
+
+_STEPS_AT_A_TIME = 40  # enough to take a drifting predictor as far as rounding can tell
+
+
+@dataclass(frozen=True, slots=True)
+class Climb:
+    """Where Newton's method stands. `estimate` is there if that is a maximum."""
+
+    beta: Floats
+    objective: float  # minus twice the log-likelihood, less the survey's constant
+    n_iterations: int
+    estimate: Estimate | None = None
+
+
+def by_part(problem: Problem, vector: Array) -> list[Array]:
+    widths = [part.matrix.n_columns for part in problem.predictors]
+    return np.split(vector, np.cumsum(widths)[:-1])
+
+
+def find_etas(problem: Problem, beta: Floats) -> Floats:
+    """A row for each predictor."""
+    pairs = zip(problem.predictors, by_part(problem, beta), strict=True)
+    pool = problem.settings.pool
+    return np.array([multiplier(part.matrix, pool)(own, part.offset, True) for part, own in pairs])
+
+
+def select_columns(problem: Problem, kept: Mask) -> Problem:
+    """Parts that shared a matrix and keep the same columns still share one."""
+    shared: dict[tuple[int, bytes], ModelMatrix] = {}
+    parts = [
+        replace(
+            part,
+            matrix=shared.setdefault((id(part.matrix), own.tobytes()), part.matrix.select(own)),
+        )
+        for part, own in zip(problem.predictors, by_part(problem, kept), strict=True)
+    ]
+    return problem.with_predictors(parts)
+
+
+def climb(problem: Problem, start: Climb, etas: Floats, kept: Mask, share: float) -> Climb:
+    """Move the kept coefficients from `start`, where the predictors are `etas`, in a good basis.
+
+    At `WEAK_SHARE` the basis ignores the curvature, so that parts can share it.
+    """
+    moving, pool = select_columns(problem, kept), problem.settings.pool
+    plain = np.ones(len(problem.y))
+    terms = problem.response.likelihood.row_terms(problem.y, etas, False)[2 + len(etas) :]
+    bases, parts, changes = {}, [], []
+    for a, part in enumerate(moving.predictors):
+        matrix, key = part.matrix, id(part.matrix) if share == WEAK_SHARE else a
+        change = sparse.eye_array(matrix.n_columns)
+        if matrix.blocks:
+            if key not in bases:
+                curvature = np.nan_to_num(terms[a * (a + 3) // 2], posinf=0)
+                weights = plain if share == WEAK_SHARE else curvature + 1e-100
+                weights = weights if problem.weights is None else weights * problem.weights
+                bases[key] = weighted_basis(matrix, pool, weights, share)
+            matrix, change = bases[key].matrix, bases[key].change
+        parts.append(Predictor(matrix, etas[a]))
+        changes.append(change)
+    change = sparse.eye_array(len(kept), format="csc")[:, kept] @ sparse.block_diag(changes, "csc")
+    step = problem.with_predictors(parts)
+    step.settings = replace(problem.settings, max_iterations=_STEPS_AT_A_TIME)
+    attempt = run_newton(step, np.zeros(kept.sum()), patient=True)
+    beta, totals = start.beta + change @ attempt.beta, attempt.fit.totals
+    n_iterations = start.n_iterations + attempt.fit.n_iterations
+    estimate = attempt.estimate and replace(
+        attempt.estimate.in_basis(change), beta=beta, n_iterations=n_iterations
+    )
+    objective = totals["deviance"] + totals["remainder"]
+    return Climb(
+        beta, np.inf if attempt.status == "infeasible" else objective, n_iterations, estimate
+    )
