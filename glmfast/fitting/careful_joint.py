@@ -23,7 +23,7 @@ from glmfast.fitting.rank import find_basis, generic_combination, later_columns
 from glmfast.fitting.shapes import split_theta
 
 _SMALLEST_THETA = 1e-10  # a truncated count is then the logarithmic distribution, to as many digits
-_LOST_LOG_THETA = 28
+_LOST_LOG_THETA = 25  # below 1, or above the largest count
 _LOST_LOG_PRECISION = 45  # the spread of y is then about 1e-10
 _MOST_ROUNDS = 30
 _ROWS_FOR_STARTS = 20_000
@@ -51,6 +51,7 @@ def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape |
         parts = slice(-1 if shape else None)
         aliasing = replace(aliasing, columns=aliasing.columns[parts], probe=aliasing.probe[parts])
         estimate = estimate.with_aliased(aliasing)
+    estimate.n_iterations += first.fit.n_iterations
     return estimate, shape
 
 
@@ -173,7 +174,8 @@ def _advance(forms: Forms, face: Face, start: Climb, share: float) -> Climb:
 
 def _has_lost_theta(problem: Problem, reached: Climb) -> bool:
     has_theta = problem.family.shape is None and problem.others[-1].matrix.n_columns
-    return bool(has_theta and abs(reached.beta[-1]) > _LOST_LOG_THETA)
+    highest = _LOST_LOG_THETA + math.log1p(problem.response.survey["largest"])
+    return bool(has_theta and not -_LOST_LOG_THETA < reached.beta[-1] < highest)
 
 
 def _settle(forms: Forms, reached: Climb) -> Climb:

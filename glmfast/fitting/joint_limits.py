@@ -151,7 +151,8 @@ class _InflatedForms(_HurdleForms):
 
     def suspects(self, etas: Floats, has_converged: bool) -> Iterator[Floats]:
         """One part may give up a zero to the other, if that serves other rows."""
-        yield from super().suspects(etas, has_converged)
+        if not has_converged:  # all at once, as only one part of a certain zero need drift
+            yield self.rising
         sides = self._of_parts(*np.sign(etas[:2]))
         sides *= (sides == self.rising) | (self.problem.y == 0)
         for distance in (20,) if has_converged else (6, 20):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,8 @@ _POWERS = (1.01, 1.99)  # nearer to 1 the likelihood has a peak for every lattic
 _LOG_THETAS = np.arange(-12, 30, dtype=np.float64)
 _FEW_ROWS = 20_000
 _MOST_TURNS = 200
+# On few rows, chance gives the likelihood further peaks at low powers.
+_ROWS_FOR_PEAKS, _LOW_POWERS = 50, (1.05, 1.02)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +61,19 @@ def fit_tweedie(problem: Problem, start: Floats | None) -> Fitted:
     """`problem` has the log dispersion and the power as its second and third predictors."""
     if not problem.y.any():
         raise DataError("the response is zero in every row, so the power cannot be estimated")
+    fitted = _fit_from_power(problem, 1.5, start)
+    assert fitted.shape
+    if len(problem.y) <= _ROWS_FOR_PEAKS and fitted.shape.value < 1.3:
+        for power in _LOW_POWERS:
+            with suppress(ConvergenceError):
+                other = _fit_from_power(problem, power, start)
+                fitted = max(fitted, other, key=lambda fit: round(fit.loglik or 0, 8))
+    return fitted
+
+
+def _fit_from_power(problem: Problem, power: float, start: Floats | None) -> Fitted:
     known: list[Floats] = []
-    return _take_turns(problem, 1.5, lambda held: _best_power(held, known), start)
+    return _take_turns(problem, power, lambda held: _best_power(held, power, known), start)
 
 
 def tweedie_loglik(y: Floats, weights: Floats | None, power: float, deviance: float) -> float:
@@ -135,34 +149,43 @@ def _read_theta(problem: Problem, attempt: Attempt) -> _Profile:
     return _Profile(Shape(theta, std_error), joint_loglik(problem, attempt.estimate))
 
 
+def _best_of(held: Problem, points: Floats) -> tuple[Floats, float]:
+    """The likeliest row of `points`, and its objective."""
+    fit, objectives = prepare_fit(held), []
+    for point in points:
+        fit.evaluate(point)
+        objectives.append(fit.totals["deviance"] + fit.totals["remainder"])
+    return points[np.nanargmin(objectives)], float(np.nanmin(objectives))
+
+
 def _best_theta(held: Problem) -> _Profile:
     if not len(held.y):
         return _Profile(Shape(math.inf, at_edge=True), 0.0)
     assert held.offset is not None
     deviance = _at_shape(held, math.inf).row_term("deviance", held.offset).sum()
     best = _Profile(Shape(math.inf, at_edge=True), held.response.survey["constant"] - deviance / 2)
-    point, objectives = prepare_fit(held), []
-    for log_theta in _LOG_THETAS:
-        point.evaluate([log_theta])
-        objectives.append(point.totals["deviance"] + point.totals["remainder"])
-    if np.nanmin(objectives) < deviance * (1 - 1e-12):
-        attempt = run_newton(held, _LOG_THETAS[[np.nanargmin(objectives)]], patient=True)
+    start, objective = _best_of(held, _LOG_THETAS[:, None])
+    if objective < deviance * (1 - 1e-12):
+        attempt = run_newton(held, start, patient=True)
         if attempt.estimate:
             return _read_theta(held, attempt)
-        if np.nanmin(objectives) < deviance * (1 - 1e-9):
+        if objective < deviance * (1 - 1e-9):
             raise ConvergenceError("theta has no estimate; give it a value")
     return best
 
 
-def _best_power(held: Problem, known: list[Floats]) -> _Profile:
+def _best_power(held: Problem, first: float, known: list[Floats]) -> _Profile:
     """`known` keeps the last log dispersion and power, to start from."""
     assert held.offset is not None
     n_rows = len(held.y)
     if not known:
-        deviance = _at_shape(held, 1.5).row_term("deviance", held.offset).sum()
-        if not deviance > 1e-20 * held.response.survey["weight"] * np.sqrt(held.y).mean():
+        deviance = _at_shape(held, first).row_term("deviance", held.offset).sum()
+        if not deviance > 1e-20 * held.response.survey["weight"] * (held.y ** (2.0 - first)).mean():
             raise DataError("the model fits exactly, so the power cannot be estimated; give it")
-        known.append(np.array([math.log(deviance / held.response.survey["weight"]), 1.5]))
+        start = np.array([math.log(deviance / held.response.survey["weight"]), first])
+        if first in _LOW_POWERS:  # where the peaks lie close together in the dispersion
+            start = _best_of(held, start + np.linspace([-1, 0], [1, 0], 81))[0]
+        known.append(start)
     attempt = run_newton(held, known[0])
     if attempt.status != "converged" and _POWERS[0] < attempt.beta[1] < _POWERS[1]:
         attempt = run_newton(held, attempt.beta, patient=True)
@@ -172,6 +195,9 @@ def _best_power(held: Problem, known: list[Floats]) -> _Profile:
         held = held.with_predictors([*held.predictors[:2], Predictor.held(n_rows, power)])
         attempt = run_newton(held, attempt.beta[:1], patient=True)
     if not attempt.estimate:
-        raise ConvergenceError("the Tweedie power has no estimate; give it a value")
+        raise ConvergenceError(
+            f"the Tweedie power cannot be estimated from {np.count_nonzero(held.y):,} positive "
+            "responses; give it a value"
+        )
     known[0] = np.array([attempt.beta[0], power])
     return _Profile(Shape(power, at_edge=at_edge), joint_loglik(held, attempt.estimate))
