@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fresh_process import output_of, run_python
+from joint_models import JOINT_MODELS
 from models import BY_NAME, MODELS, assert_same_fit, every_model
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -52,7 +53,7 @@ def large_cases():
 def cases_and_fits():
     cases = large_cases() | {
         str(model): (("y ~ x + z + a", model.data()), {"family": model.family, "weights": "w"})
-        for model in MODELS
+        for model in [*MODELS, *JOINT_MODELS]
     }
     return cases, {name: gf.glm(*given, **options) for name, (given, options) in cases.items()}
 
@@ -97,6 +98,11 @@ def test_thread_counts_agree_on_every_storage(name):
 def test_thread_counts_agree_on_every_model(model):
     X = large_cases()["rows"][0][0]
     assert_threads_agree((X, model.response(X)), {"family": model.family})
+
+
+@pytest.mark.parametrize("model", JOINT_MODELS, ids=str)
+def test_thread_counts_agree_on_every_joint_model(model):
+    assert_threads_agree(("y ~ x + z + a", model.data(30_001)), {"family": model.family})
 
 
 @pytest.mark.parametrize("limit", ["1", "1,4", " 1 "])

@@ -5,6 +5,7 @@ import pickle
 import mpmath
 import numpy as np
 import pytest
+from joint_models import JOINT_MODELS
 from models import LINKS, MODELS, every_model
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
@@ -42,21 +43,10 @@ def assert_close_in_scale(values, expected, tolerance):
     assert_allclose(values, expected, rtol=0, atol=tolerance * abs(expected).max())
 
 
-LATER = {
-    gf.Family,
-    gf.NegativeBinomial,
-    gf.Tweedie,
-    gf.Beta,
-    gf.Multinomial,
-    gf.ZeroInflated,
-    gf.Hurdle,
-}
-
-
 def test_the_list_of_models_has_every_family_and_link():
     exported = [getattr(gf, name) for name in gf.__all__]
     families = {kind for kind in exported if isinstance(kind, type) and issubclass(kind, gf.Family)}
-    assert {type(model.family) for model in MODELS} == families - LATER
+    assert {type(model.family) for model in [*MODELS, *JOINT_MODELS]} == families - {gf.Family}
     assert {model.family.link for model in MODELS} == set(gf.Link) == set(LINKS)
 
 
@@ -83,7 +73,8 @@ def test_variance_and_deviance(model):
 def test_a_perfect_fit_has_no_deviance(model):
     y, eta = rows(model)
     values = np.append(y, model.link.mean(eta))
-    assert_array_equal(model.family.unit_deviance(values, values), 0)
+    rounding = 0 if "identity" in model.family.links else 1e-29  # of mu through the link and back
+    assert_allclose(model.family.unit_deviance(values, values), 0, atol=rounding)
 
 
 @every_model
@@ -214,7 +205,7 @@ def test_support(family, inside):
 def test_families_are_values(model):
     family = model.family
     assert pickle.loads(pickle.dumps(family)) == family
-    assert type(family)(str(family.link)) in {family}
+    assert type(family)(str(family.link), *filter(None, [family.shape])) in {family}
     assert sum(other.family == family for other in MODELS) == 1
     with pytest.raises(AttributeError):
         family.link = "log"

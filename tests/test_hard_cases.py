@@ -49,7 +49,9 @@ def test_hard_case(case, order):
             weights=case.get("weights"),
             offset=case.get("offset"),
         )
-    assert (bool(fit.separated), fit.on_boundary) == (separated, on_boundary)
+    assert (bool(fit.separated), fit.on_boundary) == (separated, on_boundary or "theta" in expect)
+    if "theta" in expect:
+        assert fit.theta == float(expect["theta"])
     for name in ["deviance", "null_deviance", "loglik", "dispersion"]:
         if name in expect:
             assert getattr(fit, name) == pytest.approx(expect[name], rel=1e-8, abs=0)

@@ -128,6 +128,14 @@ class NegativeBinomial(Poisson):
     ----------
     theta : float, optional
         By default it is estimated.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> gf.glm("y ~ 1", {"y": [2, 3, 3, 4]}, family=gf.NegativeBinomial()).theta
+    inf
+    >>> gf.NegativeBinomial(theta=2).variance([4.0])
+    array([12.])
     """
 
     theta: float | None
@@ -164,6 +172,13 @@ class Tweedie(Family):
     ----------
     power : float, optional
         Between 1 and 2. By default it is estimated, from 1.01 to 1.99.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("rain ~ 1", {"rain": [0, 0, 1.5, 6.5]}, family=gf.Tweedie(power=1.5))
+    >>> round(float(fit.fitted[0]), 3)
+    2.0
     """
 
     power: float | None

@@ -47,7 +47,15 @@ class JointFamily(Family):
 
 
 class Beta(JointFamily):
-    """Proportions strictly between 0 and 1. `y ~ x | z` models the log of the precision by z."""
+    """Proportions strictly between 0 and 1. `y ~ x | z` models the log of the precision by z.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("cover ~ 1", {"cover": [0.2, 0.4, 0.6, 0.8]}, family=gf.Beta())
+    >>> round(float(fit.fitted[0]), 3)
+    0.5
+    """
 
     name, rows, support = "beta", "beta", "strictly between 0 and 1"
     links = ("logit", "probit", "cloglog")
@@ -129,6 +137,14 @@ class ZeroInflated(_WithZeros):
     Parameters
     ----------
     count : {"poisson", "negative_binomial"}
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> data = {"fish": [0, 0, 0, 0, 19, 20, 20, 21]}
+    >>> fit = gf.glm("fish ~ 1", data, family=gf.ZeroInflated("poisson"))
+    >>> [round(float(fit.predict(part=part)[0]), 3) for part in ["count", "zero"]]
+    [20.0, 0.5]
     """
 
     name, zeros = "zero_inflated", "inflated"
@@ -147,6 +163,13 @@ class Hurdle(_WithZeros):
     Parameters
     ----------
     count : {"poisson", "negative_binomial"}
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("fish ~ 1", {"fish": [0, 2, 3, 7]}, family=gf.Hurdle("poisson"))
+    >>> round(float(fit.predict(part="zero")[0]), 3)  # P(y > 0)
+    0.75
     """
 
     name, zeros = "hurdle", "hurdle"
@@ -169,6 +192,14 @@ class Multinomial(JointFamily):
     ----------
     reference : optional
         A value of the response; by default its first level.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> data = {"travel": ["bus", "car", "car", "car", "car", "foot", "foot"]}
+    >>> fit = gf.glm("travel ~ 1", data, family=gf.Multinomial(reference="car"))
+    >>> fit.tidy(exponentiate=True)["estimate"].round(3).to_dict()
+    {('bus', 'Intercept'): 0.25, ('foot', 'Intercept'): 0.5}
     """
 
     link: Link = field(repr=False)

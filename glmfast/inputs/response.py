@@ -98,7 +98,7 @@ def refuse_outside(y: Array, name: str, family: Family, table: Table) -> None:
     elif family.rows == "beta" and value in (0, 1):
         rows = ", ".join(repr(table.row_label(row)) for row in np.flatnonzero(outside)[:10])
         advice = (
-            f" (rows {rows}{', ...' * (outside.sum() > 10)}). Squeeze it to "
+            f" (rows {rows}{', ...' * bool(outside.sum() > 10)}). Squeeze it to "
             "(y * (n - 1) + 0.5) / n, model the exact 0s and 1s apart, or use quasibinomial"
         )
     elif family.rows == "beta" and 1 < value <= 100:

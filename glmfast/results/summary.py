@@ -160,13 +160,26 @@ def _notes(fit: GlmResult) -> list[str]:
 def unusual_maximum(fit: GlmResult) -> list[str]:
     """What a reader must know of a maximum at infinity or on a boundary."""
     notes = []
-    if limit := fit._estimate.limit:
+    limit = fit._estimate.limit
+    if limit and limit.empties_zero_part == 1:
+        notes.append(
+            "The data has no excess zeros: the maximum is on the boundary, where the probability "
+            "of a structural zero is 0, and the count part is the fit without a zero part."
+        )
+    elif limit and not limit.n_rows:
+        notes.append(
+            "The maximum is on the boundary: theta and the mean before truncation go to 0 "
+            f"together, so there is no finite estimate of {listed(fit.separated)}."
+        )
+    elif limit:
         remedy = "; firth=True gives finite estimates" if fit.family.has_bias_reduction else ""
         notes.append(
             f"Separation: the fit of {limit.n_rows:,} rows keeps improving without end, so there "
             f"is no finite estimate of {listed(fit.separated)}. Likelihood-ratio tests still "
             f"hold{remedy}."
         )
+    if limit and 0 < limit.empties_zero_part < 1:
+        notes[-1] += " Some rows have no excess zeros, which puts the maximum on the boundary."
     if fit._estimate.on_boundary:
         notes.append(
             "The maximum is on the boundary: some fitted means are at the edge of their range. "

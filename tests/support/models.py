@@ -69,6 +69,19 @@ WALD = Distribution(
     lambda rng, mu: rng.wald(mu, 30),
     (2.0, 3.0),
 )
+THETA = 4.0
+NEGATIVE_BINOMIAL = Distribution(
+    lambda mu: mu + mu**2 / THETA,
+    lambda y, mu: 2 * (special.rel_entr(y, mu) - special.rel_entr(y + THETA, mu + THETA)),
+    lambda rng, mu: rng.negative_binomial(THETA, THETA / (THETA + mu)),
+    (3.0, 8.0),
+)
+TWEEDIE = Distribution(  # of power 1.5
+    lambda mu: mu**1.5,
+    lambda y, mu: 4 * (np.sqrt(y) - np.sqrt(mu)) ** 2 / np.sqrt(mu),
+    lambda rng, mu: rng.gamma(rng.poisson(2 * np.sqrt(mu)), np.sqrt(mu) / 2),
+    (1.0, 4.0),
+)
 
 
 @dataclass(frozen=True)
@@ -134,6 +147,12 @@ MODELS = [
         (gf.InverseGaussian, WALD, True),
     ]
     for link in family.links
+] + [
+    *(
+        Model(gf.NegativeBinomial(link, THETA), NEGATIVE_BINOMIAL, False)
+        for link in gf.NegativeBinomial.links
+    ),
+    Model(gf.Tweedie(power=1.5), TWEEDIE, True),
 ]
 BY_NAME = {str(model): model for model in MODELS}
 
