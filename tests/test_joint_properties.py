@@ -101,7 +101,7 @@ def test_an_aliased_column_changes_nothing(model, data):
     assert fit.aliased == list(fit.params.index[is_aliased])
     assert_allclose(fit.tidy()[~is_aliased], expected.tidy(), rtol=1e-6, atol=1e-9)
     assert_allclose([fit.aic, fit.df_resid], [expected.aic, expected.df_resid], rtol=1e-12)
-    new = data[:2].assign(v=(data.x - data.z)[:2] + [0, 1])
+    new = data[:2].assign(v=(data.x - data.z)[:2] + np.arange(2))
     assert_allclose(fit.predict(new).iloc[0], expected.fitted.iloc[0], rtol=1e-7)
     assert np.isnan(fit.predict(new).iloc[1]).all()
 

@@ -235,6 +235,6 @@ class Multinomial(JointFamily):
         """The probabilities: a column for each class."""
         from scipy.special import softmax
 
-        first, *others = etas.logits if isinstance(etas, LimitingOdds) else (0, *etas)
-        log_odds = np.insert(others, self.classes.index(self.reference), first, axis=0)
+        logits = etas.logits if isinstance(etas, LimitingOdds) else np.insert(etas, 0, 0, axis=0)
+        log_odds = np.insert(logits[1:], self.classes.index(self.reference), logits[0], axis=0)
         return np.asarray(softmax(log_odds, axis=0).T)

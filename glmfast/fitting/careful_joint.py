@@ -27,7 +27,7 @@ _LOST_LOG_THETA = 25  # below 1, or above the largest count
 _LOST_LOG_PRECISION = 45  # the spread of y is then about 1e-10
 _MOST_ROUNDS = 30
 _ROWS_FOR_STARTS = 20_000
-_RANDOM_STARTS = 8
+_SPREADS = (3, 3, 3, 10, 10)  # of the zero predictor at the random starts
 
 
 def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape | None]:
@@ -74,18 +74,15 @@ def _finished(problem: Problem, reached: Climb) -> Estimate:
     return reached.estimate
 
 
-def _is_as_good(one: Climb, other: Climb) -> bool:
-    return one.objective <= other.objective + 1e-9 * (1 + abs(other.objective))
+def _is_as_good(one: Climb, other: Climb, tolerance: float = 1e-9) -> bool:
+    return one.objective <= other.objective + tolerance * (1 + abs(other.objective))
 
 
 def _fit_with_theta(problem: Problem, start: Floats | None) -> tuple[Estimate, Shape]:
     """An end of theta's range wins unless a value inside does better."""
-    parts = problem.predictors[:-1]
-    edge, theta = (
-        _fit(problem.with_predictors(parts, problem.family.with_shape(math.inf))),
-        math.inf,
-    )
-    inside = _fit(problem, start)
+    parts, inside = problem.predictors[:-1], _fit(problem, start)
+    poisson = problem.with_predictors(parts, problem.family.with_shape(math.inf))
+    edge, theta = _fit(poisson, inside.beta[:-1] if inside.beta[-1] > 10 else None), math.inf
     if isinstance(problem.family, Hurdle) and (not inside.estimate or inside.beta[-1] < -10):
         held = Predictor.held(len(problem.y), math.log(_SMALLEST_THETA))
         # The mean shrinks with theta, and their ratio stays.
@@ -94,7 +91,8 @@ def _fit_with_theta(problem: Problem, start: Floats | None) -> tuple[Estimate, S
         if lowest.estimate and not _is_as_good(edge, lowest):
             estimate = _with_vanishing_mean(lowest.estimate, level)
             edge, theta = replace(lowest, estimate=estimate), _SMALLEST_THETA
-    if _is_as_good(edge, inside):
+    # Right next to an end, a peak is too flat to have a covariance.
+    if _is_as_good(edge, inside, 1e-9 if inside.estimate else 1e-7):
         return _finished(problem, edge), Shape(theta, at_edge=True)
     return split_theta(_finished(problem, inside))
 
@@ -156,10 +154,10 @@ def _starts(problem: Problem, given: Floats | None) -> Iterator[Floats]:
     count, _, *theta = by_part(problem, usual)
     basis = find_basis(problem.others[0].matrix, problem.settings.pool)
     rng = np.random.default_rng(0)
-    for _ in range(_RANDOM_STARTS // 2 if basis.matrix.blocks else 0):
+    for spread in _SPREADS if basis.matrix.blocks else ():
         column = basis.combination(rng.normal(size=basis.matrix.n_columns), problem.settings.pool)
         for sign in (1, -1):
-            target = 3 * sign * (column - column.mean()) / (column.std() or 1) - 4
+            target = spread * (sign * (column - column.mean()) / (column.std() or 1) - 1.3)
             yield np.hstack([count, basis.change @ basis.projection.coefficients(target), *theta])
 
 
@@ -168,8 +166,15 @@ def _count_name(problem: Problem) -> str:
 
 
 def _advance(forms: Forms, face: Face, start: Climb, share: float) -> Climb:
-    etas = forms.pinned(find_etas(forms.problem, start.beta), face.sides)
-    return climb(forms.problem, start, etas, face.kept, share)
+    """A long move can carry a form back from its limit, and then it is put there again."""
+    problem, reached = forms.problem, start
+    for _ in SHARES:
+        before = find_etas(problem, reached.beta)
+        etas = forms.pinned(before, face.sides)
+        reached = climb(problem, reached, etas, face.kept, share)
+        if not face.limit or forms.are_far(etas + find_etas(problem, reached.beta) - before, face):
+            return reached
+    return Climb(start.beta, math.inf, reached.n_iterations)
 
 
 def _has_lost_theta(problem: Problem, reached: Climb) -> bool:

@@ -70,6 +70,9 @@ class Forms:
         """The predictors with these forms at their limit."""
         return etas
 
+    def are_far(self, etas: Floats, face: Face) -> bool:
+        return bool(((face.sides * self.values(etas))[face.sides != 0] > _FAR / 2).all())
+
     def suspects(self, etas: Floats, has_converged: bool) -> Iterator[Floats]:
         """Sides worth a look. Rounding can end a drift and pass for convergence."""
         yield self.rising * (self.rising * self.values(etas) > (20 if has_converged else 3))
@@ -130,8 +133,9 @@ class _HurdleForms(Forms):
         return np.asarray(self._of_parts(self.problem.y == 0, 0) != 0)
 
     def pinned(self, etas: Floats, sides: Floats) -> Floats:
+        """A logit can go much further out than a log, so that no step brings it back."""
         sides = np.where(self.idle(sides), self._of_parts(-1, 1), sides)
-        return np.where(sides, _FAR * sides, etas)
+        return np.where(sides, _FAR * sides * self._of_parts(1, 1000), etas)
 
     def _of_parts(self, count: ArrayLike, zero: ArrayLike) -> Floats:
         table = np.zeros((len(self.problem.predictors), len(self.problem.y)))
@@ -177,12 +181,13 @@ class _ClassForms(Forms):
     def stack(self) -> Any:
         matrix, own = self.problem.matrix.to_sparse(), self._own.astype(np.float64)
         classes = range(len(own))
-        blocks = [
-            [matrix.multiply((own[a] - (a == k))[:, None]) for a in classes[1:]] for k in classes
-        ]
-        stacked = sparse.block_array(blocks, format="csr")
-        stacked.eliminate_zeros()
-        return stacked
+        return sparse.block_array(
+            [
+                [sparse.diags_array(own[a] - (a == k), format="csr") @ matrix for a in classes[1:]]
+                for k in classes
+            ],
+            format="csr",
+        )
 
     def values(self, etas: Floats) -> Floats:
         logits = np.insert(etas, 0, 0, axis=0)
@@ -197,5 +202,9 @@ class _ClassForms(Forms):
 
 
 def forms_of(problem: Problem) -> Forms:
-    kinds = {Hurdle: _HurdleForms, ZeroInflated: _InflatedForms, Multinomial: _ClassForms}
+    kinds: dict[type, type[Forms]] = {
+        Hurdle: _HurdleForms,
+        ZeroInflated: _InflatedForms,
+        Multinomial: _ClassForms,
+    }
     return kinds.get(type(problem.family), Forms)(problem)
