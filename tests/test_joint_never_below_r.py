@@ -27,3 +27,19 @@ def test_never_below_r(kind):
             table = fit.predict_proba(values=np.unique(data.y))
             own = table.to_numpy()[data.index, table.columns.get_indexer(data.y)]
             assert np.log(own).sum() == pytest.approx(fit.loglik, abs=1e-6), seed
+
+
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+@pytest.mark.parametrize("seed", [239, 425])
+def test_a_higher_peak_at_an_infinite_theta_is_followed(seed):
+    formula, data = problem("inflated_negative_binomial", seed)
+    counts = ["poisson", "negative_binomial"]
+    poisson, fit = (gf.glm(formula, data, family=gf.ZeroInflated(count)) for count in counts)
+    assert fit.theta == np.inf
+    assert fit.loglik >= poisson.loglik
+
+
+def test_a_peak_next_to_the_smallest_theta_has_a_null_deviance():
+    formula, data = problem("hurdle_negative_binomial", 327)
+    fit = gf.glm(formula, data, family=gf.Hurdle("negative_binomial"))
+    assert fit.null_deviance > fit.deviance

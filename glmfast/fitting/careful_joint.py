@@ -91,8 +91,9 @@ def _fit_with_theta(problem: Problem, start: Floats | None) -> tuple[Estimate, S
         if lowest.estimate and not _is_as_good(edge, lowest):
             estimate = _with_vanishing_mean(lowest.estimate, level)
             edge, theta = replace(lowest, estimate=estimate), _SMALLEST_THETA
+    is_poisson = _has_lost_theta(problem, inside) and inside.beta[-1] > 0
     # Right next to an end, a peak is too flat to have a covariance.
-    if _is_as_good(edge, inside, 1e-9 if inside.estimate else 1e-7):
+    if is_poisson or _is_as_good(edge, inside, 1e-9 if inside.estimate else 1e-7):
         return _finished(problem, edge), Shape(theta, at_edge=True)
     return split_theta(_finished(problem, inside))
 

@@ -164,7 +164,8 @@ def unusual_maximum(fit: GlmResult) -> list[str]:
     if limit and limit.empties_zero_part == 1:
         notes.append(
             "The data has no excess zeros: the maximum is on the boundary, where the probability "
-            "of a structural zero is 0, and the count part is the fit without a zero part."
+            "of a structural zero is 0, and the count part is the fit without a zero part. "
+            f"There is no finite estimate of {listed(fit.separated)}."
         )
     elif limit and not limit.n_rows:
         notes.append(
