@@ -62,19 +62,20 @@ def run_newton(
     status = fit.approach(start, decrement) if decrement else fit.run(start, constant_deviance)
     if status == "converged" and decrement and not fit.evaluate(fit.coefficients):
         status = "singular"  # that stop had left the observed curvature
-    return conclude(fit, status, math.inf if problem.others else len(problem.y))
+    return conclude(fit, status, len(problem.y), bool(problem.others))
 
 
-def conclude(fit: Any, status: str, saturated_size: float) -> Attempt:
-    """A model with `saturated_size` coefficients fits every row exactly."""
+def conclude(fit: Any, status: str, n_rows: int, is_joint: bool) -> Attempt:
     if status != "converged":
         return Attempt(fit, status, None)
     root, own, inflation = fit.covariance()
     if not inflation < _MOST_INFLATION:
         return Attempt(fit, "singular", None)
     totals = fit.totals
-    # With as many independent columns as rows, what is left of the deviance is rounding.
-    deviance = max(totals["deviance"], 0.0) if len(own) < saturated_size else 0.0
+    deviance = totals["deviance"]  # a hurdle's can be negative
+    if not is_joint:
+        # With as many independent columns as rows, what is left of the deviance is rounding.
+        deviance = max(deviance, 0.0) if len(own) < n_rows else 0.0
     estimate = Estimate(fit.coefficients, root, own, deviance, totals["pearson"], fit.n_iterations)
     estimate.remainder = totals["remainder"]
     return Attempt(fit, status, estimate)
