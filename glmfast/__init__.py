@@ -21,6 +21,7 @@ from glmfast.families import (
     ZeroInflated,
 )
 from glmfast.inference.lrtest import lrtest
+from glmfast.loading import load
 from glmfast.results.result import GlmResult
 
 __version__ = "0.1.0"
@@ -49,5 +50,6 @@ __all__ = [
     "Tweedie",
     "ZeroInflated",
     "glm",
+    "load",
     "lrtest",
 ]

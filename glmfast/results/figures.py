@@ -14,6 +14,7 @@ from glmfast.fitting.fitted import Fitted, Shape
 from glmfast.fitting.shapes import tweedie_loglik
 from glmfast.inputs.training import Rows
 from glmfast.results.covariance import Covariance
+from glmfast.results.sketch import Sketch
 from glmfast.results.typical import Reference
 
 
@@ -21,7 +22,7 @@ from glmfast.results.typical import Reference
 class Figures:
     """`fingerprint` identifies the response and weights, and `checksum` X and the offsets.
 
-    `reference` is filled in when first needed, by `GlmResult._complete_figures`.
+    `reference` and `sketch` are filled in when first needed, by `GlmResult._complete_figures`.
     """
 
     nobs: int
@@ -35,6 +36,7 @@ class Figures:
     firth: bool
     robust: Covariance | None = None
     reference: Reference | None = None
+    sketch: Sketch | None = None
 
 
 @dataclass(frozen=True)

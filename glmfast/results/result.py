@@ -30,6 +30,7 @@ from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 from glmfast.results.output import Output
 from glmfast.results.prediction import linear_predictors, on_scale, probabilities
+from glmfast.results.sketch import take_sketch
 from glmfast.results.summary import Summary, summarise
 from glmfast.results.typical import find_reference
 
@@ -311,6 +312,10 @@ class GlmResult(Output):
 
     def _complete_figures(self) -> Figures:
         """With all that is worked out late from the rows, unless those have gone or changed."""
+        if self._figures.sketch is None:
+            with suppress(DataError), self._problem():
+                assert self._rows is not None
+                self._figures.sketch = take_sketch(self._rows)
         if self._figures.reference is None:
             with suppress(DataError):
                 self._figures.reference = find_reference(self._model, self._checked_columns())
