@@ -1,0 +1,108 @@
+"""A model without its estimates: the family, the response and the columns of each part."""
+
+from __future__ import annotations
+
+from glmfast.errors import DataError
+from glmfast.families import (
+    Beta,
+    Family,
+    Hurdle,
+    JointFamily,
+    Link,
+    Multinomial,
+    NegativeBinomial,
+    Tweedie,
+    ZeroInflated,
+    as_family,
+)
+from glmfast.formula import Spec
+from glmfast.inputs.parts import CONSTANT
+from glmfast.inputs.training import Model
+from glmfast.storage.specs import read_spec, write_spec
+from glmfast.storage.values import Json, Record, write_array, write_level
+
+_MOST_CLASSES = 200
+
+
+def write_model(model: Model) -> Json:
+    first, *others = model.specs
+    return {
+        "formula": model.formula,
+        "family": _write_family(model.family),
+        "response": model.response_name,
+        "event": model.event,
+        "offset": model.offset,
+        "columns": write_spec(first),
+        "other_columns": write_spec(others[0]) if others and others[0] is not first else None,
+    }
+
+
+def read_model(record: Record) -> Model:
+    family = _read_family(record.record("family"))
+    n_others = len(family.parts) - 1 if isinstance(family, JointFamily) else 0
+    first = other = read_spec(record.record("columns"))
+    if record.has("other_columns"):
+        other = read_spec(record.record("other_columns"))
+        both_formulas = isinstance(first, Spec) and isinstance(other, Spec)
+        record.require(
+            isinstance(family, Beta | ZeroInflated | Hurdle)
+            and (both_formulas or other in (CONSTANT, first)),
+            "other_columns",
+            "those of a second part",
+        )
+    return Model(
+        formula=record.value("formula", str, type(None)),
+        family=family,
+        specs=(first, *[other] * n_others),
+        response_name=record.text("response"),
+        event=record.value("event", str, type(None)),
+        offset=record.value("offset", str, bool),
+    )
+
+
+def count_coefficients(model: Model) -> int:
+    """Without making their labels."""
+    return sum(len(spec.names) for spec in model.specs)
+
+
+def _write_family(family: Family) -> Json:
+    if not (type(family).__module__.startswith("glmfast.") and isinstance(family.link, Link)):
+        raise DataError(_NOT_BUILT_IN)
+    fields: Json = {"name": family.name, "link": str(family.link)}
+    if isinstance(family, NegativeBinomial):
+        fields["theta"] = family.theta
+    elif isinstance(family, Tweedie):
+        fields["power"] = family.power
+    elif isinstance(family, ZeroInflated | Hurdle):
+        fields["count"] = family.count.name
+    elif isinstance(family, Multinomial):
+        fields["classes"] = [write_level(level) for level in family.classes]
+        fields["reference"] = family.classes.index(family.reference)
+        fields["log_odds"] = write_array(family.log_odds)
+    return fields
+
+
+_NOT_BUILT_IN = (
+    "a model with a user-defined family, link or variance cannot be saved, because a saved model "
+    "holds no code; pickle it, or keep its table from tidy()"
+)
+
+
+def _read_family(record: Record) -> Family:
+    default = as_family(record.text("name")[:60])
+    link = record.choice("link", default.links)
+    if isinstance(default, NegativeBinomial):
+        return NegativeBinomial(link, record.number("theta") if record.has("theta") else None)
+    if isinstance(default, Tweedie):
+        return Tweedie(link, record.number("power") if record.has("power") else None)
+    if isinstance(default, ZeroInflated | Hurdle):
+        return type(default)(record.choice("count", ("poisson", "negative_binomial")))
+    if isinstance(default, Multinomial):
+        classes = record.levels("classes")
+        is_valid = 2 <= len(classes) <= _MOST_CLASSES and len(set(classes)) == len(classes)
+        record.require(is_valid, "classes", f"from 2 to {_MOST_CLASSES} classes")
+        family = Multinomial(classes[record.count("reference", 0, len(classes) - 1)])
+        log_odds = record.vector("log_odds", len(classes) - 1)
+        vars(family).update(classes=classes, log_odds=tuple(log_odds.tolist()))
+        return family
+    return type(default)(link)

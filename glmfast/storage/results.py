@@ -1,0 +1,193 @@
+"""The result of `glm`: a model, its estimates and the figures that came from its rows."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+import numpy as np
+
+from glmfast.families import Family, Tweedie
+from glmfast.fitting.estimate import Aliasing, Estimate, Limit
+from glmfast.fitting.fitted import Shape
+from glmfast.results.covariance import Covariance
+from glmfast.results.figures import Figures
+from glmfast.results.result import GlmResult
+from glmfast.results.sketch import Sketch
+from glmfast.results.typical import Reference, Typical
+from glmfast.storage.models import count_coefficients, read_model, write_model
+from glmfast.storage.values import Json, Record, write_array, write_hash, write_level, write_number
+
+
+def write_result(fit: GlmResult) -> Json:
+    model = write_model(fit._model)
+    estimate, figures = fit._estimate, fit._complete_figures()
+    margin = estimate.bound_margin
+    return {
+        "model": model,
+        "coefficients": write_array(estimate.beta),
+        "shape": figures.shape and _write_shape(figures.shape),
+        "aliasing": estimate.aliasing and _write_aliasing(estimate.aliasing),
+        "separation": estimate.limit and _write_limit(estimate.limit),
+        "boundary_margin": None if margin is None else write_number(margin),
+        "firth": bool(figures.firth),
+        "deviance": write_number(estimate.deviance),
+        "deviance_remainder": write_number(estimate.remainder),
+        "null_deviance": write_number(figures.null_deviance),
+        "pearson": write_number(estimate.pearson),
+        "loglik": write_number(figures.loglik),
+        "n_iter": int(estimate.n_iterations),
+        "nobs": int(figures.nobs),
+        "n_dropped": int(figures.n_dropped),
+        "largest_count": write_number(figures.largest_count),
+        "fingerprint": write_hash(figures.fingerprint),
+        "sketch": figures.sketch and asdict(figures.sketch),
+        "typical": figures.reference and _write_reference(figures.reference),
+        "inverse_information": {
+            "diagonal": write_array(estimate.own),
+            "root": write_array(estimate.root),
+        },
+        "robust_covariance": figures.robust and _write_robust(figures.robust),
+    }
+
+
+def read_result(record: Record) -> GlmResult:
+    model = read_model(record.record("model"))
+    n = count_coefficients(model)
+    beta = record.vector("coefficients", n)
+    information = record.record("inverse_information")
+    estimate = Estimate(
+        beta=beta,
+        root=information.matrix("root", n, finite=False),
+        own=information.vector("diagonal", n, finite=False),
+        deviance=record.number("deviance"),
+        pearson=record.number("pearson"),
+        n_iterations=record.count("n_iter"),
+        bound_margin=record.number("boundary_margin") if record.has("boundary_margin") else None,
+        aliasing=record.optional("aliasing", _read_aliasing, n),
+        limit=record.optional("separation", _read_limit, n),
+        remainder=record.number("deviance_remainder"),
+    )
+    is_estimated = model.family.shape is None
+    record.require(record.has("shape") == is_estimated, "shape", "given just if it was estimated")
+    figures = Figures(
+        nobs=record.count("nobs", 1),
+        n_dropped=record.count("n_dropped"),
+        null_deviance=record.number("null_deviance"),
+        loglik=record.number("loglik"),
+        shape=record.optional("shape", _read_shape, model.family),
+        largest_count=record.number("largest_count", finite=True),
+        fingerprint=record.hash("fingerprint"),
+        checksum=0,  # it belongs to one build of the kernel; with_data takes it again
+        firth=record.flag("firth"),
+        robust=record.optional("robust_covariance", _read_robust, n),
+        reference=record.optional("typical", _read_reference),
+        sketch=record.optional("sketch", _read_sketch),
+    )
+    return GlmResult(model, estimate, figures)
+
+
+def _write_shape(shape: Shape) -> Json:
+    return {
+        "value": write_number(shape.value),
+        "std_error": write_number(shape.std_error),
+        "at_edge": bool(shape.at_edge),
+    }
+
+
+def _read_shape(record: Record, family: Family) -> Shape:
+    value = record.number("value")
+    record.require(1 < value < 2 if isinstance(family, Tweedie) else value > 0, "value", "in range")
+    return Shape(value, record.number("std_error"), record.flag("at_edge"))
+
+
+def _write_aliasing(aliasing: Aliasing) -> Json:
+    positions = np.flatnonzero(aliasing.columns).tolist()
+    return {"positions": positions, "probe": write_array(aliasing.probe)}
+
+
+def _read_aliasing(record: Record, n: int) -> Aliasing:
+    return Aliasing(record.mask("positions", n), record.vector("probe", n))
+
+
+def _write_limit(limit: Limit) -> Json:
+    return {
+        "limits": write_array(limit.values),
+        "direction": write_array(limit.direction),
+        "probe": write_array(limit.probe),
+        "noise": write_number(limit.noise),
+        "n_rows": int(limit.n_rows),
+        "empties_zero_part": bool(limit.empties_zero_part),
+    }
+
+
+def _read_limit(record: Record, n: int) -> Limit:
+    values = record.vector("limits", n, finite=False)
+    record.require(not values[np.isfinite(values)].any(), "limits", "0, inf, -inf or nan")
+    return Limit(
+        values=values,
+        direction=record.vector("direction", n),
+        probe=record.vector("probe", n),
+        noise=record.number("noise", finite=True),
+        n_rows=record.count("n_rows"),
+        empties_zero_part=record.flag("empties_zero_part"),
+    )
+
+
+def _write_robust(robust: Covariance) -> Json:
+    clusters = zip(robust.cluster_names, robust.n_clusters, strict=True)
+    return {
+        "kind": robust.kind,
+        "clusters": [{"name": name, "count": int(count)} for name, count in clusters],
+        "diagonal": write_array(robust.own),
+        "signs": write_array(robust.signs),
+        "root": write_array(robust.root),
+    }
+
+
+def _read_robust(record: Record, n: int) -> Covariance:
+    signs = record.vector("signs")
+    root = record.matrix("root", n, finite=False)
+    record.require(
+        len(signs) == root.shape[1] and (abs(signs) == 1).all(), "signs", "1 or -1 for each column"
+    )
+    clusters = record.records("clusters", 2)
+    return Covariance(
+        root=root,
+        signs=signs,
+        own=record.vector("diagonal", n, finite=False),
+        kind=record.choice("kind", ("HC0", "HC1", "HC2", "HC3")),
+        cluster_names=tuple(cluster.text("name") for cluster in clusters),
+        n_clusters=tuple(cluster.count("count", 2) for cluster in clusters),
+    )
+
+
+def _write_reference(reference: Reference) -> Json:
+    columns = [
+        {
+            "name": column.name,
+            "levels": [write_level(level) for level in column.levels] or None,
+            "mean": write_number(column.mean),
+            "low": write_number(column.low),
+            "high": write_number(column.high),
+        }
+        for column in reference.columns
+    ]
+    return {"columns": columns, "offset": write_number(reference.offset)}
+
+
+def _read_reference(record: Record) -> Reference:
+    columns = tuple(
+        Typical(
+            name=column.text("name"),
+            levels=column.levels("levels") if column.has("levels") else (),
+            mean=column.number("mean"),
+            low=column.number("low"),
+            high=column.number("high"),
+        )
+        for column in record.records("columns")
+    )
+    return Reference(columns=columns, offset=record.number("offset"))
+
+
+def _read_sketch(record: Record) -> Sketch:
+    return Sketch(*map(record.number, ("response", "weights", "offsets", "predictors")))
