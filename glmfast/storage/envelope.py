@@ -1,4 +1,4 @@
-"""The file around a model of any kind: its version, its checksum, and a write that loses nothing."""
+"""The file around a model of any kind: its version, its checksum, and an atomic write."""
 
 from __future__ import annotations
 
