@@ -6,7 +6,7 @@
 
 from libc.math cimport INFINITY
 
-from numeric.elementary cimport exp, expm1, log, log1p, log_ratio
+from numeric.elementary cimport exp, expm1, log, log1p, log_ratio, nearest_integer
 from numeric.stirling cimport stirling_error
 
 cdef enum Family:
@@ -141,17 +141,15 @@ cdef void tweedie_rows(const double* y, const Means* m, double power, Py_ssize_t
                        Terms* t) noexcept nogil:
     """For the log link."""
     cdef Py_ssize_t i
-    cdef double gap, observed, half, a = 2 - power, b = 1 - power
+    cdef double excess, a = 2 - power, b = 1 - power
     for i in range(n):
         t.expected[i] = exp(a * m.log_mu[i])
-        t.score[i] = y[i] * exp(b * m.log_mu[i]) if y[i] > 0 else 0
         t.deviance[i] = log_over_mean(y[i], m.mu[i], m.log_mu[i])
     for i in range(n):
-        gap, observed = t.deviance[i], t.score[i]
-        # In this form nothing cancels as the power nears 1 or 2.
-        half = observed * expm1(b * gap) * (1 / b) - t.expected[i] * expm1(a * gap) * (1 / a)
-        t.deviance[i] = 2 * (half if y[i] > 0 else t.expected[i] * (1 / a))
-        t.score[i], t.observed[i] = observed - t.expected[i], a * t.expected[i] - b * observed
+        excess = (y[i] - m.mu[i]) / m.mu[i] if y[i] > 0 else -1
+        t.deviance[i] = t.expected[i] * (
+            (expm1(a * t.deviance[i]) - a * excess) * (2 / (a * b)) if y[i] > 0 else 2 / a)
+        t.score[i], t.observed[i] = t.expected[i] * excess, t.expected[i] * (1 - b * excess)
 
 
 cdef void find_terms(Family family, Link link, double shape, const double* y, const double* eta,
@@ -197,7 +195,7 @@ cdef inline bint in_support(Family family, double y) noexcept nogil:
     return ((y > lowest) | (has_zero & (y == 0))) & (y <= highest)
 
 
-cdef double exact_count_fit(double k) noexcept nogil:
+cdef inline double exact_count_fit(double k) noexcept nogil:
     """The Poisson log-probability of k at mean k; k need not be whole."""
     return -0.5 * log(k) - 0.9189385332046728 - stirling_error(k).value if k > 0 else 0
 
@@ -211,8 +209,17 @@ cdef void tabulate_count_fits() noexcept:
         COUNT_FITS[k] = exact_count_fit(k)
 
 
-cdef inline double count_fit(double k) noexcept nogil:
-    return COUNT_FITS[<int>k] if 0 <= k < 256 and <int>k == k else exact_count_fit(k)
+cdef void add_count_fits(const double* counts, Py_ssize_t n, double sign,
+                         double* out) noexcept nogil:
+    cdef Py_ssize_t i, n_listed = 0
+    for i in range(n):
+        n_listed += (counts[i] >= 0) & (counts[i] < 256) & (counts[i] == nearest_integer(counts[i]))
+    if n_listed == n:
+        for i in range(n):
+            out[i] += sign * COUNT_FITS[<int>counts[i]]
+    else:
+        for i in range(n):
+            out[i] += sign * exact_count_fit(counts[i])
 
 
 tabulate_count_fits()

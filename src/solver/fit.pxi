@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isnan
 from libc.string cimport memcpy, memset
 
 from numeric.products cimport PAD, add_scaled, dot, padded
@@ -86,12 +86,16 @@ cdef class Fit:
         return 0
 
     cdef int find_start(self, double null_deviance) except -1 nogil:
-        """Returns whether a sample was fitted, whose curvature the step then holds."""
+        """Returns whether the step then holds a curvature that will serve for a while."""
         cdef Py_ssize_t size = self.parameters.size, n_rows = self.response.n_rows
         cdef Py_ssize_t every = min(THINNEST, n_rows // max(SAMPLE_ROWS, ROWS_PER_PARAMETER * size))
         cdef int outcome, max_iterations = self.newton.max_iterations
-        if (every < 3 or self.source.quadratic or self.parameters.maps[0].intercept < 0
-                or self.constant_is_maximum()):
+        if self.source.fixed_information and self.source.curvature_cost > 6:
+            # The first guess forms the final curvature, which is better than any sample's.
+            self.guess(null_deviance)
+            return self.step.n_weak == 0
+        if (every < 3 or self.source.quadratic or self.constant_is_maximum()
+                or self.parameters.maps[0].intercept < 0 and self.source.scale == NULL):
             self.guess(null_deviance)
             return False
         self.source.every = every
@@ -110,7 +114,7 @@ cdef class Fit:
             outcome = self.newton.run(False)
         self.source.every, self.source.ridge = 1, 0
         self.newton.good_enough, self.newton.max_iterations = 0, max_iterations
-        if outcome != CONVERGED:
+        if outcome != CONVERGED and not isnan(self.newton.objective()):  # NaN: X has gaps
             self.guess(null_deviance)
         return outcome == CONVERGED
 
@@ -131,6 +135,7 @@ cdef class Fit:
     def take_checksum(self):
         """Of X and the offsets, by a pass if none has been made."""
         if not self.source.has_checksum:
+            self.source.needs_checksum = True
             with nogil:
                 self.newton.evaluate(NO_CURVATURE)
         return self.source.checksum
