@@ -67,7 +67,7 @@ def test_least_squares(file):
         assert_allclose(fit.cov, influence @ influence.T, rtol=1e-8)
 
 
-@each(["separated", "boundary", "firth", "theta"])
+@each(["separated", "boundary", "firth", "theta", "hurdle-separated"])
 def test_one_factor_gives_the_means_of_its_groups(file):
     sprays = OTHERS[file.stem][0]()[1]
     counts = sprays.groupby("spray")["count"]
@@ -87,7 +87,12 @@ def test_the_sketch_is_the_one_that_the_manual_defines(file):
 
     X, y = OTHERS["array"][0]()
     zeros, ones = 0 * y, 0 * y + 1
-    groups = {"response": [y], "weights": [ones] * 2, "offsets": [zeros], "predictors": [zeros, *X.T]}
+    groups = {
+        "response": [y],
+        "weights": [ones] * 2,
+        "offsets": [zeros],
+        "predictors": [zeros, *X.T],
+    }
     for name, stored in json.loads(file.read_text())["content"]["sketch"].items():
         expected = sum((1 + key(j)) * value(x) for j, x in enumerate(groups[name], 1))
         assert stored == pytest.approx(expected, abs=1e-13)

@@ -17,6 +17,17 @@ from r_reference import dataset, fit_case, new_rows, recorded
 from scipy import sparse
 
 import glmfast as gf
+from glmfast.fitting.estimate import Aliasing, Estimate, Limit
+from glmfast.fitting.fitted import Shape
+from glmfast.formula import Spec, Variable
+from glmfast.formula.bases import Polynomials, Powers, Splines
+from glmfast.formula.contrasts import Contrast
+from glmfast.inputs.matrix import ArraySpec
+from glmfast.inputs.training import Model
+from glmfast.results.covariance import Covariance
+from glmfast.results.figures import Figures
+from glmfast.results.sketch import Sketch
+from glmfast.results.typical import Reference, Typical
 
 CASES = {
     f"{file}-{name}": case
@@ -147,6 +158,51 @@ def test_aliased_separated_and_boundary_fits(path):
     assert assert_round_trip(fit, path, data).on_boundary
     fit = gf.glm("copies ~ x", data, family="negative_binomial")
     assert assert_round_trip(fit, path, data).theta == np.inf
+
+
+@pytest.mark.parametrize("family", [gf.ZeroInflated(), gf.Hurdle(), gf.Multinomial()], ids=str)
+def test_aliased_and_separated_joint_fits(family, path):
+    data = DATA.assign(y=DATA.y.clip(0, 3) * (DATA.a != "q") * (DATA.copies > 1), twice=2 * DATA.x)
+    fit = quietly("y ~ a + x + twice", data, family=family)
+    assert fit.aliased and fit.separated
+    assert assert_round_trip(fit, path, data).with_data(data).fitted.equals(fit.fitted)
+
+
+@pytest.mark.parametrize("options", [{"cov": "HC3"}, {"cluster": ["b", "copies"]}], ids=str)
+def test_robust_covariance(options, path):
+    fit = gf.glm("y ~ a + x", DATA, family="poisson", **options)
+    loaded = assert_round_trip(fit, path, DATA)
+    assert loaded.predict_ci(DATA).equals(fit.predict_ci(DATA))
+    assert loaded.marginal_means("a").equals(fit.marginal_means("a"))
+    assert gf.drop1(loaded.with_data(DATA)).equals(gf.drop1(fit))
+
+
+def test_the_format_knows_every_field():
+    """A new field needs a place in the format, in a new version of it once this one is released."""
+    known = {
+        gf.GlmResult: "_model _estimate _figures _rows",  # the rows are left out
+        Model: "formula family specs response_name event offset",
+        Estimate: "beta root own deviance pearson n_iterations bound_margin aliasing limit "
+        "remainder",
+        Aliasing: "columns probe skips_zeros",
+        Limit: "values direction probe noise n_rows empties_zero_part",
+        Figures: "nobs n_dropped null_deviance loglik shape largest_count fingerprint firth robust "
+        "reference sketch checksum",  # the checksum is left out
+        Shape: "value std_error at_edge",
+        Covariance: "root signs own kind cluster_names n_clusters",
+        Reference: "columns offset",
+        Typical: "name levels mean low high",
+        Sketch: "response weights offsets predictors",
+        Spec: "layout offsets learnt",
+        Variable: "expression levels contrast width",
+        Contrast: "scheme reference",
+        Powers: "width",
+        Polynomials: "centre shifts norms",
+        Splines: "boundary knots degree intercept natural",
+        ArraySpec: "n_features intercept",
+    }
+    for kind, names in known.items():
+        assert {field.name for field in dataclasses.fields(kind)} == set(names.split()), kind
 
 
 def test_loaded_models_serve_in_lrtest(path):

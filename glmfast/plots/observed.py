@@ -15,7 +15,6 @@ from glmfast.plots import points
 from glmfast.results.typical import Typical
 
 
-
 @dataclass(frozen=True, slots=True)
 class Observed:
     """For a factor, `x` is the position of the row's level."""
@@ -53,7 +52,9 @@ def draw_rows(ax: Any, data: Observed, total: Observed, jitter: float, look: Any
 
 def draw_means(ax: Any, data: Observed, is_factor: bool, look: Any) -> None:
     n_bins = int(np.clip(np.sqrt(len(data.x)) / 2, 2, 25))
-    bins = np.unique(data.x, return_inverse=True)[1] if is_factor else points.bins_of(data.x, n_bins)
+    bins = (
+        np.unique(data.x, return_inverse=True)[1] if is_factor else points.bins_of(data.x, n_bins)
+    )
     x, y = points.means_by(bins, data.weights, data.x, data.y)
     ax.plot(x, y, linestyle="", markersize=4.5, markerfacecolor="white", zorder=2.5, **look)
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from glmfast.families import Family, Tweedie
+from glmfast.families import Family, JointFamily, Tweedie
 from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.fitted import Shape
 from glmfast.results.covariance import Covariance
@@ -67,6 +67,8 @@ def read_result(record: Record) -> GlmResult:
         limit=record.optional("separation", _read_limit, n),
         remainder=record.number("deviance_remainder"),
     )
+    is_joint = isinstance(model.family, JointFamily)
+    record.require(not (is_joint and estimate.on_boundary), "boundary_margin", "null")
     is_estimated = model.family.shape is None
     record.require(record.has("shape") == is_estimated, "shape", "given just if it was estimated")
     figures = Figures(
@@ -101,12 +103,17 @@ def _read_shape(record: Record, family: Family) -> Shape:
 
 
 def _write_aliasing(aliasing: Aliasing) -> Json:
-    positions = np.flatnonzero(aliasing.columns).tolist()
-    return {"positions": positions, "probe": write_array(aliasing.probe)}
+    return {
+        "positions": np.flatnonzero(aliasing.columns).tolist(),
+        "probe": write_array(aliasing.probe),
+        "skips_zeros": bool(aliasing.skips_zeros),
+    }
 
 
 def _read_aliasing(record: Record, n: int) -> Aliasing:
-    return Aliasing(record.mask("positions", n), record.vector("probe", n))
+    return Aliasing(
+        record.mask("positions", n), record.vector("probe", n), record.flag("skips_zeros")
+    )
 
 
 def _write_limit(limit: Limit) -> Json:
@@ -116,7 +123,7 @@ def _write_limit(limit: Limit) -> Json:
         "probe": write_array(limit.probe),
         "noise": write_number(limit.noise),
         "n_rows": int(limit.n_rows),
-        "empties_zero_part": bool(limit.empties_zero_part),
+        "empties_zero_part": write_number(limit.empties_zero_part),
     }
 
 
@@ -129,7 +136,7 @@ def _read_limit(record: Record, n: int) -> Limit:
         probe=record.vector("probe", n),
         noise=record.number("noise", finite=True),
         n_rows=record.count("n_rows"),
-        empties_zero_part=record.flag("empties_zero_part"),
+        empties_zero_part=record.number("empties_zero_part", finite=True),
     )
 
 

@@ -52,6 +52,7 @@ OTHERS = {
     "separated": (lambda: ("count ~ spray", _sprays()), {"family": "poisson"}),
     "boundary": (lambda: ("count ~ spray", _sprays()), {"family": gf.Poisson("identity")}),
     "firth": (lambda: ("count ~ spray", _sprays()), {"family": "poisson", "firth": True}),
+    "hurdle-separated": (lambda: ("count ~ spray", _sprays()), {"family": gf.Hurdle()}),
     "theta": (lambda: ("count ~ spray", _sprays()[:24]), {"family": gf.NegativeBinomial(theta=2)}),
     "robust": (lambda: ("Volume ~ Girth + Height", dataset("trees")), {"cov": "HC0"}),
     "clustered": (
