@@ -77,7 +77,8 @@ def test_trials_give_proportions_and_a_log_gives_a_log_axis():
 def test_each_class_has_its_curve_and_its_observed_share():
     ax = gf.glm("a ~ b", DATA, family=gf.Multinomial("q")).plot_effect("b")
     shares = pd.crosstab(DATA.a, DATA.b, normalize="columns")
-    assert_allclose([line.get_ydata() for line in ax.lines], [*shares.values] * 2, rtol=1e-7)
+    assert_allclose([line.get_ydata() for line in ax.lines], shares, rtol=1e-7)
+    assert_allclose(dots(ax)[:, 1], shares.to_numpy().ravel(), rtol=1e-7)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -157,11 +158,18 @@ def test_many_rows_make_few_marks_and_keep_their_outliers():
     y[777] = 7
     fit = gf.glm("y ~ x + g", {"x": x, "y": y, "g": pd.Categorical(rng.integers(100, size=len(x)))})
     ax = fit.plot_effect("x")
-    assert not len(dots(ax)) and len(ax.lines[1].get_xdata()) == 25
+    assert len(dots(ax)) == 25
     axes = fit.plot_diagnostics()
     assert all(100 < len(dots(panel)) < 15_000 for panel in axes.flat)
     assert [dots(panel)[:, 1].max() for panel in axes[0]] == pytest.approx([7, 7], abs=0.2)
     assert "60 most significant of 100" in fit.plot_coefficients().get_title("right")
+
+
+def test_means_of_many_rows_are_adjusted_for_the_other_predictors():
+    x, noise = np.random.default_rng(0).uniform(size=(2, 5000))
+    z = x + noise
+    ax = gf.glm("y ~ x + z", {"x": x, "z": z, "y": x - 5 * z}).plot_effect("x")
+    assert_allclose(dots(ax)[:, 1], dots(ax)[:, 0] - 5 * z.mean())
 
 
 def test_names_are_never_mathematics():

@@ -174,7 +174,13 @@ def test_robust_covariance(options, path):
     loaded = assert_round_trip(fit, path, DATA)
     assert loaded.predict_ci(DATA).equals(fit.predict_ci(DATA))
     assert loaded.marginal_means("a").equals(fit.marginal_means("a"))
-    assert gf.drop1(loaded.with_data(DATA)).equals(gf.drop1(fit))
+    assert loaded.with_data(DATA).fitted.equals(fit.fitted)
+
+
+def test_rows_without_a_cluster_stay_out(path):
+    data = edited("b", None)
+    fit = gf.glm("y ~ x", data, cluster="b")
+    assert reopened(fit, path).with_data(data).fitted.equals(fit.fitted)
 
 
 def test_the_format_knows_every_field():

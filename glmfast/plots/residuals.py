@@ -13,6 +13,7 @@ from glmfast.plots import points, style
 from glmfast.results.result import GlmResult
 
 _NAMED_ROWS = 3
+_PANEL_POINTS = 160  # about the height of a panel
 _TAIL = 300  # so many of the most extreme residuals are drawn one by one in a Q-Q plot
 _TREND: dict[str, Any] = {"color": style.COLOURS[1], "linewidth": 1.6}
 
@@ -56,7 +57,7 @@ def _normal_residuals(fit: GlmResult, rng: Any) -> tuple[Floats, str]:
 def _against_fit(ax: Any, fitted: Floats, values: Floats, name: str) -> None:
     is_finite = np.isfinite(fitted) & np.isfinite(values)
     x, values = fitted[is_finite], values[is_finite]
-    is_skewed = len(x) and 0 < x.min() and x.max() > 10 * x.mean()
+    is_skewed = len(x) and x.min() > 0 and x.max() > 10 * np.median(x)
     if is_skewed:
         ax.set_xscale("log")
     points.draw_cloud(ax, x, values)
@@ -91,13 +92,18 @@ def _normal_quantiles(ax: Any, residuals: Floats, name: str) -> None:
 def _influence(ax: Any, leverage: Floats, distance: Any) -> None:
     values = distance.to_numpy()
     points.draw_cloud(ax, leverage, values)
-    for row in distance.reset_index(drop=True).dropna().nlargest(_NAMED_ROWS).index:
+    middle = (np.fmin.reduce(leverage) + np.fmax.reduce(leverage)) / 2
+    lowest = np.inf  # of the labels so far, as a share of the height
+    for row, value in distance.reset_index(drop=True).dropna().nlargest(_NAMED_ROWS).items():
+        height = value / (np.nanmax(values) or 1)
+        lowest = min(height, lowest - 0.06)
+        is_left = leverage[row] < middle
         ax.annotate(
             style.short(distance.index[row]),
-            (leverage[row], values[row]),
-            xytext=(-4, 0),
+            (leverage[row], value),
+            xytext=(4 if is_left else -4, (lowest - height) * _PANEL_POINTS),
             textcoords="offset points",
-            ha="right",
+            ha="left" if is_left else "right",
             va="center",
             fontsize="small",
             color=style.GREY,

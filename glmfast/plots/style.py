@@ -30,6 +30,10 @@ def new_axes(width: float, height: float, n_rows: int = 1, n_columns: int = 1) -
     return axes
 
 
+def look(k: int, marker: str | None = None) -> dict[str, Any]:
+    return {"color": COLOURS[k], "marker": marker or MARKERS[k]}
+
+
 def short(text: object) -> str:
     label, half = _printable(str(text)), _LONGEST_LABEL // 2
     return label if len(label) <= _LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
@@ -68,6 +72,6 @@ def log_ticks(axis: Any) -> None:
     if high / low < 6:
         axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     elif high / low < 500:
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 50 else (1, 3)))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(ticker.NullLocator())

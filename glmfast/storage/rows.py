@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from glmfast.data import as_table
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor, Settings
 from glmfast.fitting.solve import take_checksum
@@ -33,7 +34,11 @@ def with_data(
             "the data cannot be checked, because the result had no rows, or they had been changed "
             "in place, when it was first saved or pickled; fit it again"
         )
-    rows = _read_rows(model, _arguments(model, data, y, weights, freq_weights, offset))
+    arguments = _arguments(model, data, y, weights, freq_weights, offset)
+    if figures.robust and isinstance(model.spec, Spec):  # rows without a label were dropped
+        names = set(map(str, as_table(data).names))
+        arguments.cluster = [name for name in figures.robust.cluster_names if name in names] or None
+    rows = _read_rows(model, arguments)
     nobs = len(rows.y) if rows.frequencies is None else round(rows.frequencies.sum())
     advice = (
         "; pass the same rows in the same order, with the weights= and freq_weights= of the fit"

@@ -1,0 +1,109 @@
+"""The numbers of an effect plot: marginal means along one predictor."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Floats
+from glmfast.data.factor import Level, plain_level
+from glmfast.errors import DataError
+from glmfast.families import Hurdle, JointFamily, Multinomial
+from glmfast.formula import Spec
+from glmfast.formula.syntax import Call, Name, Node
+from glmfast.inference.grid import reference_grid
+from glmfast.plots import style
+from glmfast.results.result import GlmResult
+from glmfast.results.typical import Typical
+
+_POINTS_ON_CURVE = 150
+_GROUP_WIDTH = 0.6  # of the marks of one level together, where levels are 1 apart
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """`bands[k]` has the rows fit, lower and upper of the k-th of the `curves`.
+
+    For a factor, `x` has the positions of its levels.
+    """
+
+    fit: GlmResult
+    along: Typical
+    by: Typical | None
+    x: Floats
+    classes: Sequence[Any]
+    groups: Sequence[Any]
+    bands: Floats
+
+    @property
+    def curves(self) -> list[tuple[Any, Any]]:
+        return list(itertools.product(self.classes, self.groups))
+
+    @property
+    def slot(self) -> float:
+        """The width of each curve's place, where they stand side by side at a level."""
+        return _GROUP_WIDTH / len(self.bands)
+
+    def shift(self, k: int) -> float:
+        return self.slot * (k + 0.5) - _GROUP_WIDTH / 2
+
+
+def find_effect(fit: GlmResult, along: Typical, by: Typical | None, level: float) -> Effect:
+    classes = fit.family.classes if isinstance(fit.family, Multinomial) else (None,)
+    at: dict[str, Any] = {}
+    if by is not None:
+        at[by.name] = by.levels or _low_mean_high(by)
+    groups = at[by.name] if by else (None,)
+    if (n_curves := len(classes) * len(groups)) > len(style.COLOURS):
+        raise DataError(
+            f"the plot would have {n_curves:,} curves, and at most {len(style.COLOURS)} can be "
+            "told apart; marginal_means() gives the numbers"
+        )
+    spaced = np.geomspace if is_logged(fit, along) else np.linspace
+    x = np.arange(float(len(along.levels)))
+    if not along.levels:
+        x = at[along.name] = np.unique(spaced(along.low, along.high, _POINTS_ON_CURVE))
+    focal = [along.name] if by is None else [by.name, along.name]
+    means = fit.marginal_means(focal, at=at, level=level)[["fit", "lower", "upper"]]
+    values = means.to_numpy().reshape(n_curves, len(x), 3)
+    if is_rate(fit):
+        offsets = reference_grid(fit, focal, at).mean_rows()[1]
+        values = values / np.exp(offsets).reshape(n_curves, len(x), 1)
+    if isinstance(fit.family, JointFamily):  # their intervals are symmetric
+        values = values.clip(0, None if fit.family.is_count else 1)
+    return Effect(fit, along, by, x, classes, groups, values.transpose(0, 2, 1))
+
+
+def is_rate(fit: GlmResult) -> bool:
+    """Whether the mean is proportional to exp(offset), so that rows compare per unit of that."""
+    has_offset = fit._model.offset or getattr(fit._model.spec, "has_offset", False)
+    return bool(has_offset) and fit.family.link == "log" and not isinstance(fit.family, Hurdle)
+
+
+def is_logged(fit: GlmResult, column: Typical) -> bool:
+    """Whether the formula takes the log of a column that spans more than a factor of 10."""
+    specs = [spec for spec in fit._model.specs if isinstance(spec, Spec)]
+    logged = {name for spec in specs for v in spec.variables for name in _logged(v.expression)}
+    return column.name in logged and not column.levels and 0 < 10 * column.low < column.high
+
+
+def _logged(node: Node) -> Iterator[str]:
+    match node:
+        case Call(function="log" | "log2" | "log10", operands=[Name(name=name), *_]):
+            yield name
+    for operand in getattr(node, "operands", ()):
+        yield from _logged(operand)
+
+
+def _low_mean_high(column: Typical) -> tuple[Level, ...]:
+    """Rounded to a hundredth of the range or better, to read well in a legend."""
+    digits = 2 - math.floor(
+        math.log10(min(column.high - column.low, abs(column.low) or math.inf) or 1)
+    )
+    values = (column.low, column.mean, column.high)
+    return tuple(dict.fromkeys(plain_level(round(value, digits)) for value in values))
