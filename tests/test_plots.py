@@ -117,6 +117,26 @@ def test_coefficients_without_an_estimate_are_explained():
         render(drawn)
 
 
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+@pytest.mark.parametrize(
+    ("formula", "family", "n_rows"),
+    [
+        ("I(x > 0) ~ x", "binomial", 300),
+        ("I(y * (x > 0)) ~ x", gf.QuasiPoisson("identity"), 300),
+        ("y ~ x", "gaussian", 2),
+        ("I(0 * y + 3) ~ x", "gaussian", 40),
+    ],
+    ids=["separated", "boundary", "saturated", "constant"],
+)
+def test_degenerate_fits_draw(formula, family, n_rows):
+    fit = gf.glm(formula, DATA[:n_rows], family=family)
+    effect = fit.plot_effect("x")
+    x, curve = effect.lines[0].get_data()
+    assert_allclose(curve, fit.predict({"x": x}), atol=1e-12)
+    for drawn in [effect, fit.plot_coefficients(exponentiate=True), fit.plot_diagnostics()[0, 0]]:
+        render(drawn)
+
+
 def test_diagnostics():
     axes = pyplot.subplots(1, 4)[1]
     assert POISSON.plot_diagnostics(axes=axes, rng=5) is axes

@@ -65,7 +65,7 @@ def find_effect(fit: GlmResult, along: Typical, by: Typical | None, level: float
             "told apart; marginal_means() gives the numbers"
         )
     spaced = np.geomspace if is_logged(fit, along) else np.linspace
-    x = np.arange(float(len(along.levels)))
+    x: Floats = np.arange(len(along.levels), dtype=np.float64)
     if not along.levels:
         x = at[along.name] = np.unique(spaced(along.low, along.high, _POINTS_ON_CURVE))
     focal = [along.name] if by is None else [by.name, along.name]
@@ -102,8 +102,7 @@ def _logged(node: Node) -> Iterator[str]:
 
 def _low_mean_high(column: Typical) -> tuple[Level, ...]:
     """Rounded to a hundredth of the range or better, to read well in a legend."""
-    digits = 2 - math.floor(
-        math.log10(min(column.high - column.low, abs(column.low) or math.inf) or 1)
-    )
+    size = min(column.high - column.low, abs(column.low) or math.inf)
+    digits = 2 - math.floor(math.log10(size or 1))
     values = (column.low, column.mean, column.high)
     return tuple(dict.fromkeys(plain_level(round(value, digits)) for value in values))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, Indices
 from glmfast.data import as_factor
 from glmfast.families import Link, Multinomial
 from glmfast.inputs.matrix import ArraySpec
@@ -68,7 +68,7 @@ def draw_data(ax: Any, found: Effect, data: list[Observed]) -> None:
         _draw_means(ax, found, own)
         if is_few and not found.along.levels and len(found.classes) == 1:
             ax.scatter(own.x, own.y, s=45, alpha=0.5, linewidths=0.8, **style.look(own.curve, "|"))
-    style.add_note(ax, "open marks: adjusted means of the data")
+    style.add_note(ax, f"open marks: {'' if found.along.levels else 'adjusted '}means of the data")
 
 
 def _column_values(model: Model, rows: Rows, column: Typical) -> Floats:
@@ -107,25 +107,30 @@ def _draw_rows(ax: Any, found: Effect, data: list[Observed]) -> None:
 
 
 def _draw_means(ax: Any, found: Effect, own: Observed) -> None:
+    if found.along.levels:  # adjusted, they would only repeat the estimates
+        bins = own.x.astype(np.intp)
+        x, y = points.means_by(bins, own.weights, own.x, own.y)
+        x += found.shift(own.curve) + found.slot / 4
+    else:
+        bins = points.bins_of(own.x, int(np.clip(np.sqrt(len(own.x)) / 2, 2, 25)))
+        x, y = _adjusted_means(found, own, bins)
+    totals = np.bincount(bins, own.weights)
+    sizes = 5 + 25 * np.sqrt(totals[totals > 0] / totals.max())
+    ax.scatter(x, y, sizes, facecolor="white", linewidths=1, zorder=2.5, **style.look(own.curve))
+
+
+def _adjusted_means(found: Effect, own: Observed, bins: Indices) -> tuple[Floats, Floats]:
     """Each is as far from the curve as the mean of its rows is from their fitted mean.
 
     Raw means would also differ from the curve by the effects of the other predictors.
     """
-    if found.along.levels:
-        bins, shift = own.x.astype(np.intp), found.shift(own.curve) + found.slot / 4
-    else:
-        bins, shift = points.bins_of(own.x, int(np.clip(np.sqrt(len(own.x)) / 2, 2, 25))), 0
     curve = np.interp(own.x, found.x, found.bands[own.curve, 0])
     x, y, fitted, curve = points.means_by(bins, own.weights, own.x, own.y, own.fitted, curve)
     kind = found.fit.family.rows
     is_share = kind in ("binomial", "multinomial", "beta") and not is_rate(found.fit)
     link = Link.LOGIT if is_share else Link.IDENTITY if kind == "gaussian" else Link.LOG
     with np.errstate(invalid="ignore"):
-        adjusted = np.where(fitted == curve, y, link.inverse(link(y) - link(fitted) + link(curve)))
-    totals = np.bincount(bins, own.weights)
-    sizes = 5 + 25 * np.sqrt(totals[totals > 0] / totals.max())
-    look = style.look(own.curve)
-    ax.scatter(x + shift, adjusted, sizes, facecolor="white", linewidths=1, zorder=2.5, **look)
+        return x, np.where(fitted == y, curve, link.inverse(link(y) - link(fitted) + link(curve)))
 
 
 def _cut_off_outliers(ax: Any, y: Floats, bands: Floats) -> None:

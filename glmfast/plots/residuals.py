@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
-from glmfast.families import JointFamily, Multinomial
+from glmfast.families import Multinomial
 from glmfast.plots import points, style
 from glmfast.results.result import GlmResult
 
@@ -26,8 +27,9 @@ def diagnostics(fit: GlmResult, *, axes: Any = None, rng: Any = None) -> Any:
         raise DataError(f"axes must be four, as from pyplot.subplots(2, 2), not {np.size(axes)}")
     residuals, name = _normal_residuals(fit, 0 if rng is None else rng)
     fitted = fit.fitted.to_numpy()
-    is_joint = isinstance(fit.family, JointFamily)
-    influence = None if is_joint else (fit.leverage.to_numpy(), fit.cooks_distance)
+    influence: tuple[Any, Any] | None = None
+    with suppress(DataError):  # not every model has leverage
+        influence = fit.leverage.to_numpy(), fit.cooks_distance
     if axes is None:
         axes = style.new_axes(8, 6.4, 2, 2)
     against_fit, normal, spread, last = np.ravel(axes)
@@ -39,7 +41,7 @@ def diagnostics(fit: GlmResult, *, axes: Any = None, rng: Any = None) -> Any:
         _observed(last, fit, fitted)
     else:
         _influence(last, *influence)
-    titles = ["Residuals", "Normal Q-Q", "Spread", "Observed" if is_joint else "Influence"]
+    titles = ["Residuals", "Normal Q-Q", "Spread", "Influence" if influence else "Observed"]
     for ax, title in zip(np.ravel(axes), titles, strict=True):
         ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
     return axes
@@ -47,11 +49,11 @@ def diagnostics(fit: GlmResult, *, axes: Any = None, rng: Any = None) -> Any:
 
 def _normal_residuals(fit: GlmResult, rng: Any) -> tuple[Floats, str]:
     """Quantile residuals are normal under the model, also for counts. They need a distribution."""
-    try:
+    with suppress(DataError):
         return fit.residuals("quantile", rng=rng).to_numpy(), "Quantile residual"
-    except DataError:
-        kind = "pearson" if isinstance(fit.family, JointFamily) else "standardized"
-        return fit.residuals(kind).to_numpy(), f"{kind.title()} residual"
+    with suppress(DataError):
+        return fit.residuals("standardized").to_numpy(), "Standardized residual"
+    return fit.residuals("pearson").to_numpy(), "Pearson residual"
 
 
 def _against_fit(ax: Any, fitted: Floats, values: Floats, name: str) -> None:
