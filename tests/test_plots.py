@@ -123,7 +123,7 @@ def test_coefficients_without_an_estimate_are_explained():
     [
         ("I(x > 0) ~ x", "binomial", 300),
         ("I(y * (x > 0)) ~ x", gf.QuasiPoisson("identity"), 300),
-        ("y ~ x", "gaussian", 2),
+        ("y ~ poly(x, 2)", "gaussian", 3),
         ("I(0 * y + 3) ~ x", "gaussian", 40),
     ],
     ids=["separated", "boundary", "saturated", "constant"],
