@@ -22,6 +22,7 @@ class Settings:
     pool: Any
     tolerance: float | None = None
     max_iterations: int = 100
+    with_null: bool = True  # a refit has no use for the null deviance
 
 
 @dataclass(frozen=True, slots=True)

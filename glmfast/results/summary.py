@@ -86,6 +86,10 @@ def _describe_model(fit: GlmResult) -> list[tuple[str, str]]:
         pairs.append(("Reference", ", ".join(levels)))
     dropped = f" ({fit.n_dropped:,} dropped for missing values)" if fit.n_dropped else ""
     pairs.append(("Observations", f"{_count(fit.nobs)}{dropped}"))
+    if robust := fit._figures.robust:
+        clusters = zip(robust.cluster_names, robust.n_clusters, strict=True)
+        by = " and ".join(f"{name} ({count:,} clusters)" for name, count in clusters)
+        pairs.append(("Covariance", f"{robust.kind} sandwich" + (by and f", by {by}")))
     return [(label, _printable(text)) for label, text in pairs]
 
 
