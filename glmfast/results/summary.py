@@ -51,7 +51,9 @@ class Summary:
             _html_table(_html_row(pair, ["left", "left"]) for pair in pairs)
             for pairs in (self.model, self.fit)
         )
-        legend = f"<small>{escape(_LEGEND)}</small>" if self._has_stars() else ""
+        legend = (
+            f'<small style="white-space:pre">{escape(_LEGEND)}</small>' if self._has_stars() else ""
+        )
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         # The classes keep MathJax from reading dollar signs in names as mathematics.
         return (
@@ -246,7 +248,7 @@ def _pairs_as_text(pairs: list[tuple[str, str]]) -> list[str]:
 
 
 def _html_row(cells: Iterable[str], sides: list[str], tag: str = "td") -> str:
-    style = "padding:0.15em 0.6em;white-space:pre-wrap;text-align:"
+    style = "padding:0.15em 0.6em;white-space:pre-wrap;vertical-align:top;text-align:"
     pairs = zip(cells, sides, strict=True)
     inner = "".join(f'<{tag} style="{style}{side}">{escape(cell)}</{tag}>' for cell, side in pairs)
     return f"<tr>{inner}</tr>"
