@@ -26,6 +26,7 @@ from glmfast.inference.compare import compare
 from glmfast.inference.lrtest import lrtest
 from glmfast.inference.terms import anova, drop1
 from glmfast.inference.wald import wald_test
+from glmfast.loading import load
 from glmfast.results.result import GlmResult
 
 __version__ = "0.1.0"
@@ -59,6 +60,7 @@ __all__ = [
     "compare",
     "drop1",
     "glm",
+    "load",
     "lrtest",
     "vif",
     "wald_test",

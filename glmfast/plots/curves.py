@@ -1,0 +1,89 @@
+"""The effect plot: marginal means along one predictor, over the data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from glmfast.families import Multinomial
+from glmfast.formula import parse
+from glmfast.formula.syntax import Call, Name
+from glmfast.inference.grid import typical
+from glmfast.plots import style
+from glmfast.plots.effects import Effect, find_effect, is_logged, is_rate
+from glmfast.plots.observed import draw_data, observe
+from glmfast.results.result import GlmResult
+
+_MOST_TICKS = 40
+
+
+def effect(
+    fit: GlmResult, term: str, by: str | None = None, *, level: float = 0.95, ax: Any = None
+) -> Any:
+    """A curve with its band for a number, and points with intervals for a factor."""
+    found = find_effect(fit, typical(fit, term), None if by is None else typical(fit, by), level)
+    data = observe(found) if fit._rows is not None else []
+    n_curves = len(found.bands)
+    if ax is None:
+        ax = style.new_axes(5.5 + (n_curves > 1), 3.8)
+    if is_logged(fit, found.along):
+        ax.set_xscale("log")
+    draw = _draw_intervals if found.along.levels else _draw_curve
+    handles = [draw(ax, found, k) for k in range(n_curves)]
+    if data:
+        draw_data(ax, found, data)
+    if found.along.levels:
+        _name_levels(ax, found.along.levels)
+    elif ax.get_xscale() == "log":
+        style.log_ticks(ax.xaxis)
+    style.name_axes(ax, style.short(found.along.name), style.short(_response_label(fit)))
+    if n_curves > 1:
+        labels = [", ".join(str(v) for v in curve if v is not None) for curve in found.curves]
+        titles = [fit._model.response_name] * (len(found.classes) > 1)
+        titles += [found.by.name] if found.by else []
+        style.add_legend(ax, handles, labels, ", ".join(titles))
+    return ax
+
+
+def _draw_curve(ax: Any, found: Effect, k: int) -> Any:
+    mean, lower, upper = found.bands[k]
+    colour = style.COLOURS[k]
+    ax.fill_between(found.x, lower, upper, color=colour, alpha=0.2, linewidth=0)
+    dashes = style.DASHES[k % len(style.DASHES)]
+    return ax.plot(found.x, mean, color=colour, linewidth=1.8, linestyle=dashes, zorder=3)[0]
+
+
+def _draw_intervals(ax: Any, found: Effect, k: int) -> Any:
+    mean, lower, upper = found.bands[k]
+    x, size = found.x + found.shift(k), 1 if len(found.x) <= _MOST_TICKS else 0.4
+    ax.vlines(x, lower, upper, color=style.COLOURS[k], linewidth=1.8 * size, zorder=3)
+    return ax.plot(x, mean, linestyle="", markersize=6.5 * size, zorder=3, **style.look(k))[0]
+
+
+def _name_levels(ax: Any, levels: Sequence[Any]) -> None:
+    shown = range(0, len(levels), -(-len(levels) // _MOST_TICKS))
+    labels = [style.short(levels[k]) for k in shown]
+    is_crowded = len(labels) * (max(map(len, labels)) + 1) > 50
+    slant = {"rotation": 45 if len(labels) <= 20 else 90, "ha": "right", "va": "center_baseline"}
+    turn = slant | {"rotation_mode": "anchor"} if is_crowded else {}
+    ax.set_xticks(shown, labels, **turn, **style.PLAIN)
+    ax.set_xlim(-0.5, len(levels) - 0.5)
+
+
+def _response_label(fit: GlmResult) -> str:
+    model = fit._model
+    name = model.response_name
+    if is_rate(fit):
+        offsets = () if model.offset else getattr(model.spec, "offsets", ())
+        match offsets:
+            case [Call(function="log", operands=[Name(name=unit)])]:
+                return f"{name} / {unit}"
+        return f"{name} / exp(offset)"
+    if isinstance(fit.family, Multinomial):
+        return "Probability"
+    if model.event is not None:
+        return f"P({name})" if model.event == "True" else f"P({name} is {model.event})"
+    match fit.formula and parse(fit.formula).response:
+        case Call(function="cbind", operands=[successes, _]):
+            return f"Proportion of {successes.text}"
+    return name
