@@ -163,6 +163,11 @@ def test_separation_is_named():
         gf.glm("I(x > 0) ~ x", FRAME, family="binomial")
 
 
+def test_a_joint_model_at_its_edge_is_refused():
+    with pytest.raises(gf.ConvergenceError, match="extra zeros is at its edge"):
+        gf.glm("I(count + 1) ~ x", FRAME, family=gf.ZeroInflated("poisson"))
+
+
 def test_a_boundary_is_named():
     data = DATA.assign(count=DATA["count"] * (DATA.g != "d"))
     with pytest.raises(gf.ConvergenceError, match="boundary"):
@@ -229,10 +234,12 @@ def test_prediction_is_lazy_and_keeps_every_row():
     pd.testing.assert_frame_equal(chances, expected.predict_proba(DATA, [0, 1]))
 
 
-def test_the_result_is_an_ordinary_one():
+def test_the_result_is_an_ordinary_one(tmp_path):
     fit, expected = fit_both("answer ~ x + g", family="binomial")
     copy = pickle.loads(pickle.dumps(fit))
     assert_same_fit(copy, expected)
+    fit.save(tmp_path / "fit.json")
+    assert_same_fit(gf.load(tmp_path / "fit.json"), expected)
     assert str(copy.summary()).splitlines()[:-1] == str(expected.summary()).splitlines()[:-1]
     with pytest.raises(gf.DataError, match="the fit was of a Dask frame"):
         fit.predict()

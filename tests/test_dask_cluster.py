@@ -31,7 +31,7 @@ def client(tmp_path_factory):
 def test_a_worker_is_killed_in_mid_fit(client, monkeypatch):
     frame = partitioned(DATA).persist()  # so that the worker takes partitions with it
     undisturbed = gf.glm(FORMULA, frame, family="poisson")
-    victim, pid = next(iter(client.run(os.getpid).items()))
+    pid = min(client.run(os.getpid).values())
 
     def kill_after_some(passes, description):
         for number in passes:
@@ -41,6 +41,7 @@ def test_a_worker_is_killed_in_mid_fit(client, monkeypatch):
 
     monkeypatch.setattr(result, "progress", kill_after_some)
     fit = gf.glm(FORMULA, frame, family="poisson")
-    assert victim not in client.nthreads()
+    client.wait_for_workers(2)  # so that the cluster does not close in mid-restart
+    assert pid not in client.run(os.getpid).values()
     assert fit.tidy().equals(undisturbed.tidy())
     assert_same_fit(fit, gf.glm(FORMULA, DATA, family="poisson"))

@@ -22,14 +22,14 @@ from glmfast.errors import ConvergenceError
 from glmfast.families import JointFamily
 from glmfast.fitting.estimate import Aliasing, Estimate
 from glmfast.fitting.fitted import Fitted, Shape
-from glmfast.fitting.newton import Attempt, prepare_fit
+from glmfast.fitting.joint import is_doubtful
+from glmfast.fitting.newton import Attempt
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.rank import find_basis, generic_combination, later_columns
 from glmfast.fitting.separation import likely_separated
+from glmfast.fitting.shapes import FEW_ROWS, LOG_THETAS, objectives_at, split_theta
 from glmfast.fitting.solve import NULL_TOLERANCE, find_null_deviance
 
-_LOG_THETAS = np.arange(-12, 30, dtype=np.float64)
-_FEW_ROWS = 20_000
 _STRONG_SHARE = 0.01  # of its square that a column keeps, which leaves room for uneven weights
 _IN_MEMORY = "fit in memory, with .compute()"
 
@@ -137,12 +137,7 @@ def _persevere(
     """The driver gives up at the first sign of drift, which a finite maximum can show too."""
     family, example = problem.view.family, problem.example
     if example.others:
-        raise ConvergenceError(
-            f"the {family.name} fit found no finite maximum within "
-            f"max_iter={problem.settings.max_iterations}: a part may be separated, or theta or the "
-            "share of extra zeros at its edge. With a Dask frame such a limit is not worked out; "
-            f"simplify the model, or {_IN_MEMORY}"
-        )
+        raise _no_joint_maximum(problem)
     attempt = first
     if first.status != "infeasible":
         _refuse_separation(problem, first.beta, labels)
@@ -173,6 +168,15 @@ def _persevere(
         f"the {family.name} fit with the {family.link} link did not converge within "
         f"max_iter={problem.settings.max_iterations}; raise max_iter, give start values, or "
         f"{_IN_MEMORY}"
+    )
+
+
+def _no_joint_maximum(problem: SpreadProblem) -> ConvergenceError:
+    return ConvergenceError(
+        f"the {problem.view.family.name} fit found no clear, finite maximum within max_iter="
+        f"{problem.settings.max_iterations}: a part is separated or hardly determined, or theta or "
+        "the share of extra zeros is at its edge. With a Dask frame that is not worked out; "
+        f"simplify the model, or {_IN_MEMORY}"
     )
 
 
@@ -229,11 +233,14 @@ def _fit_one_predictor(
 
 def _fit_joint(problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...]) -> Fitted:
     estimate = solve(problem, start, labels)[0]
+    view, n_rows = problem.view, problem.rows.n_rows
+    if problem.rows.partitions.total(
+        lambda piece: int(is_doubtful(view.problem(piece.rows), estimate, n_rows))
+    ):
+        raise _no_joint_maximum(problem)
     loglik, shape = _loglik(problem, estimate), None
-    if problem.view.family.shape is None:
-        theta = math.exp(estimate.beta[-1])
-        shape = Shape(theta, theta * float(np.linalg.norm(estimate.root[-1])))
-        estimate = estimate.of_columns(slice(-1))
+    if view.family.shape is None:
+        estimate, shape = split_theta(estimate)
     null = _fit_null(problem)
     null_deviance = -2 * _loglik(problem, null) if null else math.nan
     return Fitted(replace(estimate, deviance=-2 * loglik), null_deviance, 0, loglik, shape)
@@ -247,7 +254,7 @@ def _fit_negative_binomial(
         joint = solve(problem, start, labels)
     except ConvergenceError:
         joint = None
-    if not joint or problem.rows.n_rows <= _FEW_ROWS:  # the Poisson fit can be a higher peak
+    if not joint or problem.rows.n_rows <= FEW_ROWS:  # the Poisson fit can be a higher peak
         poisson = problem.with_family(family.with_shape(math.inf))
         at_edge = _fit_one_predictor(poisson, None, labels)
         loglik = _loglik(poisson, at_edge.estimate)
@@ -256,7 +263,7 @@ def _fit_negative_binomial(
             objectives = problem.rows.partitions.total(partial(_try_thetas, problem.view, beta))
             if np.nanmin(objectives) >= deviance * (1 - 1e-12):
                 return replace(at_edge, loglik=loglik, shape=Shape(math.inf, at_edge=True))
-            joint = solve(problem, np.append(beta, _LOG_THETAS[np.nanargmin(objectives)]), labels)
+            joint = solve(problem, np.append(beta, LOG_THETAS[np.nanargmin(objectives)]), labels)
             if _loglik(problem, joint[0]) < loglik:
                 raise ConvergenceError(f"theta has no clear estimate; give it one, or {_IN_MEMORY}")
     estimate, attempt = joint
@@ -271,8 +278,4 @@ def _fit_negative_binomial(
 def _try_thetas(view: View, beta: Floats, piece: Piece) -> Floats:
     problem = view.problem(piece.rows)
     means = Predictor.held(len(problem.y), problem.predictor(beta))
-    point, objectives = prepare_fit(problem.with_predictors([means, *problem.others])), []
-    for log_theta in _LOG_THETAS:
-        point.evaluate([log_theta])
-        objectives.append(point.totals["deviance"] + point.totals["remainder"])
-    return np.array(objectives)
+    return objectives_at(problem.with_predictors([means, *problem.others]), LOG_THETAS[:, None])

@@ -57,7 +57,8 @@ class Partitions:
 
     def total(self, function: Callable[[Any], Value]) -> Value:
         """The sum of numbers or arrays, or of tuples or dicts of them."""
-        return self.reduce(function, _add)
+        total: Value = self.reduce(function, _add)
+        return total
 
     def each(self, function: Callable[[Any], Value]) -> Sequence[Value]:
         """For small values, one from each partition."""

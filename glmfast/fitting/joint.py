@@ -36,21 +36,21 @@ def fit_joint(problem: Problem, start: Floats | None) -> Fitted:
 
 def _finish(problem: Problem, attempt: Attempt) -> tuple[Estimate, Shape | None]:
     estimate = attempt.estimate
-    if estimate and not _is_doubtful(problem, estimate):
+    if estimate and not is_doubtful(problem, estimate, len(problem.y)):
         return split_theta(estimate) if problem.family.shape is None else (estimate, None)
     from glmfast.fitting.careful_joint import solve_carefully  # loads SciPy's optimisers
 
     return solve_carefully(problem, attempt)
 
 
-def _is_doubtful(problem: Problem, estimate: Estimate) -> bool:
+def is_doubtful(problem: Problem, estimate: Estimate, n_rows: int) -> bool:
     """Whether rounding may have ended a drift, or a vague part may have a higher peak elsewhere."""
     if estimate.n_iterations > _USUAL_ITERATIONS:
         return True
     if problem.family.shape is None and np.square(estimate.root[-1]).sum() > 1:
         return True
     zero, first = problem.predictors[-1 - (problem.family.shape is None)], problem.matrix.n_columns
-    if not isinstance(problem.family, ZeroInflated) or len(problem.y) > _FEW_ROWS:
+    if not isinstance(problem.family, ZeroInflated) or n_rows > _FEW_ROWS:
         return False
     own = estimate.of_columns(slice(first, first + zero.matrix.n_columns))
     return bool(

@@ -25,8 +25,8 @@ from glmfast.fitting.solve import find_null_deviance, fit_model, take_checksum
 from glmfast.kernel import compiled
 
 _POWERS = (1.01, 1.99)  # nearer to 1 the likelihood has a peak for every lattice that fits y
-_LOG_THETAS = np.arange(-12, 30, dtype=np.float64)
-_FEW_ROWS = 20_000
+LOG_THETAS = np.arange(-12, 30, dtype=np.float64)
+FEW_ROWS = 20_000
 _MOST_TURNS = 200
 # On few rows, chance gives the likelihood further peaks at low powers.
 _ROWS_FOR_PEAKS, _LOW_POWERS = 50, (1.05, 1.02)
@@ -49,7 +49,7 @@ def fit_negative_binomial(problem: Problem, start: Floats | None) -> Fitted:
     profile = _read_theta(problem, attempt)
     fitted = _report(problem, profile, _fit_at(problem, profile.shape.value, joint.beta[:-1]))
     fitted.estimate.n_iterations += joint.n_iterations
-    if len(problem.y) <= _FEW_ROWS:  # the Poisson fit can be a second, higher peak
+    if len(problem.y) <= FEW_ROWS:  # the Poisson fit can be a second, higher peak
         poisson = _at_shape(problem, math.inf)
         estimate = fit_model(poisson, None, math.inf)[0]
         if joint_loglik(poisson, estimate) > profile.loglik:
@@ -149,12 +149,17 @@ def _read_theta(problem: Problem, attempt: Attempt) -> _Profile:
     return _Profile(Shape(theta, std_error), joint_loglik(problem, attempt.estimate))
 
 
-def _best_of(held: Problem, points: Floats) -> tuple[Floats, float]:
-    """The likeliest row of `points`, and its objective."""
+def objectives_at(held: Problem, points: Floats) -> Floats:
     fit, objectives = prepare_fit(held), []
     for point in points:
         fit.evaluate(point)
         objectives.append(fit.totals["deviance"] + fit.totals["remainder"])
+    return np.array(objectives)
+
+
+def _best_of(held: Problem, points: Floats) -> tuple[Floats, float]:
+    """The likeliest row of `points`, and its objective."""
+    objectives = objectives_at(held, points)
     return points[np.nanargmin(objectives)], float(np.nanmin(objectives))
 
 
@@ -164,7 +169,7 @@ def _best_theta(held: Problem) -> _Profile:
     assert held.offset is not None
     deviance = _at_shape(held, math.inf).row_term("deviance", held.offset).sum()
     best = _Profile(Shape(math.inf, at_edge=True), held.response.survey["constant"] - deviance / 2)
-    start, objective = _best_of(held, _LOG_THETAS[:, None])
+    start, objective = _best_of(held, LOG_THETAS[:, None])
     if objective < deviance * (1 - 1e-12):
         attempt = run_newton(held, start, patient=True)
         if attempt.estimate:
