@@ -52,6 +52,8 @@ def _encode_arrow(text: Any) -> Factor:
         factor = _encode_in_kernel(arrays, take, "text") if len(arrays) <= _MOST_SEGMENTS else None
         if factor is not None:
             return factor
+    if not len(text):  # older versions of Arrow cannot combine no chunks
+        return sorted_factor(np.zeros(0, np.int8), [], "text")
     # Arrow's own 32-bit codes: pandas would widen them and wrap the values again.
     encoded = text.dictionary_encode()
     encoded = encoded.chunk(0) if encoded.num_chunks == 1 else encoded.combine_chunks()
