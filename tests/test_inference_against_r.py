@@ -9,7 +9,7 @@ from r_reference import fit_case, new_rows, recorded
 import glmfast as gf
 
 CASES = recorded("inference.json", "cases")
-# These packages stop short of the maximum, and pscl differentiates numerically.
+# These packages stop short of the maximum.
 ROUGH = ("zero_inflated", "hurdle", "multinomial")
 
 

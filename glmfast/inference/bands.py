@@ -26,20 +26,18 @@ def predict_ci(
 ) -> pd.DataFrame:
     multiple = quantile(level, fit._test_df)
     rows, etas = fit._predictors(data, offset)
-    if rows.missing is not None:
-        etas = [np.where(rows.missing, np.nan, eta) for eta in etas]
     matrices = [predictor.matrix for predictor in rows.predictors]
     tables = {}
     for label, target in find_targets(fit._fitted_family, etas, scale, part).items():
         variances = row_variances(fit._covariance, matrices, target.slopes)
         errors = wald_errors(fit, target.eta, variances)
         tables[label] = band(target, errors, multiple, rows.table.row_labels())
+        if rows.missing is not None:
+            tables[label].loc[rows.missing] = np.nan
     if None in tables:
         return tables[None]
-    columns = {(name, label): table[name] for name in COLUMNS for label, table in tables.items()}
-    return pd.DataFrame({key: column.to_numpy() for key, column in columns.items()}).set_axis(
-        rows.table.row_labels()
-    )
+    columns = {(name, k): table[name].to_numpy() for name in COLUMNS for k, table in tables.items()}
+    return pd.DataFrame(columns, rows.table.row_labels())
 
 
 def wald_errors(fit: GlmResult, values: Floats, variances: Floats) -> Floats:

@@ -12,6 +12,7 @@ from glmfast.errors import DataError
 from glmfast.families import JointFamily
 from glmfast.inference.products import transposed
 from glmfast.inference.training import Training, require_interior, require_result, training_of
+from glmfast.kernel.threads import thread_pool
 from glmfast.results.result import GlmResult
 
 
@@ -115,7 +116,6 @@ def _counts(fit: GlmResult, function: str, kinds: tuple[str, ...]) -> Training:
 def _n_spent_on_limits(fit: GlmResult, data: Training) -> int:
     """The coefficients that only separated rows use. Neither counts in Pearson's statistic."""
     from glmfast.fitting.rank import find_basis
-    from glmfast.kernel.threads import thread_pool
 
     if not fit._estimate.limit:
         return 0

@@ -36,7 +36,7 @@ def residuals(fit: GlmResult, kind: str, rng: Any) -> Any:
             values = raw / np.sqrt(fit.dispersion * room)
     else:
         finders = {"deviance": _deviance, "pearson": pearson, "working": _working}
-        values = finders.get(kind, _response)(data)
+        values = finders.get(kind, response_residuals)(data)
     if isinstance(data.family, Multinomial) and values.ndim == 2:
         return pd.DataFrame(values, data.rows.table.row_labels(), list(data.family.classes))
     return data.series(values, kind)
@@ -94,7 +94,7 @@ def pearson(data: Training) -> Floats:
         variance = mu * np.maximum(1 + count - mu, 0) / data.weights
     else:
         return _signed_root(data, data.term("pearson"))
-    gaps = _response(data)
+    gaps = response_residuals(data)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(gaps == 0, 0, gaps / np.sqrt(variance))
 
@@ -106,7 +106,7 @@ def _mean(data: Training) -> Floats:
     return family.link.inverse(data.etas[0])
 
 
-def _response(data: Training) -> Floats:
+def response_residuals(data: Training) -> Floats:
     if isinstance(data.family, Multinomial):
         return _indicators(data, data.family) - _mean(data)
     return data.y - _mean(data)
@@ -122,7 +122,9 @@ def _working(data: Training) -> Floats:
         raise DataError(f"a {data.family.name} model has no working residuals")
     eta = data.etas[0]
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(np.isinf(eta), np.nan, _response(data) / data.family.link.derivative(eta))
+        return np.where(
+            np.isinf(eta), np.nan, response_residuals(data) / data.family.link.derivative(eta)
+        )
 
 
 def _deviance(data: Training) -> Floats:
@@ -131,7 +133,7 @@ def _deviance(data: Training) -> Floats:
         chances = (_indicators(data, family) * _mean(data)).sum(axis=1)
         return np.asarray(np.sqrt(abs(2 * data.weights * np.log(chances))))
     if isinstance(family, ZeroInflated | Hurdle):
-        logs = family.log_probability(data.y, [np.nan_to_num(eta) for eta in data.etas])
+        logs = family.log_probability(data.y, data.etas)
         return _signed_root(data, -2 * data.weights * logs)
     if isinstance(family, Beta):
         fitted, at_y = (
@@ -143,7 +145,7 @@ def _deviance(data: Training) -> Floats:
 
 
 def _signed_root(data: Training, squares: Floats) -> Floats:
-    gaps = _response(data)
+    gaps = response_residuals(data)
     roots = np.copysign(np.sqrt(abs(squares)), gaps)
     return np.where((gaps == 0) & ~np.isfinite(squares), 0, roots)  # at a limit or a bound
 

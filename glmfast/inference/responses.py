@@ -57,7 +57,7 @@ def _tails(fit: GlmResult, data: Training) -> tuple[Floats, Floats | float, Floa
     y = _whole(y * _trials(data) if family.rows == "binomial" else y, "counts")
     below, mass, above = distribution.cdf(y - 1), distribution.pmf(y), distribution.sf(y)
     if isinstance(family, ZeroInflated | Hurdle):
-        share = family.counted_share([np.maximum(data.etas[0], -340), data.etas[1]])
+        share = np.nan_to_num(family.counted_share([_count_predictor(data), data.etas[1]]))
         zero = np.exp(family.log_probability(np.zeros(len(y)), data.etas))
         below = np.where(y > 0, zero + share * np.maximum(below - distribution.pmf(0), 0), 0)
         return below, np.where(y > 0, share * mass, zero), share * above
@@ -80,7 +80,7 @@ def _draw(fit: GlmResult, data: Training, size: tuple[int, int], rng: Any) -> An
     if isinstance(family, Hurdle):
         crossed = rng.random(size) < Link.LOGIT.inverse(data.etas[1])
         again = np.nonzero(crossed & (draws == 0))
-        counts = _counts(family.count, data.etas[0][again[1]])
+        counts = _counts(family.count, _count_predictor(data)[again[1]])
         tails = np.maximum((1 - rng.random(len(again[1]))) * counts.sf(0), 1e-15)
         draws[again] = np.maximum(counts.isf(tails), 1)
         return draws * crossed
@@ -98,8 +98,7 @@ def _distribution(fit: GlmResult, data: Training) -> Any:
             "from or to take quantiles of"
         )
     if isinstance(family, ZeroInflated | Hurdle):
-        # A row that is surely zero can leave its count open.
-        return _counts(family.count, np.clip(np.nan_to_num(eta), -340, 40))
+        return _counts(family.count, _count_predictor(data))
     if family.is_count:
         return _counts(family, eta)
     mu = family.link.inverse(eta)
@@ -114,6 +113,11 @@ def _distribution(fit: GlmResult, data: Training) -> Any:
     if family.rows == "gamma":
         return stats.gamma(1 / spread, scale=mu * spread)
     return stats.invgauss(mu * spread, scale=1 / spread)
+
+
+def _count_predictor(data: Training) -> Floats:
+    """A row that is surely zero can leave it open, or send it to either infinity."""
+    return np.clip(np.nan_to_num(data.etas[0]), -25, 25)
 
 
 def _counts(family: Family, eta: Floats) -> Any:

@@ -20,10 +20,10 @@ from glmfast.arrays import Array, Floats
 from glmfast.data import Factor, as_factor
 from glmfast.design.blocks import ModelMatrix
 from glmfast.errors import DataError
-from glmfast.families import JointFamily
+from glmfast.families import JointFamily, Multinomial
 from glmfast.fitting.estimate import Estimate
 from glmfast.inference.products import spans, weighted_products
-from glmfast.inference.residuals import find_leverage, room_left
+from glmfast.inference.residuals import find_leverage, response_residuals, room_left
 from glmfast.inference.training import Training, training_of
 from glmfast.results.covariance import Covariance
 from glmfast.results.result import GlmResult
@@ -86,10 +86,14 @@ def robust_covariance(fit: GlmResult, kind: str, cluster_names: tuple[str, ...])
 def row_scores(data: Training) -> list[Floats]:
     """The derivative of one copy's log-likelihood in each predictor; 0 for a separated one."""
     family = data.family
+    if isinstance(family, Multinomial):  # its means, unlike its log odds, are never open
+        own = [family.classes.index(label) for label in family.parts]
+        return list(data.weights * response_residuals(data).T[own])
     if isinstance(family, JointFamily):
         theta = [np.full(len(data.y), math.log(family.shape))] if family.shape else []
         etas = np.clip(np.nan_to_num([*data.etas, *theta]), -340, 340)
-        scores = data.weights * family.likelihood().row_terms(data.y, etas)[2 : 2 + len(data.etas)]
+        likelihood = (type(family)("negative_binomial") if theta else family).likelihood()
+        scores = data.weights * likelihood.row_terms(data.y, etas)[2 : 2 + len(data.etas)]
     else:
         scores = data.term("score")[None]
     return [np.where(np.isfinite(e), s, 0) for e, s in zip(data.etas, scores, strict=True)]

@@ -44,13 +44,29 @@ cases <- list(
 
 # Fitting ----------------------------------------------------------------------------------------
 
+# pscl's covariance comes from coarse differences, so differentiate its probabilities again.
+refined <- function(fit) {
+  in_count <- seq_along(fit$coefficients$count)
+  in_both <- seq_along(coef(fit))
+  loglik <- function(parameters) {
+    fit$coefficients$count[] <- parameters[in_count]
+    fit$coefficients$zero[] <- parameters[in_both][-in_count]
+    if (!is.null(fit$theta)) fit$theta[] <- exp(parameters[-in_both])
+    chances <- predict(fit, type = "prob")[cbind(seq_along(fit$y), fit$y + 1)]
+    sum(log(chances) * if (is.null(fit$weights)) 1 else fit$weights)
+  }
+  estimate <- c(coef(fit), if (!is.null(fit$theta)) log(fit$theta))
+  fit$vcov[] <- solve(-numDeriv::hessian(loglik, estimate))[in_both, in_both]
+  fit
+}
+
 fit_any <- function(model) {
   dist <- if (identical(model$count, "poisson")) "poisson" else "negbin"
   switch(model$family,
     negative_binomial = call_fitter(MASS::glm.nb, model, epsilon = 1e-13, maxit = 200),
     beta = call_fitter(betareg::betareg, model, fstol = 1e-12),
-    zero_inflated = call_fitter(pscl::zeroinfl, model, dist = dist, reltol = 1e-16),
-    hurdle = call_fitter(pscl::hurdle, model, dist = dist, reltol = 1e-16),
+    zero_inflated = refined(call_fitter(pscl::zeroinfl, model, dist = dist, reltol = 1e-16)),
+    hurdle = refined(call_fitter(pscl::hurdle, model, dist = dist, reltol = 1e-16)),
     multinomial = call_fitter(nnet::multinom, model, trace = FALSE, reltol = 1e-16, Hess = TRUE),
     converged_fit(model)
   )
@@ -78,6 +94,7 @@ sandwiches <- function(fit, case, kinds) {
 
 marginal <- function(fit, case, ...) {
   grid <- emmeans(fit, case$means, by = case$by, ...)
+  if (case$model$family == "tweedie") grid <- update(grid, tran = "log")
   means <- summary(grid, type = "response")
   at <- which(names(means) == "SE")
   pairs <- function(method, adjust) {
@@ -171,7 +188,8 @@ record_joint <- function(fit, case) {
            quantile = resid(fit, "quantile"), leverage = hatvalues(fit),
            cooks_distance = cooks.distance(fit))
   } else {
-    by_row(fit, model, response = resid(fit, "response"), pearson = resid(fit, "pearson"))
+    # pscl's own response residuals carry the root of the weights.
+    by_row(fit, model, response = fit$y - fitted(fit), pearson = resid(fit, "pearson"))
   }
   c(marginal(fit, case, df = Inf),
     list(rows = rows, sandwiches = sandwiches(fit, case, list(HC0 = sandwich::sandwich))))
