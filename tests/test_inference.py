@@ -249,6 +249,27 @@ def test_profile_under_complete_separation():
     assert_allclose([2 * best.fun, upper], [stats.chi2.ppf(0.95, 1), np.inf], rtol=1e-6)
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_bias_reduced_fit_profiles_its_penalised_likelihood(family):
+    x, y = np.array([-2, -1, -0.5, 1, 3, 4]), np.array([0, 0, 0, 1, 1, 1])
+    fit = gf.glm(x, y, family=family, firth=True)
+    columns = np.column_stack([np.ones(6), x])
+
+    def penalised(intercept, slope):
+        mu = fit.family.link.inverse(intercept + slope * x)
+        information = columns.T @ (fit.family.variance(mu)[:, None] * columns)
+        return fit.family.deviance(y, mu) - np.linalg.slogdet(information)[1]
+
+    for end in fit.conf_int(method="profile").loc["x0"]:
+        best = optimize.minimize_scalar(penalised, bounds=(-8, 8), args=(end,)).fun
+        assert_allclose(best - penalised(*fit.params), stats.chi2.ppf(0.95, 1), rtol=1e-6)
+
+
+def test_a_submodel_without_any_valid_mean_is_infinitely_worse():
+    table = gf.anova(fit_family("gamma", "0 + g"))
+    assert (table["deviance"].iloc[0], table["pvalue"].iloc[1]) == (np.inf, 0)
+
+
 def test_profile_stops_at_a_boundary():
     data = {"g": list("aabb"), "y": [3, 4, 0, 0]}
     with pytest.warns(gf.GlmfastWarning, match="boundary"):

@@ -40,7 +40,7 @@ def _find_fixed_point(problem: Problem) -> Estimate:
     times, at_point = multiplier(problem.matrix, problem.settings.pool), prepare_fit(problem)
     tolerance = problem.settings.tolerance or 1e-9
     even = p * weights / weights.sum()
-    beta = solve(_with_added_rows(problem, weights, even, np.zeros(n_rows))).beta
+    beta = solve(with_added_rows(problem, weights, even, np.zeros(n_rows))).beta
     history: list[tuple[Floats, Floats]] = []
     for n_rounds in range(_ROUNDS_PER_ITERATION * problem.settings.max_iterations):
         eta = times(beta, problem.offset)
@@ -51,7 +51,7 @@ def _find_fixed_point(problem: Problem) -> Estimate:
             continue
         root, own, _ = at_point.covariance()
         leverages = problem.row_term("expected", eta) * times.variances(root, own)
-        refit = solve(_with_added_rows(problem, weights, leverages, eta), beta).beta
+        refit = solve(with_added_rows(problem, weights, leverages, eta), beta).beta
         change = times(refit - beta)
         if np.all(abs(change) <= tolerance * np.maximum(1, abs(eta))):
             return Estimate(beta, root, own, at_point.totals["deviance"], np.nan, n_rounds + 1)
@@ -65,7 +65,7 @@ def _find_fixed_point(problem: Problem) -> Estimate:
     )
 
 
-def _with_added_rows(problem: Problem, weights: Floats, leverages: Floats, eta: Floats) -> Problem:
+def with_added_rows(problem: Problem, weights: Floats, leverages: Floats, eta: Floats) -> Problem:
     """Data whose ordinary score at eta is the adjusted score."""
     link = problem.family.link
     if problem.family.rows == "poisson":

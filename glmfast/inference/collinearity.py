@@ -56,20 +56,25 @@ def _log_inflations(root: Floats, own: Floats, terms: Mask) -> list[float]:
     """log(det V[t, t] * det V[-t, -t] / det V) for each term t of the covariance V."""
 
     def log_det(rows: Mask) -> float:
-        of_factor, triangle = _split(root[rows], own[rows])
-        return of_factor + _log_det(triangle)
+        return log_determinant(root[rows], own[rows])
 
     coupled = own == 0
     inverse = np.linalg.inv(_split(root, own)[1])  # a root of the coupled block of V^-1
     return [
         log_det(term)
         + (
-            _log_det(np.linalg.qr(inverse[term[coupled]].T, mode="r"))
+            _log_det(_triangle(inverse[term[coupled]].T))
             if coupled[term].all()
             else log_det(~term) - log_det(np.ones_like(term))
         )
         for term in terms
     ]
+
+
+def log_determinant(root: Floats, own: Floats) -> float:
+    """Of root root' + diag(own)."""
+    of_factor, triangle = _split(root, own)
+    return of_factor + _log_det(triangle)
 
 
 def _split(root: Floats, own: Floats) -> tuple[float, Floats]:
@@ -78,10 +83,14 @@ def _split(root: Floats, own: Floats) -> tuple[float, Floats]:
     rest = root[~is_own].T
     if is_own.any():
         stacked = np.vstack([root[is_own] / np.sqrt(own[is_own, None]), np.eye(root.shape[1])])
-        inner = np.linalg.qr(stacked, mode="r")
+        inner = _triangle(stacked)
         log_det, rest = np.log(own[is_own]).sum() + _log_det(inner), np.linalg.solve(inner.T, rest)
-    return log_det, np.linalg.qr(rest, mode="r")
+    return log_det, _triangle(rest)
 
 
 def _log_det(triangle: Floats) -> float:
     return 2 * float(np.log(abs(np.diag(triangle))).sum())
+
+
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

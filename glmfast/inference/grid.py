@@ -41,7 +41,8 @@ class Grid:
     def index(self) -> pd.Index[Any]:
         """Of the focal cells, the last column varying fastest."""
         if len(self.focal) == 1:
-            return pd.Index(self.values[self.focal[0]], name=self.focal[0])
+            index: pd.Index[Any] = pd.Index(self.values[self.focal[0]], name=self.focal[0])
+            return index
         return pd.MultiIndex.from_product([self.values[n] for n in self.focal], names=self.focal)
 
     @property

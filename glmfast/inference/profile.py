@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
 
-from glmfast.arrays import Floats, Indices
+from glmfast.arrays import Floats, Indices, Mask
 from glmfast.design.products import multiply
-from glmfast.errors import DataError
+from glmfast.fitting.problem import Problem
+from glmfast.inference.jeffreys import penalised_loss
 from glmfast.inference.lrtest import likelihood_gain
 from glmfast.inference.products import spans
-from glmfast.inference.refit import Refitter, refitting
+from glmfast.inference.refit import refitting, warn_of_robust
 from glmfast.progress import progress
 from glmfast.results.distributions import quantile
 from glmfast.results.result import GlmResult
+
+# The rise in deviance, from the free coefficients, a start and the held values.
+Loss = Callable[[Mask, Floats | None, Floats], float]
 
 _MOST_DOUBLINGS = 40
 _FAR = 1e3  # stands for the root where no coefficients keep the means in their range
@@ -28,13 +33,31 @@ def profile_intervals(fit: GlmResult, level: float, positions: Indices) -> Float
     uses_dispersion = fit.family.estimates_dispersion and fit.family.shape is not None
     cutoff = quantile(level, fit._test_df if uses_dispersion else math.inf)
     cutoff *= math.sqrt(fit.dispersion) if uses_dispersion else 1
-    with refitting(fit, "a profile interval") as refit:
-        ends = [_interval(refit, int(k), cutoff) for k in progress(positions, "Profiling")]
+    with _profiling(fit) as (problem, loss):
+        ends = [
+            _interval(fit, problem, loss, int(position), cutoff)
+            for position in progress(positions, "Profiling")
+        ]
     return np.array(ends).reshape(-1, 2)
 
 
-def _interval(refit: Refitter, position: int, cutoff: float) -> tuple[float, float]:
-    fit, estimate = refit.fit, refit.fit._estimate
+@contextmanager
+def _profiling(fit: GlmResult) -> Iterator[tuple[Problem, Loss]]:
+    what = "a profile interval"
+    if fit._figures.firth:
+        warn_of_robust(fit, what)
+        with fit._problem() as problem:
+            loss = penalised_loss(fit, problem)
+            yield problem, lambda kept, _, held: loss(kept, held)
+    else:
+        with refitting(fit, what) as refit:
+            yield refit.problem, lambda *point: likelihood_gain(refit(*point), fit)
+
+
+def _interval(
+    fit: GlmResult, problem: Problem, loss: Loss, position: int, cutoff: float
+) -> tuple[float, float]:
+    estimate = fit._estimate
     kept = ~estimate.aliasing.columns if estimate.aliasing else np.ones(len(estimate.beta), bool)
     centre = float(fit._params()[position])
     if not kept[position] or math.isnan(cutoff):
@@ -56,14 +79,10 @@ def _interval(refit: Refitter, position: int, cutoff: float) -> tuple[float, flo
         held = np.zeros(len(kept))
         held[position] = value
         start = estimate.beta + covariances * (value - centre) / variance if is_regular else None
-        try:
-            gain = likelihood_gain(refit(kept, start, held), fit)
-        except DataError:
-            return _FAR * cutoff
-        return min(math.sqrt(max(gain, 0)) - cutoff, _FAR * cutoff)
+        return min(math.sqrt(max(loss(kept, start, held), 0)) - cutoff, _FAR * cutoff)
 
     if math.isinf(centre):
-        side, step = math.copysign(1, centre), _unit(refit, position)
+        side, step = math.copysign(1, centre), _unit(problem, position)
         inside = 0.0
         for doubling in range(_MOST_DOUBLINGS):
             if excess(inside) < 0:
@@ -75,7 +94,7 @@ def _interval(refit: Refitter, position: int, cutoff: float) -> tuple[float, flo
     if fit.family.shape is None and fit.family.estimates_dispersion:
         step *= math.sqrt(fit.dispersion)
     if not is_regular:
-        step = min(step, _unit(refit, position)) if step else _unit(refit, position) / 100
+        step = min(step, _unit(problem, position)) if step else _unit(problem, position) / 100
     return _crossing(excess, centre, -step), _crossing(excess, centre, step)
 
 
@@ -93,15 +112,10 @@ def _crossing(excess: Callable[[float], float], inside: float, step: float) -> f
     return math.copysign(math.inf, step)
 
 
-def _unit(refit: Refitter, position: int) -> float:
+def _unit(problem: Problem, position: int) -> float:
     """A change of the coefficient that moves no linear predictor by more than its own unit."""
-    predictors = refit.problem.predictors
-    for predictor, span in zip(
-        predictors, spans([p.matrix.n_columns for p in predictors]), strict=True
-    ):
-        if position < span.stop:
-            column = multiply(
-                predictor.matrix, np.eye(1, span.stop - span.start, position - span.start)[0]
-            )
-            break
-    return float(getattr(refit.problem.response.likelihood, "unit", 1) / abs(column).max())
+    matrices = [predictor.matrix for predictor in problem.predictors]
+    parts = spans([matrix.n_columns for matrix in matrices])
+    change = np.eye(1, parts[-1].stop, position)[0]
+    reach = max(abs(multiply(x, change[own])).max() for x, own in zip(matrices, parts, strict=True))
+    return float(getattr(problem.response.likelihood, "unit", 1) / reach)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,6 +14,8 @@ from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import multiply
 from glmfast.errors import DataError, warn
 from glmfast.families import JointFamily
+from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.solve import NULL_TOLERANCE
@@ -49,7 +52,15 @@ class Refitter:
             smaller = problem.with_matrix(predictors[0].matrix)
         else:
             smaller = problem.with_predictors(predictors)
-        fitted = fit_problem(smaller, None if start is None else start[kept])
+        try:
+            fitted = fit_problem(smaller, None if start is None else start[kept])
+        except DataError:
+            if isinstance(fit.family, JointFamily) or fit._fitted_family.likelihood().is_unbounded:
+                raise
+            # No coefficients keep every mean in its range, so the likelihood is 0.
+            zeros = np.zeros(kept.sum())
+            estimate = Estimate(zeros, zeros[:, None], zeros, math.inf, math.inf, 0)
+            fitted = Fitted(estimate, math.nan, 0, -math.inf)
         assert fit._rows is not None
         figures = find_figures(fit._rows, fit.family, fitted, problem.response.survey, False)
         return GlmResult(fit._model, fitted.estimate, figures)

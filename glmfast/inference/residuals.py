@@ -80,7 +80,7 @@ def find_leverage(fit: GlmResult, data: Training) -> Floats:
         else:
             weights = np.where(np.isfinite(data.etas[0]), data.term("expected"), np.nan)
         variances: Floats = multiplier(matrix, pool).variances(estimate.root, estimate.own)
-    return np.minimum(weights * variances, 1)
+    return np.asarray(np.minimum(weights * variances, 1))
 
 
 def pearson(data: Training) -> Floats:

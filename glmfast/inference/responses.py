@@ -24,7 +24,7 @@ def quantile_residuals(fit: GlmResult, data: Training, rng: Any) -> Floats:
     below, mass, above = _tails(fit, data)
     share = np.random.default_rng(rng).random(len(below))
     lower, upper = below + share * mass, above + (1 - share) * mass
-    return np.where(lower < upper, 1, -1) * np.asarray(special.ndtri(np.minimum(lower, upper)))
+    return np.asarray(np.copysign(special.ndtri(np.minimum(lower, upper)), lower - upper))
 
 
 def simulate(fit: GlmResult, n: int, rng: Any) -> pd.DataFrame:

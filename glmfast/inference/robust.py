@@ -144,8 +144,8 @@ def of_clusters(estimate: Estimate, sums: ClusterSums) -> Covariance:
     (n_clusters, width), size = sums.coupled.shape, len(root)
     if n_clusters > width and np.diff(own.indptr).max() <= 1:  # each lies within one level
         squares = own.power(2).sum(axis=0)
-        meat = RowMeat(sums.coupled.T @ sums.coupled, own.T @ sums.coupled, squares)
-        return of_rows(estimate, meat)
+        nested = RowMeat(sums.coupled.T @ sums.coupled, own.T @ sums.coupled, squares)
+        return of_rows(estimate, nested)
     if size * min(size, n_clusters) > _MOST_ENTRIES:
         raise DataError(
             f"{n_clusters:,} clusters that cut across {size:,} coefficients need too large a "

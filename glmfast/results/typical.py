@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -85,7 +86,7 @@ def _of_column(name: str, rows: Rows, is_declared: bool) -> Typical:
     return Typical(name, levels, _mean(column, frequencies), low, high)
 
 
-def _of_array(values: Array, frequencies: Floats | None) -> Iterator[Typical]:
+def _of_array(values: Any, frequencies: Floats | None) -> Iterator[Typical]:
     counts = np.ones(values.shape[0]) if frequencies is None else frequencies
     ends = [values.min(axis=0), values.max(axis=0)]
     if isinstance(values, np.ndarray):
