@@ -179,12 +179,15 @@ class _ClassForms(Forms):
         return np.where(self._own, 0, 1.0)
 
     def stack(self) -> Any:
-        matrix, own = self.problem.matrix.to_sparse(), self._own.astype(np.float64)
-        classes = range(len(own))
+        own = self._own.astype(np.float64)
+        parts = [(a, part.matrix.to_sparse()) for a, part in enumerate(self.problem.predictors, 1)]
         return sparse.block_array(
             [
-                [sparse.diags_array(own[a] - (a == k), format="csr") @ matrix for a in classes[1:]]
-                for k in classes
+                [
+                    sparse.diags_array(own[a] - (a == k), format="csr") @ matrix
+                    for a, matrix in parts
+                ]
+                for k in range(len(own))
             ],
             format="csr",
         )
