@@ -18,7 +18,8 @@ zero_inflated = gf.glm(
 )
 
 print("Which distribution?")
-print(gf.compare(poisson, negative_binomial, zero_inflated).round(1).to_string())
+table = gf.compare(poisson, negative_binomial, zero_inflated)
+print(table[["family", "df", "aic", "delta", "weight"]].round(1))
 
 print("\nRate ratios for the count, and odds ratios for a structural zero")
 print(zero_inflated.tidy(exponentiate=True)[["estimate", "lower", "upper"]].round(3))

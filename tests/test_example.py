@@ -29,7 +29,7 @@ def test_insurance_claims():
             ["36665.2", "24481.0", "24357.3", "chronic 1.164 1.136 1.192", "0.211 0.139 0.322"],
         ),
         # anova and emmeans
-        ("proportions", ["Species 1 53.6 2.45e-13", "B 0.117 0.015 0.090 0.151"]),
+        ("proportions", ["Species 1 53.6 2.45e-13", "A 0.035 0.006 0.025 0.050"]),
     ],
 )
 def test_worked_example(name, from_r, tmp_path, monkeypatch, capsys):

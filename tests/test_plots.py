@@ -137,6 +137,11 @@ def test_degenerate_fits_draw(formula, family, n_rows):
         render(drawn)
 
 
+def test_equal_leverages_give_way_to_the_rows():
+    ax = gf.glm("y ~ factor(g)", DATA.assign(g=DATA.index % 3)).plot_diagnostics()[1, 1]
+    assert (ax.get_xlabel(), list(dots(ax)[:, 0])) == ("Row", list(range(300)))
+
+
 def test_diagnostics():
     axes = pyplot.subplots(1, 4)[1]
     assert POISSON.plot_diagnostics(axes=axes, rng=5) is axes

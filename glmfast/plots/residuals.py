@@ -93,16 +93,19 @@ def _normal_quantiles(ax: Any, residuals: Floats, name: str) -> None:
 
 def _influence(ax: Any, leverage: Floats, distance: Any) -> None:
     values = distance.to_numpy()
-    points.draw_cloud(ax, leverage, values)
-    middle = (np.fmin.reduce(leverage) + np.fmax.reduce(leverage)) / 2
+    x, name = leverage, "Leverage"
+    if not np.fmax.reduce(x) - np.fmin.reduce(x) > 1e-9 * np.fmax.reduce(x):  # a balanced design
+        x, name = np.arange(len(x), dtype=np.float64), "Row"
+    points.draw_cloud(ax, x, values)
+    middle = (np.nanmin(x) + np.nanmax(x)) / 2
     lowest = np.inf  # of the labels so far, as a share of the height
     for row, value in distance.reset_index(drop=True).dropna().nlargest(_NAMED_ROWS).items():
         height = value / (np.nanmax(values) or 1)
         lowest = min(height, lowest - 0.06)
-        is_left = leverage[row] < middle
+        is_left = x[row] < middle
         ax.annotate(
             style.short(distance.index[row]),
-            (leverage[row], value),
+            (x[row], value),
             xytext=(4 if is_left else -4, (lowest - height) * _PANEL_POINTS),
             textcoords="offset points",
             ha="left" if is_left else "right",
@@ -113,7 +116,7 @@ def _influence(ax: Any, leverage: Floats, distance: Any) -> None:
         )
     ax.locator_params(axis="x", nbins=5)
     ax.ticklabel_format(scilimits=(-3, 4))
-    style.name_axes(ax, "Leverage", "Cook's distance")
+    style.name_axes(ax, name, "Cook's distance")
 
 
 def _observed(ax: Any, fit: GlmResult, fitted: Floats) -> None:

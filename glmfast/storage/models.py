@@ -17,21 +17,25 @@ from glmfast.families import (
 )
 from glmfast.formula import Spec
 from glmfast.inputs.parts import CONSTANT
+from glmfast.inputs.response import _MOST_CLASSES
 from glmfast.inputs.training import Model
 from glmfast.storage.specs import read_spec, write_spec
 from glmfast.storage.values import Json, Record, write_array, write_level
 
-_MOST_CLASSES = 200
+_NOT_BUILT_IN = (
+    "a model with a user-defined family, link or variance cannot be saved, because a saved model "
+    "holds no code; pickle it, or keep its table from tidy()"
+)
 
 
 def write_model(model: Model) -> Json:
     first, *others = model.specs
     return {
-        "formula": model.formula,
+        "formula": model.formula and str(model.formula),  # NumPy has its own kind of text
         "family": _write_family(model.family),
         "response": model.response_name,
         "event": model.event,
-        "offset": model.offset,
+        "offset": str(model.offset) if isinstance(model.offset, str) else model.offset,
         "columns": write_spec(first),
         "other_columns": write_spec(others[0]) if others and others[0] is not first else None,
     }
@@ -80,12 +84,6 @@ def _write_family(family: Family) -> Json:
         fields["reference"] = family.classes.index(family.reference)
         fields["log_odds"] = write_array(family.log_odds)
     return fields
-
-
-_NOT_BUILT_IN = (
-    "a model with a user-defined family, link or variance cannot be saved, because a saved model "
-    "holds no code; pickle it, or keep its table from tidy()"
-)
 
 
 def _read_family(record: Record) -> Family:

@@ -139,7 +139,7 @@ class Record:
 
     def levels(self, key: str) -> tuple[Level, ...]:
         levels = tuple([self._level(key, value) for value in self.value(key, list)])
-        # As text, because numbers can be chosen so that their hashes collide.
+        # By their spelling, since True equals 1.
         self.require(0 < len(levels) == len(set(map(repr, levels))), key, "distinct levels")
         return levels
 
