@@ -179,7 +179,7 @@ def test_robust_covariance(options, path):
 
 def test_rows_without_a_cluster_stay_out(path):
     data = edited("b", None)
-    fit = gf.glm("y ~ x", data, cluster="b")
+    fit = gf.glm("y ~ x", data, cluster=np.str_("b"))
     assert reopened(fit, path).with_data(data).fitted.equals(fit.fitted)
 
 

@@ -25,10 +25,6 @@ _Model = TypeVar("_Model")
 def write_file(path: FilePath, kind: str, content: Json, read: Callable[[Record], object]) -> None:
     """`read` is tried on the content first, so that no file is written that would not open."""
     target = _as_path(path).resolve()  # write through a symbolic link
-    try:
-        _read_whole(content, read)
-    except GlmfastError as error:
-        raise DataError(f"this model cannot be saved: {error}") from None
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -36,7 +32,12 @@ def write_file(path: FilePath, kind: str, content: Json, read: Callable[[Record]
         "kind": kind,
         "content": content,
     }
-    _replace(target, _lay_out(document | {"sha256": digest(document)}) + "\n")
+    text = _lay_out(document | {"sha256": digest(document)}) + "\n"
+    try:
+        _read_whole(json.loads(text)["content"], read)
+    except GlmfastError as error:
+        raise DataError(f"this model cannot be saved: {error}") from None
+    _replace(target, text)
 
 
 def read_file(path: FilePath, readers: Mapping[str, Callable[[Record], _Model]]) -> _Model:

@@ -31,11 +31,11 @@ _NOT_BUILT_IN = (
 def write_model(model: Model) -> Json:
     first, *others = model.specs
     return {
-        "formula": model.formula and str(model.formula),  # NumPy has its own kind of text
+        "formula": model.formula,
         "family": _write_family(model.family),
         "response": model.response_name,
         "event": model.event,
-        "offset": str(model.offset) if isinstance(model.offset, str) else model.offset,
+        "offset": model.offset,
         "columns": write_spec(first),
         "other_columns": write_spec(others[0]) if others and others[0] is not first else None,
     }

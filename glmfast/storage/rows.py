@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from glmfast.data import as_table
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor, Settings
@@ -35,7 +37,8 @@ def with_data(
             "in place, when it was first saved or pickled; fit it again"
         )
     arguments = _arguments(model, data, y, weights, freq_weights, offset)
-    if figures.robust and isinstance(model.spec, Spec):  # rows without a label were dropped
+    if figures.robust and isinstance(model.spec, Spec) and not isinstance(data, pd.Series):
+        # Rows without a cluster label were dropped.
         names = set(map(str, as_table(data).names))
         arguments.cluster = [name for name in figures.robust.cluster_names if name in names] or None
     rows = _read_rows(model, arguments)
