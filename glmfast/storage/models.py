@@ -22,6 +22,11 @@ from glmfast.inputs.training import Model
 from glmfast.storage.specs import read_spec, write_spec
 from glmfast.storage.values import Json, Record, write_array, write_level
 
+_FAMILIES = (
+    *("gaussian", "binomial", "quasibinomial", "poisson", "quasipoisson", "gamma", "exponential"),
+    *("inverse_gaussian", "negative_binomial", "tweedie"),
+    *("beta", "multinomial", "zero_inflated", "hurdle"),
+)
 _NOT_BUILT_IN = (
     "a model with a user-defined family, link or variance cannot be saved, because a saved model "
     "holds no code; pickle it, or keep its table from tidy()"
@@ -70,7 +75,8 @@ def count_coefficients(model: Model) -> int:
 
 
 def _write_family(family: Family) -> Json:
-    if not (type(family).__module__.startswith("glmfast.") and isinstance(family.link, Link)):
+    is_known = family.name in _FAMILIES and type(family) is type(as_family(family.name))
+    if not (is_known and isinstance(family.link, Link)):
         raise DataError(_NOT_BUILT_IN)
     fields: Json = {"name": family.name, "link": str(family.link)}
     if isinstance(family, NegativeBinomial):
@@ -87,7 +93,7 @@ def _write_family(family: Family) -> Json:
 
 
 def _read_family(record: Record) -> Family:
-    default = as_family(record.text("name")[:60])
+    default = as_family(record.choice("name", _FAMILIES))
     link = record.choice("link", default.links)
     if isinstance(default, NegativeBinomial):
         return NegativeBinomial(link, record.number("theta") if record.has("theta") else None)
