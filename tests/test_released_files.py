@@ -1,4 +1,4 @@
-"""Files that earlier releases wrote open whole. If these fail, mend the reader and not the files."""
+"""Files that earlier releases wrote open whole. If these fail, mend the reader, not the files."""
 
 import json
 import math
