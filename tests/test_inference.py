@@ -138,9 +138,43 @@ def test_marginal_effects_are_differences_of_predictions(name):
     assert_allclose(table[["estimate", "std_error"]].T, delta_method(fit, effects), rtol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")  # of levels without an event
+@pytest.mark.parametrize("name", ["gaussian", "binomial", "poisson"])
+def test_marginal_effects_of_many_levels(name):
+    data = make_data(900, 80)
+    data.loc[data["site"] == 5, ["event", "count"]] = [False, 0]
+    fit = fit_family(name, "x + factor(site)", data)
+    table = fit.marginal_effects("site")
+    means = np.array([fit.predict(data.assign(site=site)).mean() for site in range(80)])
+    assert_allclose(table["estimate"], means[1:] - means[0], atol=1e-12)
+    gradients = []
+    for site in (0, 9):
+        x = np.column_stack([np.ones(900), data["x"], np.eye(80)[[site] * 900, 1:]])
+        slopes = fit.family.link.derivative(fit.predict(data.assign(site=site), "link"))
+        gradients.append(slopes @ x / 900)
+    gradient = gradients[1] - gradients[0]
+    assert_allclose(table["std_error"].iloc[8] ** 2, gradient @ fit.cov.fillna(0) @ gradient)
+    assert np.isnan(table["std_error"].iloc[4]) == (name != "gaussian")
+
+
 def test_a_step_function_has_no_slope():
-    table = fit_family("poisson", "x + cut(z, 3)").marginal_effects()
-    assert table["estimate"].isna().to_dict() == {"x": False, "z": True}
+    table = fit_family("poisson", "x + cut(z, 3) + sqrt(day)").marginal_effects()
+    assert table["estimate"].isna().to_dict() == {"x": False, "z": True, "day": True}
+
+
+@pytest.mark.parametrize("term", ["relevel(g, ref='b')", "C(g, ref='b')"])
+def test_comparisons_keep_the_reference_of_the_formula(term):
+    fit = fit_family("gaussian", f"{term} + x")
+    effects, contrasts = fit.marginal_effects("g"), fit.contrasts("g", method="reference")
+    assert [*effects.index, *contrasts.index] == ["g[T.a]", "g[T.c]", "a - b", "c - b"]
+    for table in (effects, contrasts):
+        assert_same_table(table.iloc[:, :3], fit.tidy().iloc[1:3, :3])
+
+
+def test_dummies_in_x_stand_at_their_means():
+    x = pd.get_dummies(DATA[["x", "g"]], drop_first=True)
+    means = gf.glm(x, DATA["amount"]).marginal_means("x")
+    assert_allclose(means["fit"], DATA["amount"].mean())
 
 
 @every_family
@@ -268,6 +302,19 @@ def test_a_bias_reduced_fit_profiles_its_penalised_likelihood(family):
 def test_a_submodel_without_any_valid_mean_is_infinitely_worse():
     table = gf.anova(fit_family("gamma", "0 + g"))
     assert (table["deviance"].iloc[0], table["pvalue"].iloc[1]) == (np.inf, 0)
+
+
+def test_profile_of_a_separated_multinomial():
+    counts = {"g": list("aaabb"), "kind": list("uvwuv"), "n": [5, 3, 4, 6, 2]}
+    with pytest.warns(gf.GlmfastWarning, match="Separation"):
+        fit = gf.glm("kind ~ 0 + g", counts, family="multinomial", freq_weights="n")
+    lower, upper = fit.conf_int(method="profile").loc[("w", "g[b]")]
+
+    def deviance(v, w):
+        return -2 * (2 * v - 8 * np.log(1 + np.exp(v) + np.exp(w)))
+
+    held, free = (optimize.minimize_scalar(deviance, args=(w,)).fun for w in (upper, lower))
+    assert_allclose([lower, held - free], [-np.inf, stats.chi2.ppf(0.95, 1)], rtol=1e-6)
 
 
 def test_profile_stops_at_a_boundary():

@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats
-from glmfast.data import Column, Factor, Table, level_label
-from glmfast.fitting.problem import Predictor
+from glmfast.data import Column, Factor, level_label
+from glmfast.errors import DataError
+from glmfast.families import JointFamily
 from glmfast.formula import Spec
 from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node
+from glmfast.inference.averages import Average, Averager, by_shift
 from glmfast.inference.bands import wald_errors
-from glmfast.inference.grid import column_names, reference_of, typical
-from glmfast.inference.products import spans, transposed
+from glmfast.inference.grid import (
+    column_names,
+    reference_grid,
+    reference_of,
+    reference_position,
+    typical,
+)
+from glmfast.inference.means import linear_combinations
+from glmfast.inference.products import spans
 from glmfast.inference.targets import find_targets
-from glmfast.inference.training import Training, training_of
+from glmfast.inference.training import training_of
 from glmfast.progress import progress
 from glmfast.results.distributions import quantile, two_sided
-from glmfast.results.prediction import linear_predictors
 from glmfast.results.result import GlmResult
 from glmfast.results.typical import Typical, nodes_of
 
+_MANY_LEVELS = 50
 _STEP = 1e-5  # about the cube root of the rounding error, which suits a central difference
 _JUMPS = {
     *COMPARISONS,
@@ -41,74 +48,6 @@ _JUMPS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Average:
-    """A weighted sum of the rows' predictions and its gradient, with a row for each target.
-
-    `limits` counts the rows at each infinity; the delta method needs them to stay the same.
-    """
-
-    values: Floats
-    gradients: Floats
-    limits: Floats
-
-    def __sub__(self, other: _Average) -> _Average:
-        return _Average(
-            self.values - other.values, self.gradients - other.gradients, self.limits - other.limits
-        )
-
-
-class _Changed(Table):
-    """A table with one column replaced."""
-
-    def __init__(self, table: Table, name: str, column: Column) -> None:
-        super().__init__(table.n_rows, table.index)
-        self._table, self._name, self._column = table, name, column
-
-    @property
-    def names(self) -> tuple[Hashable, ...]:
-        return self._table.names
-
-    def _read(self, name: Hashable) -> Column:
-        return self._column if name == self._name else self._table.column(name)
-
-
-@dataclass(frozen=True, slots=True)
-class _Averager:
-    """`shares` add up to 1."""
-
-    fit: GlmResult
-    data: Training
-    part: Any
-    shares: Floats
-
-    def at(self, predictors: Sequence[Predictor], etas: list[Floats], weights: Floats) -> _Average:
-        values, gradients, limits = [], [], []
-        for target in find_targets(self.data.family, etas, "response", self.part).values():
-            slopes = zip(predictors, target.gradients(), strict=True)
-            values.append(weights @ target.value)
-            gradients.append(np.hstack([transposed(p.matrix, weights * s) for p, s in slopes]))
-            limits.append([(target.eta == np.inf).sum(), (target.eta == -np.inf).sum()])
-        return _Average(np.array(values), np.array(gradients), np.array(limits, np.float64))
-
-    def with_column(self, name: str, column: Column, weights: Floats) -> _Average:
-        rows, model = self.data.rows, self.fit._model
-        table, predictors = _Changed(rows.table, name, column), list(rows.predictors)
-        for k, spec in enumerate(model.specs):
-            if not isinstance(spec, Spec):
-                continue
-            offset = predictors[k].offset
-            if k and rows.predictors[k].matrix is rows.predictors[0].matrix:
-                predictors[k] = Predictor(predictors[0].matrix, offset)
-                continue
-            matrix, changed, _ = spec.replay(table)
-            if name in column_names(spec.offsets):  # what came as offset= stays
-                offset = offset + (changed - spec.replay(rows.table)[1])  # type: ignore[operator]
-            predictors[k] = Predictor(matrix, offset)
-        etas = linear_predictors(self.fit._estimate, self.data.family, predictors)
-        return self.at(predictors, etas, weights)
-
-
 def marginal_effects(
     fit: GlmResult, terms: str | Sequence[str] | None, level: float, part: Any
 ) -> pd.DataFrame:
@@ -116,7 +55,7 @@ def marginal_effects(
     fit._checked_columns()
     data = training_of(fit)
     counts = data.frequencies * (data.weights if data.family.rows == "binomial" else 1)
-    averager = _Averager(fit, data, part, counts / counts.sum())
+    averager = Averager(fit, data, part, counts / counts.sum())
     classes = list(find_targets(data.family, [eta[:1] for eta in data.etas], "response", part))
     if terms is None:
         columns = _predictor_columns(fit)
@@ -159,7 +98,7 @@ def _predictor_columns(fit: GlmResult) -> list[Typical]:
     return [column for column in columns if column.name in used]
 
 
-def _effects(averager: _Averager, columns: list[Typical]) -> Iterator[tuple[str, _Average]]:
+def _effects(averager: Averager, columns: list[Typical]) -> Iterator[tuple[str, Average]]:
     fit, by_part = averager.fit, None
     nodes = [node for spec in fit._model.specs if isinstance(spec, Spec) for node in nodes_of(spec)]
     plain = _plain_columns(fit)
@@ -170,43 +109,72 @@ def _effects(averager: _Averager, columns: list[Typical]) -> Iterator[tuple[str,
             by_part = by_part or _predictor_slopes(averager)
             yield column.name, _plain_slope(fit, by_part, plain[column.name])
         else:
-            slope = _slope(averager, column)
-            if any(_jumps(node, column.name) for node in nodes):
-                slope.values[:] = np.nan
-            yield column.name, slope
+            has_jumps = any(_jumps(node, column.name) for node in nodes)
+            yield column.name, _undefined(averager) if has_jumps else _slope(averager, column)
 
 
-def _differences(averager: _Averager, column: Typical) -> Iterator[tuple[str, _Average]]:
+def _differences(averager: Averager, column: Typical) -> Iterator[tuple[str, Average]]:
     n_rows, levels = len(averager.shares), column.levels
     is_factor = isinstance(averager.data.rows.table.column(column.name), Factor)
-    specs = averager.fit._model.specs
-    reference = next(
-        (s.references[column.name] for s in specs if column.name in s.references), None
-    )
-    first = 0 if reference is None else levels.index(reference)
+    first = reference_position(averager.fit, column.name, levels)
 
-    def at(code: int) -> _Average:
+    def filled(code: int) -> Column:
         values = np.full(n_rows, code if is_factor else levels[code])
-        changed = Factor(values, levels) if is_factor else values.astype(np.float64)
-        return averager.with_column(column.name, changed, averager.shares)
+        return Factor(values, levels) if is_factor else values.astype(np.float64)
 
-    base = at(first)
-    for code, level in enumerate(levels):
-        if code != first:
-            is_number = not np.isnan(column.mean) and levels == (0, 1)
-            label = column.name if is_number else f"{column.name}[T.{level_label(level)}]"
-            yield label, at(code) - base
+    predictors, etas = averager.replay(column.name, filled(first))
+    base, others = (
+        averager.at(predictors, etas, averager.shares),
+        np.delete(range(len(levels)), first),
+    )
+    if (
+        len(levels) > _MANY_LEVELS
+        and _only_shifts(averager, column.name)
+        and np.isfinite(etas).all()
+    ):
+        grid = reference_grid(averager.fit, [column.name], None)
+        rows = grid.predictors([column.name])[0].matrix.to_sparse()
+        changes = rows[others] - rows[np.full(len(others), first)]
+        shifts = linear_combinations(averager.fit, changes, np.zeros(len(others)))
+        shifted = by_shift(averager, predictors[0], etas[0])
+        averages = (shifted(shift, changes[[k]].toarray()[0]) for k, shift in enumerate(shifts))
+    else:
+        averages = (averager.with_column(column.name, filled(k), averager.shares) for k in others)
+    is_indicator = not np.isnan(column.mean) and levels == (0, 1)
+    for code, average in zip(others, averages, strict=True):
+        tag = "" if is_indicator else f"[T.{level_label(levels[code])}]"
+        yield column.name + tag, average - base
 
 
-def _slope(averager: _Averager, column: Typical) -> _Average:
+def _only_shifts(averager: Averager, name: str) -> bool:
+    """Whether a level of the column adds the same to every row's eta, as `by_shift` needs."""
+    family, spec = averager.data.family, averager.fit._model.spec
+    if isinstance(family, JointFamily) or not isinstance(spec, Spec):
+        return False
+    nodes = {variable.label: variable.expression for variable in spec.variables}
+    inputs = [column_names(nodes[label] for label in term.variables) for term in spec.terms]
+    is_alone = all(names == {name} for names in inputs if name in names)
+    is_smooth = family.link == "identity" or family.likelihood().unit_free
+    return bool(is_alone and is_smooth and name not in column_names(spec.offsets))
+
+
+def _slope(averager: Averager, column: Typical) -> Average:
     x = np.asarray(averager.data.rows.table.column(column.name), np.float64)
     width = column.high - column.low or abs(column.mean) or 1
     step = np.full(len(x), _STEP * width)
     if column.low > 0:  # it may be under a logarithm or a root
         step = np.minimum(_STEP * np.clip(x, 1e-6 * width, width), x / 100)
     weights = averager.shares / ((x + step) - (x - step))
-    above, below = (averager.with_column(column.name, v, weights) for v in (x + step, x - step))
+    try:
+        above, below = (averager.with_column(column.name, v, weights) for v in (x + step, x - step))
+    except DataError:  # some row is at the edge of an expression's domain, as 0 is for sqrt
+        return _undefined(averager)
     return above - below
+
+
+def _undefined(averager: Averager) -> Average:
+    data = averager.data
+    return averager.at(data.rows.predictors, data.etas, np.full_like(averager.shares, np.nan))
 
 
 def _plain_columns(fit: GlmResult) -> dict[str, dict[int, int]]:
@@ -228,7 +196,7 @@ def _plain_columns(fit: GlmResult) -> dict[str, dict[int, int]]:
     return {name: own for name, own in positions.items() if name not in others}
 
 
-def _predictor_slopes(averager: _Averager) -> list[_Average]:
+def _predictor_slopes(averager: Averager) -> list[Average]:
     """The average derivative in each linear predictor. One pass serves all plain columns."""
     data, slopes = averager.data, []
     targets = find_targets(data.family, data.etas, "response", averager.part).values()
@@ -246,11 +214,11 @@ def _predictor_slopes(averager: _Averager) -> list[_Average]:
         )
         change = above - below
         is_linear = len(data.etas) == 1 and data.family.link == "identity"
-        slopes.append(_Average(exact[:, k], change.gradients * (not is_linear), change.limits))
+        slopes.append(Average(exact[:, k], change.gradients * (not is_linear), change.limits))
     return slopes
 
 
-def _plain_slope(fit: GlmResult, by_part: list[_Average], positions: dict[int, int]) -> _Average:
+def _plain_slope(fit: GlmResult, by_part: list[Average], positions: dict[int, int]) -> Average:
     estimate = fit._estimate
     values, gradients = np.zeros_like(by_part[0].values), np.zeros_like(by_part[0].gradients)
     for k, position in positions.items():
@@ -260,7 +228,7 @@ def _plain_slope(fit: GlmResult, by_part: list[_Average], positions: dict[int, i
         for gap in (estimate.aliasing, estimate.limit):
             if gap and gap.probe[position]:
                 values[:] = np.nan
-    return _Average(values, gradients, by_part[0].limits)
+    return Average(values, gradients, by_part[0].limits)
 
 
 def _jumps(node: Node, name: str) -> bool:

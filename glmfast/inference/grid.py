@@ -169,6 +169,16 @@ def typical(fit: GlmResult, name: str) -> Typical:
     raise DataError(f"{name!r} is not a predictor of this model; it has {listed or 'none'}")
 
 
+def reference_position(fit: GlmResult, name: str, levels: Sequence[Any]) -> int:
+    """Among a column's levels, that which the formula compares the others with; else the first."""
+    for spec in fit._model.specs:
+        for variable in spec.variables if isinstance(spec, Spec) else ():
+            reference = spec.references.get(variable.label)
+            if column_names([variable.expression]) == {name} and reference in levels:
+                return levels.index(reference)
+    return 0
+
+
 def column_names(nodes: Iterable[Node]) -> set[str]:
     return {name.name for node in nodes for name in names_in(node)}
 

@@ -17,7 +17,7 @@ from glmfast.errors import DataError
 from glmfast.families import JointFamily, Link
 from glmfast.fitting.predictor import linear_predictor
 from glmfast.inference.bands import band, combination_variances, wald_errors
-from glmfast.inference.grid import Grid, reference_grid, reference_of
+from glmfast.inference.grid import Grid, reference_grid, reference_of, reference_position
 from glmfast.inference.multiplicity import ADJUSTMENTS, adjusted_pvalues, critical_value
 from glmfast.inference.targets import Target, find_targets
 from glmfast.inference.training import require_choice
@@ -80,7 +80,9 @@ def contrasts(
     compared = _names(fit, term)
     grid = reference_grid(fit, [*_names(fit, by), *compared], at)
     n_means = grid.size(grid.focal[len(grid.focal) - len(compared) :]) if compared else 0
-    first, second = _pairs(method, n_means)
+    last = grid.focal[-1]
+    base = reference_position(fit, last, grid.values[last]) if len(compared) == 1 else 0
+    first, second = _pairs(method, n_means, base)
     means = _find_means(grid, scale, part)
     starts = np.arange(0, len(means.index), n_means)
     first, second = (np.add.outer(starts, cells).ravel() for cells in (first, second))
@@ -88,7 +90,7 @@ def contrasts(
     if scale == "link" and not is_joint:  # a difference can be finite where the means are not
         rows, offset = grid.mean_rows()
         gradients = rows[first] - rows[second]
-        holds = estimates = _linear(fit, gradients, offset[first] - offset[second])
+        holds = estimates = linear_combinations(fit, gradients, offset[first] - offset[second])
     else:
         values, rows = means.target.value, means.gradients * means.target.derivative[:, None]
         gradients = rows.tocsr()[first] - rows.tocsr()[second]
@@ -116,7 +118,7 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     fit, family = grid.fit, grid.fit._fitted_family
     if not isinstance(family, JointFamily):
         rows, offset = grid.mean_rows()
-        eta = _linear(fit, rows, offset)
+        eta = linear_combinations(fit, rows, offset)
         return _Means(grid.index, find_targets(family, [eta], scale, part)[None], rows, eta)
     predictors = grid.predictors([*grid.focal, *grid.averaged])
     averaging = grid.averaging(grid.focal, grid.averaged)
@@ -137,18 +139,19 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     return _Means(index, target, sparse.csr_array(sparse.block_array(gradients)), holds)
 
 
-def _linear(fit: GlmResult, rows: Any, offset: Floats) -> Floats:
+def linear_combinations(fit: GlmResult, rows: Any, offset: Floats) -> Floats:
     rows = sparse.csr_array(rows).sorted_indices()
     matrix = ModelMatrix(rows.shape[0], rows.shape[1], False, (Sparse(rows, 0),))
     return linear_predictor(fit._estimate, fit._fitted_family, matrix, offset)
 
 
-def _pairs(method: str, n_means: int) -> tuple[Indices, Indices]:
+def _pairs(method: str, n_means: int, base: int) -> tuple[Indices, Indices]:
     if n_means < 2:
         raise DataError("there is only one mean; give the values to compare with at=")
-    later = np.arange(1, n_means)
-    if method != "pairwise":
-        return later, later - 1 if method == "consecutive" else np.zeros_like(later)
+    if method == "consecutive":
+        return np.arange(1, n_means), np.arange(n_means - 1)
+    if method == "reference":
+        return np.delete(np.arange(n_means), base), np.full(n_means - 1, base)
     if n_means * (n_means - 1) > 2 * _MOST_CONTRASTS:
         raise DataError(
             f"{n_means:,} means make more than {_MOST_CONTRASTS:,} pairs; choose some with at=, "

@@ -54,7 +54,7 @@ def critical_value(level: float, df: float, adjust: str, n_means: int, count: in
 def range_tail(q: float, n_means: int, df: float) -> float:
     """P(studentized range > q), by the trapezoid rule in the largest mean and the log spread.
 
-    SciPy's takes about a hundred times as long, and has no digits below 1e-16.
+    SciPy's is too slow for thousands of pairs, and has no digits in the far tail.
     """
     spreads, chances = np.ones(1), np.ones(1)
     if df < math.inf:

@@ -33,6 +33,7 @@ def profile_intervals(fit: GlmResult, level: float, positions: Indices) -> Float
     uses_dispersion = fit.family.estimates_dispersion and fit.family.shape is not None
     cutoff = quantile(level, fit._test_df if uses_dispersion else math.inf)
     cutoff *= math.sqrt(fit.dispersion) if uses_dispersion else 1
+    warn_of_robust(fit, "a profile interval")
     with _profiling(fit) as (problem, loss):
         ends = [
             _interval(fit, problem, loss, int(position), cutoff)
@@ -43,14 +44,12 @@ def profile_intervals(fit: GlmResult, level: float, positions: Indices) -> Float
 
 @contextmanager
 def _profiling(fit: GlmResult) -> Iterator[tuple[Problem, Loss]]:
-    what = "a profile interval"
     if fit._figures.firth:
-        warn_of_robust(fit, what)
         with fit._problem() as problem:
             loss = penalised_loss(fit, problem)
             yield problem, lambda kept, _, held: loss(kept, held)
     else:
-        with refitting(fit, what) as refit:
+        with refitting(fit) as refit:
             yield refit.problem, lambda *point: likelihood_gain(refit(*point), fit)
 
 

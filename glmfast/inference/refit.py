@@ -20,6 +20,7 @@ from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.solve import NULL_TOLERANCE
 from glmfast.inference.products import spans
+from glmfast.inference.training import require_result
 from glmfast.inputs.training import add_offsets
 from glmfast.results.figures import find_figures
 from glmfast.results.result import GlmResult
@@ -89,19 +90,23 @@ class Refitter:
 
 
 @contextmanager
-def refitting(fit: GlmResult, what: str) -> Iterator[Refitter]:
-    """`what` names the method that rests on the likelihood, in messages."""
+def refitting(fit: GlmResult) -> Iterator[Refitter]:
+    with fit._problem() as problem:
+        is_plain = fit.family.shape is not None and not isinstance(fit.family, JointFamily)
+        tolerance = NULL_TOLERANCE if is_plain and len(problem.y) > _FEW_ROWS else None
+        settings = replace(problem.settings, tolerance=tolerance, with_null=False)
+        yield Refitter(fit, replace(problem, settings=settings))
+
+
+def require_maximum(fit: GlmResult, what: str) -> None:
+    """`what` names a test that rests on the likelihood."""
+    require_result(fit, what)
     if fit._figures.firth:
         raise DataError(
             f"{what} needs a maximum of the likelihood, which a bias-reduced fit is not; fit "
             "without firth=True, which is valid under separation too"
         )
     warn_of_robust(fit, what)
-    with fit._problem() as problem:
-        is_plain = fit.family.shape is not None and not isinstance(fit.family, JointFamily)
-        tolerance = NULL_TOLERANCE if is_plain and len(problem.y) > _FEW_ROWS else None
-        settings = replace(problem.settings, tolerance=tolerance, with_null=False)
-        yield Refitter(fit, replace(problem, settings=settings))
 
 
 def warn_of_robust(fit: GlmResult, what: str) -> None:

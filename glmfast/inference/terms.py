@@ -15,8 +15,7 @@ from glmfast.errors import DataError
 from glmfast.families import JointFamily, Multinomial
 from glmfast.inference.lrtest import nested_test
 from glmfast.inference.products import spans
-from glmfast.inference.refit import refitting
-from glmfast.inference.training import require_result
+from glmfast.inference.refit import refitting, require_maximum
 from glmfast.progress import progress
 from glmfast.results.result import GlmResult
 
@@ -65,10 +64,10 @@ def anova(fit: GlmResult) -> pd.DataFrame:
     (null)         3     5.567  NaN        NaN     NaN
     x              2     1.381  1.0      4.186   0.041
     """
-    require_result(fit, "anova")
+    require_maximum(fit, "anova")
     terms, fits = model_terms(fit), [fit]
     dropped = np.zeros(len(fit._estimate.beta), np.bool_)
-    with refitting(fit, "anova") as refit:
+    with refitting(fit) as refit:
         for term in progress(terms[::-1], "Refitting"):
             dropped = dropped | term.columns(len(dropped))
             fits.insert(0, _scalars_only(refit(~dropped, refit.start_without(dropped))))
@@ -98,7 +97,7 @@ def drop1(fit: GlmResult, terms: str | Sequence[Any] | None = None) -> pd.DataFr
     (full)         2     1.381  17.661  NaN        NaN     NaN
     x              3     5.567  19.847  1.0      4.186   0.041
     """
-    require_result(fit, "drop1")
+    require_maximum(fit, "drop1")
     every = model_terms(fit)
     if terms is None:
         larger = [term for term in every if len(term.variables) > 1]
@@ -110,7 +109,7 @@ def drop1(fit: GlmResult, terms: str | Sequence[Any] | None = None) -> pd.DataFr
     else:
         chosen = [term for name in as_names(fit, terms) for term in find_terms(every, name)]
     fits = []
-    with refitting(fit, "drop1") as refit:
+    with refitting(fit) as refit:
         for term in progress(chosen, "Refitting"):
             dropped = term.columns(len(fit._estimate.beta))
             fits.append(_scalars_only(refit(~dropped, refit.start_without(dropped))))

@@ -144,7 +144,7 @@ class Analysis:
         Parameters
         ----------
         method : {"pairwise", "reference", "consecutive"}
-            All pairs, each level against the first, or each against the one before.
+            All pairs, each level against the reference, or each against the one before.
         adjust : {"tukey", "sidak", "bonferroni", "holm", "fdr", "none"}, optional
             Of p-values and intervals, within each level of `by`. By default Tukey's for all
             pairs, else Sidak's.
@@ -185,7 +185,7 @@ class Analysis:
         """How the mean changes with each predictor, averaged over the training rows.
 
         That is the slope for a number, and for a factor or a number with two values the
-        difference from its first level. The table has the columns of `tidy`.
+        difference from its reference level. The table has the columns of `tidy`.
 
         Examples
         --------

@@ -54,7 +54,9 @@ def find_reference(model: Model, rows: Rows) -> Reference:
         known = set(map(str, rows.table.names))
         names = dict.fromkeys(n.name for node in nodes for n in names_in(node) if n.name in known)
         declared = {name for node in nodes for name in _declared_factors(node)}
-        columns = [_of_column(name, rows, name in declared) for name in names]
+        columns = [
+            _of_column(name, rows, name in declared, model.formula is None) for name in names
+        ]
         if offset is not None and model.spec.has_offset:
             offset = offset - model.spec.replay(rows.table)[1]  # type: ignore[operator]
     return Reference((*columns,), 0.0 if offset is None else _mean(offset, frequencies))
@@ -73,8 +75,10 @@ def _declared_factors(node: Node) -> Iterator[str]:
         yield from _declared_factors(operand)
 
 
-def _of_column(name: str, rows: Rows, is_declared: bool) -> Typical:
+def _of_column(name: str, rows: Rows, is_declared: bool, in_matrix: bool) -> Typical:
     column = rows.table.column(name)
+    if isinstance(column, Factor) and column.is_boolean and in_matrix:
+        return Typical(name, (0, 1), _mean(column.codes, rows.frequencies), 0.0, 1.0)
     if isinstance(column, Factor) or is_declared:
         return Typical(name, as_factor(column).drop_unused().levels)
     frequencies, present = rows.frequencies, ~np.isnan(column)
