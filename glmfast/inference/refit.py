@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,10 +14,13 @@ from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import multiply
 from glmfast.errors import DataError, warn
 from glmfast.families import JointFamily
+from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.solve import NULL_TOLERANCE
 from glmfast.inference.products import spans
+from glmfast.inference.training import require_result
 from glmfast.inputs.training import add_offsets
 from glmfast.results.figures import find_figures
 from glmfast.results.result import GlmResult
@@ -49,7 +53,15 @@ class Refitter:
             smaller = problem.with_matrix(predictors[0].matrix)
         else:
             smaller = problem.with_predictors(predictors)
-        fitted = fit_problem(smaller, None if start is None else start[kept])
+        try:
+            fitted = fit_problem(smaller, None if start is None else start[kept])
+        except DataError:
+            if isinstance(fit.family, JointFamily) or fit._fitted_family.likelihood().is_unbounded:
+                raise
+            # No coefficients keep every mean in its range, so the likelihood is 0.
+            zeros = np.zeros(kept.sum())
+            estimate = Estimate(zeros, zeros[:, None], zeros, math.inf, math.inf, 0)
+            fitted = Fitted(estimate, math.nan, 0, -math.inf)
         assert fit._rows is not None
         figures = find_figures(fit._rows, fit.family, fitted, problem.response.survey, False)
         return GlmResult(fit._model, fitted.estimate, figures)
@@ -78,19 +90,23 @@ class Refitter:
 
 
 @contextmanager
-def refitting(fit: GlmResult, what: str) -> Iterator[Refitter]:
-    """`what` names the method that rests on the likelihood, in messages."""
+def refitting(fit: GlmResult) -> Iterator[Refitter]:
+    with fit._problem() as problem:
+        is_plain = fit.family.shape is not None and not isinstance(fit.family, JointFamily)
+        tolerance = NULL_TOLERANCE if is_plain and len(problem.y) > _FEW_ROWS else None
+        settings = replace(problem.settings, tolerance=tolerance, with_null=False)
+        yield Refitter(fit, replace(problem, settings=settings))
+
+
+def require_maximum(fit: GlmResult, what: str) -> None:
+    """`what` names a test that rests on the likelihood."""
+    require_result(fit, what)
     if fit._figures.firth:
         raise DataError(
             f"{what} needs a maximum of the likelihood, which a bias-reduced fit is not; fit "
             "without firth=True, which is valid under separation too"
         )
     warn_of_robust(fit, what)
-    with fit._problem() as problem:
-        is_plain = fit.family.shape is not None and not isinstance(fit.family, JointFamily)
-        tolerance = NULL_TOLERANCE if is_plain and len(problem.y) > _FEW_ROWS else None
-        settings = replace(problem.settings, tolerance=tolerance, with_null=False)
-        yield Refitter(fit, replace(problem, settings=settings))
 
 
 def warn_of_robust(fit: GlmResult, what: str) -> None:

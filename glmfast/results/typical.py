@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,9 @@ def find_reference(model: Model, rows: Rows) -> Reference:
         known = set(map(str, rows.table.names))
         names = dict.fromkeys(n.name for node in nodes for n in names_in(node) if n.name in known)
         declared = {name for node in nodes for name in _declared_factors(node)}
-        columns = [_of_column(name, rows, name in declared) for name in names]
+        columns = [
+            _of_column(name, rows, name in declared, model.formula is None) for name in names
+        ]
         if offset is not None and model.spec.has_offset:
             offset = offset - model.spec.replay(rows.table)[1]  # type: ignore[operator]
     return Reference((*columns,), 0.0 if offset is None else _mean(offset, frequencies))
@@ -72,8 +75,10 @@ def _declared_factors(node: Node) -> Iterator[str]:
         yield from _declared_factors(operand)
 
 
-def _of_column(name: str, rows: Rows, is_declared: bool) -> Typical:
+def _of_column(name: str, rows: Rows, is_declared: bool, in_matrix: bool) -> Typical:
     column = rows.table.column(name)
+    if isinstance(column, Factor) and column.is_boolean and in_matrix:
+        return Typical(name, (0, 1), _mean(column.codes, rows.frequencies), 0.0, 1.0)
     if isinstance(column, Factor) or is_declared:
         return Typical(name, as_factor(column).drop_unused().levels)
     frequencies, present = rows.frequencies, ~np.isnan(column)
@@ -85,7 +90,7 @@ def _of_column(name: str, rows: Rows, is_declared: bool) -> Typical:
     return Typical(name, levels, _mean(column, frequencies), low, high)
 
 
-def _of_array(values: Array, frequencies: Floats | None) -> Iterator[Typical]:
+def _of_array(values: Any, frequencies: Floats | None) -> Iterator[Typical]:
     counts = np.ones(values.shape[0]) if frequencies is None else frequencies
     ends = [values.min(axis=0), values.max(axis=0)]
     if isinstance(values, np.ndarray):
