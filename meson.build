@@ -44,5 +44,11 @@ endforeach
 py.extension_module('cpu', 'src/cpu.pyx', cython_args: ['--module-name', 'glmfast.kernel.cpu'],
                     subdir: 'glmfast/kernel', install: true)
 
+py.extension_module('cython_api', 'src/api/cython_api.pyx',
+                    cython_args: ['--module-name', 'glmfast.cython_api',
+                                  '-I', meson.project_source_root(),
+                                  '-I', meson.project_source_root() / 'src'],
+                    subdir: 'glmfast', install: true)
+
 install_subdir('glmfast', install_dir: py.get_install_dir(), install_tag: 'python-runtime',
                exclude_directories: ['__pycache__', 'data/__pycache__'])

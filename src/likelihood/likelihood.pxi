@@ -55,6 +55,10 @@ cdef class Likelihood:
     cdef void evaluate(self, Rows* rows, Curvature kind, Totals* totals) noexcept nogil:
         """Fill in score and curvature; a deviance that is not finite marks an infeasible eta."""
 
+    cdef int check(self) except -1 nogil:
+        """After a pass, raise what `evaluate` could not."""
+        return 0
+
     cdef void survey(self, const Rows* rows, Survey* survey) noexcept nogil:
         """Add the fields that depend on the family."""
 

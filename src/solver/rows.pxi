@@ -73,6 +73,7 @@ cdef class Pass(Task):
                 prepare_block(&self.workspaces[k].block, self.layout, self.arena)
                 prepare_rows(&self.workspaces[k].rows, n, self.arena)
         self.pool.run(self, self.n_chunks)
+        self.likelihood.check()
         for k in range(1, self.n_chunks):
             add_scaled(self.chunk_sums[0], 1, self.chunk_sums[k], self.n_sums)
             add_totals(&self.chunk_totals[0], &self.chunk_totals[k])
