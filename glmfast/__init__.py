@@ -5,6 +5,7 @@ from glmfast.errors import ConvergenceError, DataError, FormulaError, GlmfastErr
 from glmfast.families import (
     Beta,
     Binomial,
+    CustomLink,
     Exponential,
     Family,
     Gamma,
@@ -15,12 +16,15 @@ from glmfast.families import (
     Multinomial,
     NegativeBinomial,
     Poisson,
+    Quasi,
     QuasiBinomial,
     QuasiPoisson,
     Tweedie,
     ZeroInflated,
 )
 from glmfast.inference.lrtest import lrtest
+from glmfast.many.api import glm_many
+from glmfast.many.result import ManyResult
 from glmfast.results.result import GlmResult
 
 __version__ = "0.1.0"
@@ -29,6 +33,7 @@ __all__ = [
     "Beta",
     "Binomial",
     "ConvergenceError",
+    "CustomLink",
     "DataError",
     "Exponential",
     "Family",
@@ -41,13 +46,16 @@ __all__ = [
     "Hurdle",
     "InverseGaussian",
     "Link",
+    "ManyResult",
     "Multinomial",
     "NegativeBinomial",
     "Poisson",
+    "Quasi",
     "QuasiBinomial",
     "QuasiPoisson",
     "Tweedie",
     "ZeroInflated",
     "glm",
+    "glm_many",
     "lrtest",
 ]

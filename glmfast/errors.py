@@ -2,6 +2,11 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str]] = ContextVar("glmfast_warnings")
 
 
 class GlmfastError(Exception):
@@ -26,7 +31,21 @@ class GlmfastWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Give a warning that points at the caller's own line."""
+    if (collected := _collected.get(None)) is not None:
+        collected.append(message)
+        return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("glmfast."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, GlmfastWarning, stacklevel=level)
+
+
+@contextmanager
+def collect_warnings() -> Iterator[list[str]]:
+    """Keep this thread's glmfast warnings in a list instead of giving them."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)

@@ -2,6 +2,7 @@
 
 from glmfast.errors import DataError
 from glmfast.families.base import Family, Totals
+from glmfast.families.custom import CustomLink
 from glmfast.families.exponential import (
     Binomial,
     Exponential,
@@ -16,10 +17,12 @@ from glmfast.families.exponential import (
 )
 from glmfast.families.joint import Beta, Hurdle, JointFamily, Multinomial, ZeroInflated
 from glmfast.families.links import Link
+from glmfast.families.quasi import Quasi
 
 __all__ = [
     "Beta",
     "Binomial",
+    "CustomLink",
     "Exponential",
     "Family",
     "Gamma",
@@ -31,6 +34,7 @@ __all__ = [
     "Multinomial",
     "NegativeBinomial",
     "Poisson",
+    "Quasi",
     "QuasiBinomial",
     "QuasiPoisson",
     "Totals",

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from glmfast.arrays import Array, Floats, Mask
 from glmfast.errors import DataError
+from glmfast.families.custom import TERMS, CustomLink, RowFunctions
 from glmfast.families.links import Link
 from glmfast.kernel import compiled
 
@@ -31,7 +32,7 @@ class Family:
 
     Parameters
     ----------
-    link : str, optional
+    link : str or CustomLink, optional
         One of the family's `links`; the first is the default.
 
     Examples
@@ -44,7 +45,7 @@ class Family:
     0.2356
     """
 
-    link: Link
+    link: Link | CustomLink
 
     name: ClassVar[str]
     links: ClassVar[tuple[str, ...]]
@@ -52,7 +53,12 @@ class Family:
     support: ClassVar[str]  # completes "the response must be ..."
     estimates_dispersion: ClassVar[bool] = False
 
-    def __init__(self, link: str | None = None) -> None:
+    def __init__(self, link: str | CustomLink | None = None) -> None:
+        if isinstance(link, CustomLink):
+            if hasattr(type(self), "parts"):
+                raise DataError(f"the {self.name} family takes no CustomLink")
+            object.__setattr__(self, "link", link)
+            return
         if link is not None and link not in self.links:
             raise DataError(
                 f"the {self.name} family has no link {link!r}; it takes {', '.join(self.links)}"
@@ -73,9 +79,15 @@ class Family:
         return self.rows in ("poisson", "negative_binomial")
 
     @property
+    def is_custom(self) -> bool:
+        """Whether its link or variance is Python code."""
+        return isinstance(self.link, CustomLink)
+
+    @property
     def has_bias_reduction(self) -> bool:
         """Whether `firth=True` is defined for this family and link."""
-        return self.name in ("binomial", "poisson") and self.likelihood().is_unbounded
+        is_known = self.name in ("binomial", "poisson") and not self.is_custom
+        return is_known and self.likelihood().is_unbounded
 
     def variance(self, mu: ArrayLike) -> Floats:
         """The variance at the mean mu, for a dispersion and weight of 1."""
@@ -85,7 +97,8 @@ class Family:
     def unit_deviance(self, y: ArrayLike, mu: ArrayLike) -> Floats:
         """Each row's deviance at weight 1; NaN where y or mu is outside the family's range."""
         y, mu = np.broadcast_arrays(y, mu)
-        link, eta = ("identity", mu) if "identity" in self.links else (self.link, self.link(mu))
+        link = Link("identity" if "identity" in self.links else self.links[0])
+        eta = link(mu)
         deviances = compiled.row_term("deviance", self.rows, str(link), eta, y, self._known_shape())
         return np.where(self.supports(y) & self.supports(mu), deviances, np.nan)[()]
 
@@ -100,6 +113,8 @@ class Family:
 
     def row_term(self, name: str, y: Array, eta: Floats) -> Floats:
         """Each row's deviance, score, expected or observed curvature in eta, at weight 1."""
+        if self.is_custom:
+            return np.asarray(RowFunctions(self).terms(y, eta)[TERMS.index(name)])
         terms: Floats = compiled.row_term(
             name, self.rows, str(self.link), eta, y, self._known_shape()
         )
@@ -107,6 +122,10 @@ class Family:
 
     def likelihood(self) -> Any:
         """A new kernel likelihood."""
+        if self.is_custom:
+            rows = "gaussian" if self.rows == "quasi" else self.rows
+            known = compiled.GlmLikelihood(rows, "identity", False, self.shape)
+            return compiled.CustomLikelihood(RowFunctions(self), known)
         return compiled.GlmLikelihood(
             self.rows, str(self.link), self.estimates_dispersion, self.shape
         )
@@ -116,6 +135,9 @@ class Family:
 
     def limit_sides(self, y: Array) -> Array:
         """1 or -1 for a row that fits ever better as eta goes to that infinity, else 0."""
+        if self.is_custom:
+            eta = self.link(y)
+            return np.where(np.isinf(eta), np.sign(eta), 0).astype(np.int8)
         return -(y <= 0).astype(np.int8) if self.link == "log" else np.zeros(len(y), np.int8)
 
     def bound_sides(self, y: Array) -> Array:

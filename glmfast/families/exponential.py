@@ -12,6 +12,7 @@ import numpy as np
 from glmfast.arrays import Array
 from glmfast.errors import DataError
 from glmfast.families.base import Family, Totals
+from glmfast.families.custom import CustomLink
 from glmfast.kernel import compiled
 
 
@@ -38,6 +39,8 @@ class Binomial(Family):
     links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
 
     def limit_sides(self, y: Array) -> Array:
+        if self.is_custom:
+            return super().limit_sides(y)
         return _ends(y, lower=self.link != "identity", upper=self.link not in ("identity", "log"))
 
     def bound_sides(self, y: Array) -> Array:
@@ -66,7 +69,7 @@ class Poisson(Family):
     links = ("log", "identity", "sqrt")
 
     def bound_sides(self, y: Array) -> Array:
-        return _ends(y, lower=self.link != "log", upper=False)
+        return _ends(y, lower=self.link in ("identity", "sqrt"), upper=False)
 
 
 class QuasiPoisson(Poisson):
@@ -143,12 +146,14 @@ class NegativeBinomial(Poisson):
     name, rows = "negative_binomial", "negative_binomial"
     links = ("log", "sqrt", "identity")
 
-    def __init__(self, link: str | None = None, theta: float | None = None) -> None:
+    def __init__(self, link: str | CustomLink | None = None, theta: float | None = None) -> None:
         super().__init__(link)
         if theta is not None and not (isinstance(theta, Real) and 1e-100 < float(theta) < 1e100):
             raise DataError(
                 f"theta must be a positive number, or None to estimate it, not {theta!r}"
             )
+        if theta is None and self.is_custom:
+            raise DataError("with a CustomLink, theta cannot be estimated; give it a value")
         object.__setattr__(self, "theta", None if theta is None else float(theta))
 
     @property
@@ -187,7 +192,7 @@ class Tweedie(Family):
     links = ("log",)
     estimates_dispersion = True
 
-    def __init__(self, link: str | None = None, power: float | None = None) -> None:
+    def __init__(self, link: str | CustomLink | None = None, power: float | None = None) -> None:
         if isinstance(link, Real):
             raise DataError(f"the first argument is the link; write Tweedie(power={link})")
         super().__init__(link)
@@ -196,6 +201,8 @@ class Tweedie(Family):
                 f"power must lie between 1 and 2, or be None to estimate it, not {power!r}; "
                 "the quasipoisson and gamma families have the powers 1 and 2"
             )
+        if power is None and self.is_custom:
+            raise DataError("with a CustomLink, power cannot be estimated; give it a value")
         object.__setattr__(self, "power", None if power is None else float(power))
 
     @property

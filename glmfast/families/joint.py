@@ -33,6 +33,7 @@ class LimitingOdds(list[Floats]):
 class JointFamily(Family):
     """`etas` always has one vector for each part."""
 
+    link: Link
     parts: ClassVar[tuple[str, ...]]
 
     @property

@@ -1,0 +1,114 @@
+"""`glm_many`: from the caller's arguments to a table of fits."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+from typing import Any, Literal
+
+from glmfast.api import _check_options, glm
+from glmfast.errors import DataError, warn
+from glmfast.families import Family, JointFamily, as_family
+from glmfast.fitting.problem import Settings
+from glmfast.inference.lrtest import _spans
+from glmfast.inputs.training import Arguments
+from glmfast.kernel.threads import thread_pool
+from glmfast.many.groups import plan_groups
+from glmfast.many.plan import Plan
+from glmfast.many.responses import plan_responses
+from glmfast.many.result import ManyResult
+from glmfast.many.run import Outcomes, run_plan
+
+
+def glm_many(
+    formula: Any,
+    data: Any = None,
+    *,
+    by: str | list[str] | None = None,
+    family: str | Family | type[Family] = "gaussian",
+    reduced: Any = None,
+    weights: Any = None,
+    freq_weights: Any = None,
+    offset: Any = None,
+    missing: Literal["drop", "raise"] = "drop",
+    intercept: bool = True,
+    max_iter: int = 100,
+    tol: float | None = None,
+    n_threads: int | None = None,
+) -> ManyResult:
+    """Fit one model many times, as `glm_many(formula, data, by=...)` or as `glm_many(X, Y)`.
+
+    Each fit is what `glm` gives for that group's rows, or for that column of Y. A fit that fails
+    stops no other, and `status` says why it did. Arguments not listed here are those of `glm`.
+
+    Parameters
+    ----------
+    formula : str, array, sparse matrix or DataFrame
+        A formula, or the predictors X.
+    data : DataFrame, dict or matrix
+        The columns that the formula names, or Y with a column for each fit.
+    by : str or list of str
+        With a formula, the columns whose values make the groups.
+    family : str, Family class or Family
+        Any family with one linear predictor. Each fit estimates its own theta or power.
+    reduced : str or matrix, optional
+        A smaller formula or X, which is fitted to the same rows for the result's `lrtest`.
+    weights, offset : str, vector or matrix, optional
+        With X and Y, either may be a matrix of Y's shape.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> data = {"site": list("aaabbb"), "x": [0, 1, 2] * 2, "y": [1, 2, 4, 9, 3, 1]}
+    >>> gf.glm_many("y ~ x", data, by="site", family="poisson").params["x"].round(3).to_dict()
+    {'a': 0.693, 'b': -1.099}
+    """
+    family = as_family(family)
+    if isinstance(family, JointFamily):
+        raise DataError(f"glm_many takes families with one linear predictor, not {family.name}")
+    n_threads = None if n_threads == -1 else n_threads
+    _check_options(family, False, intercept, max_iter, tol, n_threads)
+    if data is None:
+        raise DataError("glm_many needs a formula and its data, or X and Y")
+    arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept)
+    fitter = partial(
+        glm,
+        family=family,
+        missing=missing,
+        intercept=intercept,
+        max_iter=max_iter,
+        tol=tol,
+        n_threads=n_threads,
+    )
+    if isinstance(formula, str):
+        plans = plan_groups(arguments, by, reduced, family, fitter)
+    elif by is None:
+        plans = plan_responses(arguments, reduced, family, fitter)
+    else:
+        raise DataError("by= goes with a formula; with X and Y each column of Y is a fit")
+    plan = plans[0]
+    with thread_pool(n_threads) as pool:
+        if reduced is not None and not _spans(plan.predictor, plans[1].predictor, pool):
+            raise DataError(
+                "reduced= is not nested in the model, which cannot reproduce its columns and offset"
+            )
+        settings = Settings(pool, tol, min(max_iter, 10**9))
+        full = run_plan(plan, settings, "fits")
+        smaller = None if reduced is None else run_plan(plans[1], settings, "reduced fits")
+    for k, status in enumerate(smaller.status if smaller else []):
+        if status.startswith("failed") and not full.status[k].startswith("failed"):
+            full.status[k] = f"{full.status[k]}; reduced model {status}".removeprefix("ok; ")
+    _warn_once(plan, full)
+    return ManyResult(family, plan.keys, plan.model.labels, full, smaller, plan.fit_one)
+
+
+def _warn_once(plan: Plan, outcomes: Outcomes) -> None:
+    kinds = Counter(status.partition(":")[0] for status in outcomes.status)
+    del kinds["ok"], kinds["not estimable"]  # nor does glm warn of aliased columns
+    if kinds:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+        warn(f"some of the {len(plan.keys):,} fits are unusual ({counts}); `status` says why")
+    if outcomes.remarks:
+        first = min(outcomes.remarks)
+        key, count = plan.keys[first : first + 1].tolist()[0], len(outcomes.remarks)
+        warn(f"in {count:,} of the fits, such as {key!r}: {outcomes.remarks[first]}")

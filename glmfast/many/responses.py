@@ -1,0 +1,132 @@
+"""`glm_many(X, Y)`: one design, and a fit for each column of Y."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfast.arrays import Array, Indices
+from glmfast.data import align, as_table, read_vector
+from glmfast.errors import DataError, collect_warnings
+from glmfast.families import Family
+from glmfast.inputs.training import Arguments, read_training
+from glmfast.many.plan import Plan
+from glmfast.results.result import GlmResult
+
+
+def plan_responses(
+    arguments: Arguments, reduced: Any, family: Family, fitter: Callable[..., GlmResult]
+) -> list[Plan]:
+    """The plan of the model, and of the reduced one if there is one."""
+    if isinstance(reduced, str):
+        raise DataError("with X and Y, reduced= is a smaller X; X[:, :0] leaves the intercept")
+    x, given = deepcopy(arguments.first), arguments.second  # indexing reads the rows again
+    labelled = [v for v in (x, given) if isinstance(v, pd.DataFrame | pd.Series)]
+    index = labelled[0].index if labelled else None
+    y = _read_columns(given, "Y", index)
+    keys = given.columns if isinstance(given, pd.DataFrame) else pd.RangeIndex(y.shape[1])
+    if not keys.is_unique:
+        raise DataError(f"Y has several columns named {keys[keys.duplicated()][0]!r}")
+    table = as_table(x) if isinstance(x, pd.DataFrame | dict) else None
+    vectors: dict[str, Any] = {}
+    for name in ("weights", "freq_weights", "offset"):
+        value = getattr(arguments, name)
+        if name != "freq_weights" and np.ndim(value) == 2:
+            if isinstance(value, pd.DataFrame) and isinstance(given, pd.DataFrame):
+                if set(value.columns) != set(keys):
+                    raise DataError(f"a frame of {name} must have the columns of Y")
+                value = value[keys]
+            value = _read_columns(value, name, index).astype(np.float64, copy=False)
+            if value.shape != y.shape:
+                raise DataError(f"a matrix of {name} must have Y's shape, {y.shape}")
+        elif value is not None:
+            value = read_vector(value, name, table, len(y), index).copy()
+        vectors[name] = value
+    arguments = replace(arguments, first=x, second=y, **vectors)
+    full, used = _plan(arguments, keys, index, family, fitter)
+    if reduced is None:
+        return [full]
+    if index is not None and isinstance(reduced, pd.DataFrame | pd.Series):
+        rows = align(reduced.index, index, "reduced")
+        reduced = reduced if rows is None else reduced.iloc[rows]
+    arguments = replace(arguments, first=reduced)
+    if len(used) < len(y):  # it is fitted to the same rows
+        counts = np.zeros(len(y))
+        counts[used] = 1 if vectors["freq_weights"] is None else vectors["freq_weights"][used]
+        arguments = replace(arguments, freq_weights=counts)
+    with collect_warnings():
+        smaller, its_rows = _plan(arguments, keys, index, family, fitter)
+    if len(its_rows) != len(used):
+        raise DataError("reduced= has missing values in rows where X has none")
+    return [full, smaller]
+
+
+def _read_columns(values: Any, name: str, index: pd.Index[Any] | None) -> Array:
+    """A copy, in the order of the index."""
+    rows = None
+    try:
+        if isinstance(values, pd.DataFrame):
+            rows = None if index is None else align(values.index, index, name)
+            values = values.to_numpy(np.float64, na_value=np.nan)
+        elif isinstance(values, np.ma.MaskedArray):
+            values = values.astype(np.float64).filled(np.nan)
+        array = np.array(values.toarray() if hasattr(values, "toarray") else values)
+        array = array.astype(np.float64) if array.dtype.kind == "O" else array
+    except DataError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must hold numbers ({error})") from None
+    if array.ndim != 2 or array.dtype.kind not in "fiub" or not array.size:
+        raise DataError(f"{name} must be a matrix of numbers with a column for each fit")
+    return array if rows is None else array[rows]
+
+
+def _plan(
+    arguments: Arguments,
+    keys: pd.Index[Any],
+    index: pd.Index[Any] | None,
+    family: Family,
+    fitter: Callable[..., GlmResult],
+) -> tuple[Plan, Indices]:
+    """Also the rows used, but for those that a fit's own column leaves out."""
+    x, y = arguments.first, arguments.second
+    vectors = {name: getattr(arguments, name) for name in ("weights", "freq_weights", "offset")}
+    own = {name: value for name, value in vectors.items() if np.ndim(value) == 2}
+    # Row numbers stand in for the response, and so show which rows are kept.
+    shared = replace(arguments, second=np.arange(len(y)), **dict.fromkeys(own))
+    model, rows = read_training(shared, family, scan=True)
+    used, (predictor,) = rows.y.astype(np.intp), rows.predictors
+    kept = {n: v if len(used) == len(y) else v[used] for n, v in (own | {"y": y}).items()}
+    weights, trials = rows.total_weights, kept.get("weights", rows.trials)
+    complete = np.ones(len(keys), np.bool_)
+    for name in own:
+        complete &= np.isfinite(kept[name]).all(axis=0)
+    if "weights" in own:
+        complete &= (trials > 0).all(axis=0)
+        weights = trials if weights is None else trials * weights[:, None]
+
+    def fit_one(k: int) -> GlmResult:
+        response = y[:, k] if index is None else pd.Series(y[:, k], index, name=keys[k])
+        return fitter(x, response, **vectors | {name: value[:, k] for name, value in own.items()})
+
+    def identity(k: int) -> Hashable:
+        """With an intercept, a response of zeros has one limit whatever the offset."""
+        is_shared = not own or (predictor.matrix.intercept and family.link == "log")
+        return "zeros" if is_shared and complete[k] and not y[:, k].any() else None
+
+    return Plan(
+        keys,
+        model,
+        predictor,
+        (kept["y"], weights, trials, kept.get("offset", predictor.offset)),
+        np.zeros(len(keys), np.intp),
+        complete * np.intp(len(used)),
+        np.full(len(keys), len(used) if rows.frequencies is None else rows.frequencies.sum()),
+        fit_one,
+        identity,
+    ), used

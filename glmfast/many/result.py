@@ -1,0 +1,142 @@
+"""The fits that `glm_many` returns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfast.arrays import Floats
+from glmfast.errors import DataError
+from glmfast.families import Family
+from glmfast.many.run import Outcomes
+from glmfast.results.distributions import deviance_test, two_sided
+from glmfast.results.result import GlmResult
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ManyResult:
+    """Tables with a row for each fit. `fits[key]` is that fit's full `GlmResult`.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fits = gf.glm_many([0, 0, 1, 1], [[1, 4], [3, 4], [5, 1], [7, 3]], family="poisson")
+    >>> fits.status.tolist(), round(fits[1].predict([[1]]).item(), 6)
+    (['ok', 'ok'], 2.0)
+    """
+
+    family: Family
+    _keys: pd.Index[Any]
+    _labels: tuple[str, ...]
+    _full: Outcomes
+    _reduced: Outcomes | None
+    _fit_one: Callable[[int], GlmResult] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ManyResult, (self.family, self._keys, self._labels, self._full, self._reduced)
+
+    def __copy__(self) -> ManyResult:
+        return self
+
+    def __deepcopy__(self, memo: object) -> ManyResult:
+        return self
+
+    def __repr__(self) -> str:
+        return (
+            f"<ManyResult {len(self):,} fits, {self.family}, {self._full.status.count('ok'):,} ok>"
+        )
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._keys)
+
+    def __getitem__(self, key: Any) -> GlmResult:
+        """Fit that model again with `glm`, which raises the error of a fit that failed."""
+        position = self._keys.get_loc(key)
+        if not isinstance(position, int | np.integer):
+            raise KeyError(key)
+        if self._fit_one is None:
+            raise DataError("a pickled result holds its tables but no rows; fit it again")
+        return self._fit_one(int(position))
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """NaN or infinite only where `status` says why."""
+        return self._by_term(self._full.params)
+
+    @property
+    def std_errors(self) -> pd.DataFrame:
+        return self._by_term(self._full.std_errors)
+
+    @property
+    def statistics(self) -> pd.DataFrame:
+        """t where the dispersion is estimated, else z."""
+        return self.params / self.std_errors
+
+    @property
+    def pvalues(self) -> pd.DataFrame:
+        """Two-sided, from the Wald statistics, and not adjusted for the number of fits."""
+        statistics, dfs = self.statistics.to_numpy(), self._test_dfs()
+        pvalues = np.full(statistics.shape, np.nan)
+        for df in np.unique(dfs[dfs > 0]):
+            pvalues[dfs == df] = two_sided(statistics[dfs == df], df)
+        return self._by_term(pvalues)
+
+    @property
+    def status(self) -> pd.Series[str]:
+        """Either "ok" or what was unusual, such as "failed: ..." or "separated: ..."."""
+        return pd.Series(self._full.status, self._keys.copy(), dtype=str, name="status")
+
+    @property
+    def deviance(self) -> pd.Series[float]:
+        return self._by_fit("deviance")
+
+    @property
+    def dispersion(self) -> pd.Series[float]:
+        return self._by_fit("dispersion")
+
+    @property
+    def theta(self) -> pd.Series[float]:
+        """Of a negative binomial; infinite where a Poisson fits as well."""
+        return self._by_fit("theta")
+
+    @property
+    def nobs(self) -> pd.Series[float]:
+        return self._by_fit("nobs")
+
+    @property
+    def df_resid(self) -> pd.Series[float]:
+        return self._by_fit("df_resid")
+
+    @property
+    def lrtest(self) -> pd.DataFrame:
+        """Each fit's test against `reduced=`, as in `lrtest`: `df`, `statistic` and `pvalue`."""
+        full, reduced = self._full, self._reduced
+        if reduced is None:
+            raise DataError("there is no model to test against; pass reduced= to glm_many")
+        dfs = reduced.figure("df_resid") - full.figure("df_resid")
+        gains, test_dfs = reduced.figure("deviance") - full.figure("deviance"), self._test_dfs()
+        if self.family.shape is None:
+            gains = 2 * (full.figure("loglik") - reduced.figure("loglik"))
+            test_dfs = np.full(len(self), math.inf)
+        cases = np.column_stack([gains, dfs, full.figure("dispersion"), test_dfs]).tolist()
+        tests = [(case[1], *deviance_test(*case)) for case in cases]
+        return pd.DataFrame(tests, self._keys.copy(), ["df", "statistic", "pvalue"])
+
+    def _test_dfs(self) -> Floats:
+        if self.family.estimates_dispersion:
+            return self._full.figure("df_resid")
+        return np.full(len(self), math.inf)
+
+    def _by_term(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values, self._keys.copy(), list(self._labels), copy=True)
+
+    def _by_fit(self, name: str) -> pd.Series[float]:
+        return pd.Series(self._full.figure(name), self._keys.copy(), name=name, copy=True)

@@ -1,0 +1,227 @@
+"""Every row of `glm_many` is what `glm` gives for that fit alone."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import glmfast as gf
+import glmfast.many.run
+
+UNUSUAL = pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+FAMILIES = [
+    gf.Gaussian(),
+    gf.Gaussian("log"),
+    gf.Binomial(),
+    gf.QuasiBinomial("probit"),
+    gf.Poisson(),
+    gf.Poisson("identity"),
+    gf.QuasiPoisson(),
+    gf.Gamma(),
+    gf.Gamma("log"),
+    gf.InverseGaussian("log"),
+    gf.NegativeBinomial(),
+    gf.NegativeBinomial("sqrt"),
+    gf.NegativeBinomial(theta=3),
+    gf.Tweedie(power=1.4),
+]
+
+
+@pytest.fixture
+def left_to_glm(monkeypatch):
+    """The positions of the fits that the kernel did not do."""
+    positions, ask = [], glmfast.many.run._ask_glm
+    monkeypatch.setattr(
+        glmfast.many.run, "_ask_glm", lambda plan, k: positions.append(k) or ask(plan, k)
+    )
+    return positions
+
+
+def draw(family, rng, eta):
+    if family.rows == "binomial":
+        return rng.binomial(1, 1 / (1 + np.exp(-eta))).astype(float)
+    if family.is_count or family.rows == "tweedie":
+        return rng.poisson(4 * np.exp(eta) * rng.gamma(12, 1 / 12, eta.shape)).astype(float)
+    return rng.gamma(5, np.exp(eta))
+
+
+def sites(family, n_sites=8):
+    rng = np.random.default_rng(1)
+    site = rng.permutation(np.repeat(np.arange(n_sites), rng.integers(60, 300, n_sites)))
+    n = len(site)
+    data = pd.DataFrame({"site": site, "x": rng.normal(size=n), "w": rng.integers(0, 4, n)})
+    data["f"], data["g"] = rng.choice(list("abcd"), n), rng.choice(list("pq"), n)
+    data["y"] = draw(family, rng, 0.2 * data["x"].to_numpy())
+    return data.set_axis(rng.permutation(n))
+
+
+def assert_row(fits, key, fit):
+    for table in ["params", "std_errors", "statistics", "pvalues"]:
+        expected = getattr(fit, table).reindex(fits.params.columns)
+        assert_allclose(getattr(fits, table).loc[key], expected, 1e-6, 1e-9, err_msg=table)
+    for figure in ["deviance", "dispersion", "theta", "nobs", "df_resid"]:
+        assert_allclose(getattr(fits, figure)[key], getattr(fit, figure), 1e-6, err_msg=figure)
+    assert_allclose(fits[key].params, fit.params, 1e-12)
+
+
+def assert_test(fits, key, small, large):
+    expected = gf.lrtest(small, large).loc[1, ["df", "statistic", "pvalue"]].astype(float)
+    assert_allclose(fits.lrtest.loc[key], expected, 1e-6, 1e-9)
+
+
+@UNUSUAL
+@pytest.mark.parametrize("family", FAMILIES, ids=str)
+def test_groups(family, left_to_glm):
+    data = sites(family)
+    data = data[(data["site"] != 2) | (data["f"] != "c")].copy()
+    data.loc[data.index[::17], "x"] = np.nan
+    formula, options = "y ~ x * g + f", {"family": family, "freq_weights": "w"}
+    fits = gf.glm_many(formula, data, by="site", reduced="~ g", **options)
+    assert len(left_to_glm) <= 2
+    assert fits.status[2] == "not estimable: f[T.c]"
+    for key, rows in data.groupby("site"):
+        fit = gf.glm(formula, rows, **options)
+        assert_row(fits, key, fit)
+        assert_test(fits, key, gf.glm("y ~ g", rows.dropna(), **options), fit)
+        assert fits[key].fitted.index.equals(fit.fitted.index)
+
+
+@UNUSUAL
+@pytest.mark.parametrize("family", FAMILIES, ids=str)
+@pytest.mark.parametrize("per_fit", [False, True])
+def test_responses(family, per_fit, left_to_glm):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(90, 3))
+    Y = draw(family, rng, 0.2 * X[:, :1] + np.zeros(10))
+    X[5, 2], Y[7, 3] = np.nan, np.nan
+    shape = Y.shape if per_fit else 90
+    weights, offset = rng.integers(1, 4, shape), rng.uniform(0, 0.01, shape)
+    fits = gf.glm_many(X, Y, family=family, weights=weights, offset=offset, reduced=X[:, :1])
+    assert 3 in left_to_glm and len(left_to_glm) <= 4
+    for k in range(10):
+        own = (slice(None), k) if per_fit else slice(None)
+        options = {"family": family, "weights": weights[own], "offset": offset[own]}
+        fit = gf.glm(X, Y[:, k], **options)
+        assert_row(fits, k, fit)
+        assert_test(fits, k, gf.glm(X[:, :1] + 0 * X[:, 2:], Y[:, k], **options), fit)
+
+
+def test_infinite_theta_and_zeros_do_not_each_need_glm(left_to_glm):
+    rng = np.random.default_rng(3)
+    X, Y = rng.normal(size=(60, 2)), rng.poisson(5, (60, 40))
+    Y[:, 30:] = 0
+    with pytest.warns(gf.GlmfastWarning, match="10 separated") as caught:
+        fits = gf.glm_many(X, Y, family="negative_binomial")
+    assert len(caught) == 1 and len(left_to_glm) <= 4 and np.isinf(fits.theta[:30]).sum() > 5
+    with warnings.catch_warnings(action="ignore"):
+        for k in [*range(31), 39]:
+            assert_row(fits, k, gf.glm(X, Y[:, k], family="negative_binomial"))
+
+
+@UNUSUAL
+@pytest.mark.parametrize(
+    ("formula", "kept"),
+    [
+        ("y ~ x + g + f", ["x", "g[T.q]"]),
+        ("y ~ x * f + g", ["g[T.q]"]),
+        ("y ~ 0 + g + f + x", ["x"]),
+        ("y ~ x + C(f, 'sum')", ["x"]),
+        ("y ~ 0 + f + x", ["f[b]", "f[c]", "f[d]", "x"]),
+    ],
+)
+def test_no_coefficient_changes_its_meaning(formula, kept):
+    data = sites(gf.Gaussian(), 3).query("site != 1 or f != 'a'")
+    fits = gf.glm_many(formula, data, by="site")
+    row, fit = fits.params.loc[1].dropna(), gf.glm(formula, data.query("site == 1"))
+    assert list(row.index) == kept and fits.status[1] != "ok"
+    assert_allclose(row, fit.params[kept])
+    assert_allclose(fits[1].params, fit.params)
+
+
+@UNUSUAL
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ ns(x, 3) + scale(w)",
+        "y ~ .",
+        "y ~ 1",
+        "y ~ x + I(2 * x)",
+        "y ~ x + factor(many) + offset(x)",
+        "y ~ 0 + x + x:f",
+        "y ~ x + I(x > 0)",
+    ],
+)
+def test_formulas(formula):
+    data = sites(gf.Poisson(), 4)
+    data["many"] = data.groupby("site").cumcount() % 40
+    data = data.query("site != 1 or many != 7")
+    fits = gf.glm_many(formula, data, by="site", family="poisson")
+    for key, rows in data.groupby("site"):
+        assert_row(fits, key, gf.glm(formula, rows.drop(columns="site"), family="poisson"))
+
+
+def test_trials_and_two_keys():
+    data = sites(gf.Poisson(), 3)
+    formula = "cbind(y, w) ~ x"
+    fits = gf.glm_many(formula, data, by=["site", "g"], family="binomial", offset=data["x"][::-1])
+    assert len(fits) == 6
+    for key, rows in data.groupby(["site", "g"]):
+        assert_row(fits, key, gf.glm(formula, rows, family="binomial", offset="x"))
+
+
+def test_failures_stop_no_other_fit():
+    data = sites(gf.Poisson(), 6).assign(z=lambda data: np.exp(data["x"]))
+    for site, column, value in [(0, "y", -1), (1, "z", 0), (2, "y", np.nan), (3, "y", 0.5)]:
+        data.loc[data["site"] == site, column] = value
+    with pytest.warns(gf.GlmfastWarning) as caught:
+        fits = gf.glm_many("y ~ log(z)", data, by="site", family="poisson", reduced="~ 1")
+    assert len(caught) == 2 and "whole number" in str(caught[1].message)
+    for site, reason in enumerate(["zero or positive", "log needs", "no row is left"]):
+        assert fits.status[site].startswith("failed") and reason in fits.status[site]
+        assert fits.params.loc[site].isna().all() and fits.lrtest.loc[site].isna().all()
+        with pytest.raises(gf.DataError, match=reason):
+            fits[site]
+    assert_row(fits, 5, gf.glm("y ~ log(z)", data.query("site == 5"), family="poisson"))
+
+
+@UNUSUAL
+def test_threads_and_neighbours_change_no_bit():
+    rng = np.random.default_rng(4)
+    X, Y = rng.normal(size=(30, 3)), rng.poisson(rng.gamma(1, 2, (30, 300))).astype(float)
+    Y[0, ::50] = 1e200
+    one = gf.glm_many(X, Y, family="poisson", n_threads=1).std_errors.to_numpy()
+    three = gf.glm_many(X, Y[:, ::-1], family="poisson", n_threads=3).std_errors.to_numpy()
+    np.testing.assert_array_equal(one, three[::-1])
+
+
+def test_frames_are_matched_by_label_and_copied():
+    data = sites(gf.Poisson(), 2)
+    X, Y = data[["x", "f"]].copy(), data[["y", "w"]]
+    offsets = pd.DataFrame({"w": 0.1 * data["x"], "y": 0.0})
+    fits = gf.glm_many(X, Y[::-1], family="poisson", offset=offsets, reduced=X[["x"]][::-1])
+    fit, small = (gf.glm(x, Y["w"], family="poisson", offset=offsets["w"]) for x in (X, X[["x"]]))
+    assert_test(fits, "w", small, fit)
+    X.iloc[0, 0] = 100.0
+    assert_row(fits, "w", fit)
+    loaded = pickle.loads(pickle.dumps(fits))
+    assert loaded.lrtest.equals(fits.lrtest)
+    with pytest.raises(gf.DataError, match="pickled"):
+        loaded["w"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"by": None}, "by="),
+        ({"by": "place"}, "no column"),
+        ({"family": "beta"}, "one linear predictor"),
+        ({"reduced": "~ f"}, "not nested"),
+        ({"reduced": "w ~ 1"}, "response"),
+    ],
+)
+def test_bad_arguments(options, message):
+    with pytest.raises(gf.GlmfastError, match=message):
+        gf.glm_many("y ~ x", sites(gf.Poisson(), 2), **{"by": "site"} | options)
