@@ -38,7 +38,7 @@ cdef int unit_deviance(Family family, double shape, const double* y, const doubl
 # be NULL. On OK, `beta` has p values, `covariance` p * p for a dispersion of 1, and `deviance` and
 # `pearson` one each; all but `beta` may be NULL.
 #
-# It takes the GIL for a few microseconds before and after the iterations, so a thread that waits
+# It takes the GIL briefly before and after the iterations, so a thread that waits
 # for it must not hold the GIL.
 cdef int fit(Family family, Link link, double shape, const double* X, Py_ssize_t n_rows,
              Py_ssize_t n_columns, bint intercept, const double* y, const double* weights,

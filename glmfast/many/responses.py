@@ -74,7 +74,7 @@ def _read_columns(values: Any, name: str, index: pd.Index[Any] | None) -> Array:
             rows = None if index is None else align(values.index, index, name)
             values = values.to_numpy(np.float64, na_value=np.nan)
         elif isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.array(values.toarray() if hasattr(values, "toarray") else values)
         array = array.astype(np.float64) if array.dtype.kind == "O" else array
     except DataError:
@@ -98,7 +98,8 @@ def _plan(
     vectors = {name: getattr(arguments, name) for name in ("weights", "freq_weights", "offset")}
     own = {name: value for name, value in vectors.items() if np.ndim(value) == 2}
     # Row numbers stand in for the response, and so show which rows are kept.
-    shared = replace(arguments, second=np.arange(len(y)), **dict.fromkeys(own))
+    without: dict[str, Any] = dict.fromkeys(own)
+    shared = replace(arguments, second=np.arange(len(y)), **without)
     model, rows = read_training(shared, family, scan=True)
     used, (predictor,) = rows.y.astype(np.intp), rows.predictors
     kept = {n: v if len(used) == len(y) else v[used] for n, v in (own | {"y": y}).items()}
@@ -107,8 +108,8 @@ def _plan(
     for name in own:
         complete &= np.isfinite(kept[name]).all(axis=0)
     if "weights" in own:
-        complete &= (trials > 0).all(axis=0)
-        weights = trials if weights is None else trials * weights[:, None]
+        complete &= (kept["weights"] > 0).all(axis=0)
+        weights = trials if weights is None else kept["weights"] * weights[:, None]
 
     def fit_one(k: int) -> GlmResult:
         response = y[:, k] if index is None else pd.Series(y[:, k], index, name=keys[k])
