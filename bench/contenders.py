@@ -5,6 +5,7 @@ errors wherever they can; glmfast never does.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -323,6 +324,40 @@ class Pyfixest(Contender):
 
     def with_offset(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(log_exposure=self.offset(rows)) if self.problem.exposure else rows
+
+
+class GlmfastMany(Contender):
+    def fit(self) -> None:
+        import glmfast as gf
+
+        self.model = gf.glm_many(self.data, self.problem.y, family=self.problem.family)
+        self.inference = self.model.params, self.model.std_errors, self.model.pvalues
+
+    def fitted(self) -> Array:
+        params = self.model.params.to_numpy().T
+        return np.exp(params[0] + self.data @ params[1:])
+
+
+class Loop(Contender):
+    """A peer, once for each column of y."""
+
+    def __init__(self, name: str, problem: Problem, tolerance: float | None) -> None:
+        columns = np.ascontiguousarray(problem.y.T)
+        self.problem = problem
+        self.members = [CONTENDERS[name](replace(problem, y=y), tolerance) for y in columns]
+
+    def fit(self) -> None:
+        for member in self.members:
+            member.fit()
+
+    def fitted(self) -> Array:
+        return np.column_stack([member.fitted() for member in self.members])
+
+
+def make_contender(name: str, problem: Problem, tolerance: float | None) -> Contender:
+    if problem.y.ndim == 1:
+        return CONTENDERS[name](problem, tolerance)
+    return GlmfastMany(problem, tolerance) if name == "glmfast" else Loop(name, problem, tolerance)
 
 
 def _side_by_side(*parameters: Any) -> Array:

@@ -88,8 +88,8 @@ class Problem:
         fitted = np.asarray(fitted, dtype=float)
         if self.timed != "fit":
             return fitted.ravel()
-        parameters = fitted.reshape(len(self.y), -1).T
-        return np.array([2 * HALF_DEVIANCE[self.family](self.y.astype(float), *parameters).sum()])
+        y = self.y.astype(float).ravel()  # of many fits, the total
+        return np.array([2 * HALF_DEVIANCE[self.family](y, *fitted.reshape(len(y), -1).T).sum()])
 
     def gap(self, answer: Array, answers: list[Array]) -> float:
         """Relative distance from the lowest deviance, or from the median prediction."""

@@ -11,7 +11,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-from contenders import CONTENDERS, Contender, Unsupported
+from contenders import Contender, Unsupported, make_contender
 from machine import with_peak_memory
 from problem import Array, Problem
 from threadpoolctl import threadpool_limits
@@ -94,8 +94,8 @@ class _Runner:
         # small problem goes before it, to keep imports and compilation out of the figure.
         if self.call is None:
             with suppress(Exception):
-                _timed_call(CONTENDERS[self.name](self.primer, tolerance))()
-        contender = CONTENDERS[self.name](self.problem, tolerance)
+                _timed_call(make_contender(self.name, self.primer, tolerance))()
+        contender = make_contender(self.name, self.problem, tolerance)
         self.call = _timed_call(contender)
         result, peak_bytes = with_peak_memory(self.call)
         means = contender.fitted() if self.problem.timed == "fit" else result

@@ -108,6 +108,14 @@ def small(options: Options) -> Problem:
     return poisson(replace(options, layout="frame"))
 
 
+def many(options: Options, responses: int = 3000) -> Problem:
+    """Poisson responses on one design, each with its own level and slopes."""
+    rng = np.random.default_rng(options.seed)
+    X = rng.standard_normal((options.rows, options.columns))
+    eta = rng.normal(2, 1, responses) + X @ rng.normal(0, 0.2, (options.columns, responses))
+    return Problem("poisson", X, rng.poisson(np.exp(eta)).astype(float))
+
+
 def factors(options: Options) -> Problem:
     """Counts by two crossed factors, of `columns` levels and a twentieth as many, and a slope."""
     rng = np.random.default_rng(options.seed)
@@ -167,6 +175,7 @@ WORKLOADS = {
     "insurance": Workload(insurance, 678_013),
     "factors": Workload(factors, 1_000_000, 2_000),
     "small": Workload(small, 200, 4),
+    "many": Workload(many, 120, 4),
     "predict-row": Workload(predict_row, 100_000),
     "predict-frame": Workload(predict_frame, 678_013),
 }
