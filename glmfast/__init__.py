@@ -5,6 +5,7 @@ from glmfast.errors import ConvergenceError, DataError, FormulaError, GlmfastErr
 from glmfast.families import (
     Beta,
     Binomial,
+    CustomLink,
     Exponential,
     Family,
     Gamma,
@@ -15,6 +16,7 @@ from glmfast.families import (
     Multinomial,
     NegativeBinomial,
     Poisson,
+    Quasi,
     QuasiBinomial,
     QuasiPoisson,
     Tweedie,
@@ -27,6 +29,8 @@ from glmfast.inference.lrtest import lrtest
 from glmfast.inference.terms import anova, drop1
 from glmfast.inference.wald import wald_test
 from glmfast.loading import load
+from glmfast.many.api import glm_many
+from glmfast.many.result import ManyResult
 from glmfast.results.result import GlmResult
 
 __version__ = "0.1.0"
@@ -35,6 +39,7 @@ __all__ = [
     "Beta",
     "Binomial",
     "ConvergenceError",
+    "CustomLink",
     "DataError",
     "Exponential",
     "Family",
@@ -47,9 +52,11 @@ __all__ = [
     "Hurdle",
     "InverseGaussian",
     "Link",
+    "ManyResult",
     "Multinomial",
     "NegativeBinomial",
     "Poisson",
+    "Quasi",
     "QuasiBinomial",
     "QuasiPoisson",
     "Tweedie",
@@ -61,6 +68,7 @@ __all__ = [
     "drop1",
     "glm",
     "load",
+    "glm_many",
     "lrtest",
     "vif",
     "wald_test",
