@@ -159,6 +159,8 @@ def test_diagnostics():
         ("y", "gaussian"),
         ("y", "quasipoisson"),
         ("w", "gamma"),
+        ("w", gf.Quasi("log", variance=np.square)),
+        ("y", gf.Poisson(gf.CustomLink("own log", np.log, np.exp, np.exp))),
         ("I(y > 5)", "binomial"),
         ("share", "beta"),
         ("zeros", "negative_binomial"),

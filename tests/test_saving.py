@@ -342,10 +342,22 @@ def test_places_that_cannot_be_written(bare, path):
             bare.save(place)
 
 
-def test_a_family_of_the_users_own_is_refused(path):
-    class Mine(gf.Poisson):
-        pass
+class OwnPoisson(gf.Poisson):
+    pass
 
+
+@pytest.mark.parametrize(
+    "family",
+    [
+        OwnPoisson(),
+        gf.Poisson(gf.CustomLink("own log", np.log, np.exp, np.exp)),
+        gf.Quasi("log", variance=abs),
+    ],
+    ids=["class", "link", "variance"],
+)
+def test_a_family_with_the_users_code_is_refused(family, path):
+    fit = gf.glm("y ~ x", DATA, family=family)
     with pytest.raises(gf.DataError, match="holds no code"):
-        gf.glm("y ~ x", DATA, family=Mine).save(path)
+        fit.save(path)
     assert not path.exists()
+    assert pickle.loads(pickle.dumps(fit)).with_data(DATA).fitted.equals(fit.fitted)
