@@ -186,7 +186,7 @@ def test_rows_without_a_cluster_stay_out(path):
 def test_the_format_knows_every_field():
     """A new field needs a place in the format, in a new version of it once this one is released."""
     known = {
-        gf.GlmResult: "_model _estimate _figures _rows",  # the rows are left out
+        gf.GlmResult: "_model _estimate _figures _rows _partitions",  # the rows are left out
         Model: "formula family specs response_name event offset",
         Estimate: "beta root own deviance pearson n_iterations bound_margin aliasing limit "
         "remainder",
