@@ -173,8 +173,9 @@ def test_comparisons_keep_the_reference_of_the_formula(term):
 
 def test_dummies_in_x_stand_at_their_means():
     x = pd.get_dummies(DATA[["x", "g"]], drop_first=True)
-    means = gf.glm(x, DATA["amount"]).marginal_means("x")
-    assert_allclose(means["fit"], DATA["amount"].mean())
+    fit = gf.glm(x, DATA["amount"])
+    assert_allclose(fit.marginal_means("x")["fit"], DATA["amount"].mean())
+    pd.testing.assert_frame_equal(fit.marginal_effects(), fit.tidy()[1:])
 
 
 @every_family

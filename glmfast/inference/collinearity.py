@@ -84,7 +84,8 @@ def _split(root: Floats, own: Floats) -> tuple[float, Floats]:
     if is_own.any():
         stacked = np.vstack([root[is_own] / np.sqrt(own[is_own, None]), np.eye(root.shape[1])])
         inner = _triangle(stacked)
-        log_det, rest = np.log(own[is_own]).sum() + _log_det(inner), np.linalg.solve(inner.T, rest)
+        log_det = np.log(own[is_own]).sum() + _log_det(inner)
+        rest = np.asarray(np.linalg.solve(inner.T, rest))
     return log_det, _triangle(rest)
 
 

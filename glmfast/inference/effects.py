@@ -115,7 +115,8 @@ def _effects(averager: Averager, columns: list[Typical]) -> Iterator[tuple[str, 
 
 def _differences(averager: Averager, column: Typical) -> Iterator[tuple[str, Average]]:
     n_rows, levels = len(averager.shares), column.levels
-    is_factor = isinstance(averager.data.rows.table.column(column.name), Factor)
+    stored = averager.data.rows.table.column(column.name)
+    is_factor = isinstance(stored, Factor) and np.isnan(column.mean)
     first = reference_position(averager.fit, column.name, levels)
 
     def filled(code: int) -> Column:
