@@ -430,6 +430,23 @@ def test_arrays_equal_a_formula(form, name):
     assert_same_table(gf.drop1(gf.glm(x, y, family=family)), gf.drop1(fit_family(name, "x + z")))
 
 
+def test_a_link_and_a_variance_of_ones_own():
+    link = gf.CustomLink("own log", np.log, np.exp, np.exp)
+    fit, same = (
+        gf.glm("amount ~ x + g", DATA, family=family)
+        for family in (gf.Quasi(link, variance=np.square), gf.Gamma("log"))
+    )
+    for analyse in [
+        gf.anova,
+        lambda fit: fit.predict_ci(),
+        lambda fit: fit.marginal_means("g"),
+        lambda fit: fit.marginal_effects(),
+        lambda fit: fit.cooks_distance,
+        lambda fit: fit.conf_int(method="profile", terms="x"),
+    ]:
+        assert_same_table(analyse(fit), analyse(same), rtol=1e-5)
+
+
 def test_separated_rows_leave_the_others_as_they_are():
     data = DATA.assign(count=DATA["count"] * (DATA["g"] != "c"))
     kept = data["g"] != "c"
@@ -496,6 +513,7 @@ def test_checks_hold_their_level_at_small_means_and_have_power(check):
         (lambda: fit_family("poisson", "x", cov="HC3", cluster="g"), "use HC0 or HC1"),
         (lambda: fit_family("poisson", "x", cluster=["g", "site", "day"]), "one or two"),
         (lambda: fit_family("poisson", "x", cluster=np.ones(300)), "the same 'cluster'"),
+        (lambda: fit_family("gaussian", "x", DATA[:2], cov="HC0"), "saturated"),
         (lambda: fit_family("poisson", "x").residuals("raw"), "kind must be one of"),
         (lambda: fit_family("poisson", "x").marginal_means("g"), "not a predictor"),
         (lambda: fit_family("poisson", "x").contrasts("x"), "only one mean"),

@@ -62,14 +62,14 @@ def robust_covariance(fit: GlmResult, kind: str, cluster_names: tuple[str, ...])
     counts = tuple(len(cluster.levels) for cluster in clusters)
     if 1 in counts:
         raise DataError(f"the rows used all have the same {cluster_names[counts.index(1)]!r}")
+    if fit.nobs <= estimate.rank:
+        raise DataError("a sandwich is made of residuals, and a saturated model leaves none")
     matrices = [predictor.matrix for predictor in data.rows.predictors]
     scores, n_rows, n_columns = row_scores(data), fit.nobs, estimate.rank
     if kind in ("HC2", "HC3") and not estimate.on_boundary:
         room = room_left(find_leverage(fit, data)) ** (0.5 if kind == "HC2" else 1)
         scores = [np.where(np.isnan(room), 0, scores[0] / room)]  # such a row has no residual
-    scale = 1.0 if n_rows > n_columns else math.nan
-    if kind == "HC1" and n_rows > n_columns:
-        scale = (n_rows - bool(clusters)) / (n_rows - n_columns)
+    scale = (n_rows - bool(clusters)) / (n_rows - n_columns) if kind == "HC1" else 1.0
     if not clusters:
         meat = sum_rows(estimate, matrices, [s * np.sqrt(data.frequencies) for s in scores])
         shares = [(1.0, of_rows(estimate, meat))]
