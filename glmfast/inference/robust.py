@@ -84,9 +84,9 @@ def sandwich(
 ) -> Covariance:
     """From the sums over all rows, or those for each of the `clusterings`."""
     estimate, n_rows, n_columns = fit._estimate, fit.nobs, fit._estimate.rank
-    scale = 1.0 if n_rows > n_columns else math.nan
-    if kind == "HC1" and n_rows > n_columns:
-        scale = (n_rows - bool(cluster_names)) / (n_rows - n_columns)
+    if n_rows <= n_columns:
+        raise DataError("a sandwich is made of residuals, and a saturated model leaves none")
+    scale = (n_rows - bool(cluster_names)) / (n_rows - n_columns) if kind == "HC1" else 1.0
     if isinstance(sums, RowMeat):
         counts, shares = [], [(1.0, of_rows(estimate, sums))]
     else:

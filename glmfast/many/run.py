@@ -15,7 +15,7 @@ from glmfast.errors import GlmfastError, collect_warnings
 from glmfast.families import Family
 from glmfast.fitting.newton import _MOST_INFLATION
 from glmfast.fitting.problem import Predictor, Settings
-from glmfast.fitting.shapes import _FEW_ROWS, _LOG_THETAS
+from glmfast.fitting.shapes import FEW_ROWS, LOG_THETAS
 from glmfast.formula import Spec
 from glmfast.kernel import compiled
 from glmfast.many.coding import recoded_labels
@@ -50,7 +50,7 @@ def run_plan(plan: Plan, settings: Settings, description: str) -> Outcomes:
     beta, variances = np.full((2, n_fits, size), np.nan)
     sums, done = np.full((n_fits, 5), np.nan), np.zeros(n_fits, np.uint8)
     # A fit of many rows has threads of its own, and no overhead to speak of.
-    counts = np.where(plan.counts <= _FEW_ROWS, plan.counts, 0)
+    counts = np.where(plan.counts <= FEW_ROWS, plan.counts, 0)
     batch, most_rows = None, int(counts.max())
     if most_rows and size and _suits_kernel(plan.model.family):
         pool = settings.pool
@@ -101,7 +101,7 @@ def _worker(plan: Plan, most_rows: int, settings: Settings) -> Any:
         return compiled.Worker(most_rows, refit(family))
     poisson, fixed = refit(family.with_shape(math.inf)), refit(family.with_shape(1))
     joint = refit(family, Predictor.constant(matrix.n_rows))
-    return compiled.Worker(most_rows, poisson, joint, fixed, _LOG_THETAS)
+    return compiled.Worker(most_rows, poisson, joint, fixed, LOG_THETAS)
 
 
 def _from_kernel(plan: Plan, beta: Floats, variances: Floats, sums: Floats) -> Outcomes:
