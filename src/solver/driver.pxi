@@ -9,6 +9,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
+from numeric.elementary cimport log
 from numeric.products cimport PAD, add_scaled, dot, padded, total
 
 cdef enum Status:
@@ -43,6 +44,7 @@ cdef class Newton:
     cdef Curvature kind  # of the last pass
     cdef double decrement, distance  # of `direction`
     cdef bint indefinite  # the last observed curvature was, so the expected stands in for it
+    cdef double outlying[2]  # what `outlier_moves` last saw, for each kind of curvature
     cdef bint hit_bound  # in the last line search
     cdef Arena arena
 
@@ -109,6 +111,21 @@ cdef class Newton:
         return (self.decrement > 0.25 * last_decrement
                 and (self.kind != NO_CURVATURE or self.source.quadratic)
                 and self.decrement <= max(1e8 * self.noise(), 1e-14 * self.mean_deviance()))
+
+    cdef bint outlier_moves(self) noexcept nogil:
+        """A value far beyond its column's scale makes a step look small, though that row's eta
+        moves. The column then has more curvature than its scale allows, which must come to rest.
+        """
+        cdef Py_ssize_t m
+        cdef double excess, now = 0, before = self.outlying[self.kind == OBSERVED]
+        if self.source.scale == NULL or self.kind == NO_CURVATURE:
+            return False
+        for m in range(self.source.size):
+            excess = self.sums.diagonal[m] / self.source.scale[m] ** 2 / self.sums.totals.resolution
+            if 2 < excess < INFINITY:
+                now += log(excess)
+        self.outlying[self.kind == OBSERVED] = now
+        return now > 0 and fabs(now - before) > 1e-5
 
     cdef double search(self, Curvature kind) except -1 nogil:
         """Move along the direction. Returns the share of it taken, or 0 with beta unchanged."""
@@ -186,7 +203,7 @@ cdef class Newton:
             if self.decrement < self.good_enough * self.mean_deviance() + self.close_enough:
                 add_scaled(self.beta, 1, self.direction, self.length)
                 return CONVERGED
-            if self.has_settled(last_decrement):
+            if self.has_settled(last_decrement) and not self.outlier_moves():
                 if not self.indefinite or was_nudged:
                     return self.finish()
                 self.nudge()
