@@ -16,11 +16,23 @@ from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import prepare_fit
 from glmfast.fitting.persist import SHARES, Point, rebase
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import combine_columns, find_basis
+from glmfast.fitting.rank import Basis, combine_columns, find_basis
 
 # Over the mean deviance. It tells rows on a bound from rows 1e-6 standard errors away.
 _LAST_BARRIER = 1e-12
 _LEAST_ROOM = 1e-12  # over the unit of eta
+
+
+def pinned_rows(problem: Problem, basis: Basis) -> Mask:
+    """Rows of zeros in X whose mean and response are both on a bound, as at a dose of 0."""
+    likelihood, sides = problem.response.likelihood, problem.family.bound_sides(problem.y)
+    bounds = np.where(sides > 0, likelihood.upper, likelihood.lower)
+    offset = 0 if problem.offset is None else problem.offset
+    is_empty = basis.generic_column(problem.settings.pool) == 0
+    pinned: Mask = (
+        is_empty & (bounds == offset) & (problem.y == problem.family.link.inverse(bounds))
+    )
+    return pinned & (sides != 0) & (not pinned.all())
 
 
 def feasible_start(problem: Problem) -> Floats:

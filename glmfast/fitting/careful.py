@@ -8,7 +8,7 @@ import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.errors import ConvergenceError, DataError
-from glmfast.fitting.boundary import approach_boundary, feasible_start, fit_on_boundary
+from glmfast.fitting.boundary import approach_boundary, feasible_start, fit_on_boundary, pinned_rows
 from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.newton import Attempt, run_newton
 from glmfast.fitting.persist import persist
@@ -23,6 +23,7 @@ from glmfast.fitting.separation import (
 
 # Running out of this many steps is a sign of trouble, and running out of fewer the caller's wish.
 ENOUGH_ITERATIONS = 100
+_FARTHEST_ETA = 300  # a little further, the square of exp(eta) overflows
 
 
 def solve(problem: Problem, start: Floats | None = None) -> Estimate:
@@ -42,6 +43,9 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
         attempt = run_newton(problem.with_matrix(basis.matrix))
         status, beta = attempt.status, basis.change @ attempt.beta
     if status == "infeasible":
+        pinned = pinned_rows(problem, basis)
+        if pinned.any():  # they are fitted exactly, whatever the coefficients
+            return solve(problem.take(np.flatnonzero(~pinned)))
         is_unbounded = problem.response.likelihood.is_unbounded
         beta = _finite_start(problem, basis) if is_unbounded else feasible_start(problem)
 
@@ -76,8 +80,20 @@ def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
         if np.isfinite(mean_deviance):
             estimate = persist(problem, start, 1e-14 * mean_deviance)[1]
     if estimate is None:
+        refuse_overflow(problem, beta)
         raise no_convergence(problem)
     return estimate
+
+
+def refuse_overflow(problem: Problem, beta: Floats) -> None:
+    """For a fit that has stalled at `beta`: more steps will not help if float64 ends there."""
+    farthest = abs(problem.predictor(beta[: problem.matrix.n_columns])).max()
+    if problem.response.likelihood.unit_free and farthest > _FARTHEST_ETA:
+        raise ConvergenceError(
+            f"the {problem.family.name} fit did not converge, as one row's linear predictor has "
+            f"grown to a size of {farthest:,.0f}; look for an extreme value in the predictors or "
+            "the offset, such as a code for a missing value"
+        )
 
 
 def _finite_start(problem: Problem, basis: Basis) -> Floats:

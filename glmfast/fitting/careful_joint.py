@@ -11,7 +11,7 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.errors import ConvergenceError, DataError
 from glmfast.families import Beta, Hurdle, ZeroInflated
-from glmfast.fitting.careful import ENOUGH_ITERATIONS, no_convergence
+from glmfast.fitting.careful import ENOUGH_ITERATIONS, no_convergence, refuse_overflow
 from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.fitted import Shape
 from glmfast.fitting.joint_limits import Face, Forms, forms_of
@@ -67,6 +67,7 @@ def _find_aliasing(problem: Problem) -> Aliasing:
 
 def _finished(problem: Problem, reached: Climb) -> Estimate:
     if not reached.estimate:
+        refuse_overflow(problem, reached.beta)
         raise ConvergenceError(
             f"the {problem.family.name} fit did not converge, as the data hardly determines its "
             f"{len(reached.beta)} parameters; simplify the model"

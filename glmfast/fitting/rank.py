@@ -26,6 +26,7 @@ WEAK_SHARE = 1e-4
 # second share of their size; text files keep 15 digits.
 _SPREAD_NOISE = 1e-12
 _SIZE_NOISE = 3e-15
+_LEAST_SIZE = 1e-150  # under it, squares underflow and a column would pass for zeros
 _MOST_ROUNDS = 12
 
 
@@ -70,6 +71,9 @@ def find_basis(
         raise DataError("the predictors are not finite, or too large to square; rescale them")
     noise = _SPREAD_NOISE * spreads + _SIZE_NOISE * sizes
     times = multiplier(matrix, pool)
+    tiny = (sizes < _LEAST_SIZE) & (not full_rank)
+    if tiny.any() and times(tiny * np.sqrt(np.arange(2, p + 2)), None, True).any():
+        raise DataError("a predictor is too small to square; rescale it")
     current, change = matrix, sparse.eye_array(p, format="csc")
     weak = projection.left_out
     empty = weak & (sizes == 0)
