@@ -16,7 +16,7 @@ from glmfast.families import Family, as_family
 from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Settings
 from glmfast.inputs.clusters import cluster_names, covariance_kind
-from glmfast.inputs.response import refuse_outside, warn_of_fractions
+from glmfast.inputs.response import refuse_outside, refuse_unfit, warn_of_fractions
 from glmfast.inputs.training import Arguments, Model, Rows, has_gaps, read_training
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.figures import find_figures
@@ -122,6 +122,7 @@ def _fit(model: Model, rows: Rows, settings: Settings, start: Any, firth: bool) 
     survey = problem.response.survey
     if survey["n_outside"]:
         refuse_outside(rows.y, model.response_name, family, rows.table)
+    refuse_unfit(survey, rows.y, model.response_name, family, rows.table)
     fitted = fit_problem(problem, _read_start(start, model.labels), firth)
     figures = find_figures(rows, family, fitted, survey, firth)
     result = GlmResult(model, fitted.estimate, figures, rows)

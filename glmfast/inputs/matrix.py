@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glmfast.arrays import Floats
 from glmfast.data import Table
@@ -73,7 +74,7 @@ def _real_array(values: Any) -> Any:
     try:
         array = np.asarray(values)
         if array.dtype.kind == "O":
-            array = array.astype(np.float64)
+            array = np.where(pd.isna(array), np.nan, array).astype(np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"X must hold numbers ({error}); pass factors in a data frame") from None
     if array.dtype.kind not in "fiub":

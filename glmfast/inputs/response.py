@@ -11,9 +11,10 @@ from glmfast.arrays import Array, Floats
 from glmfast.data import Column, Factor, Table, as_factor, level_label, refuse_ambiguous
 from glmfast.data.ambiguity import as_numbers
 from glmfast.errors import DataError, warn
-from glmfast.families import Family, Multinomial
+from glmfast.families import Family, Hurdle, Multinomial
 
 _MOST_CLASSES = 200
+_MOST_SIZE = 1e75  # some links take the mean to the fourth power
 
 
 @dataclass(slots=True)
@@ -95,6 +96,7 @@ def refuse_outside(y: Array, name: str, family: Family, table: Table) -> None:
     advice = ""
     if family.rows == "binomial" and value > 1:
         advice = "; for counts write cbind(successes, failures), or give proportions with weights"
+        advice += f"; if 2 is the event write I({name} == 2)" * bool(np.isin(y, (1, 2)).all())
     elif family.rows == "beta" and value in (0, 1):
         rows = ", ".join(repr(table.row_label(row)) for row in np.flatnonzero(outside)[:10])
         advice = (
@@ -107,6 +109,22 @@ def refuse_outside(y: Array, name: str, family: Family, table: Table) -> None:
         f"the response of the {family.name} family must be {family.support}, but {name!r} is not "
         f"in {table.describe_rows(outside)}, where it is {level_label(value)}{advice}"
     )
+
+
+def refuse_unfit(survey: Any, y: Array, name: str, family: Family, table: Table) -> None:
+    """Raise for a response that is in the family's range, but still cannot be fitted."""
+    size = survey["y_size"] / survey["weight"]
+    is_multiplied = family.link == "log" and family.rows != "gaussian"
+    if size and not is_multiplied and not 1 / _MOST_SIZE < size < _MOST_SIZE:
+        raise DataError(
+            f"the response {name!r} is about {size:.0e}, too {'large' if size > 1 else 'small'} "
+            "to compute with; rescale it"
+        )
+    if isinstance(family, Hurdle) and survey["n_fractional"] and (under := (y > 0) & (y < 1)).any():
+        raise DataError(
+            f"the counts of a hurdle model start at 1, but {name!r} is between 0 and 1 in "
+            f"{table.describe_rows(under)}; for amounts with exact zeros use family='tweedie'"
+        )
 
 
 def warn_of_fractions(survey: Any, name: str, family: Family) -> None:

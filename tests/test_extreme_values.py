@@ -1,0 +1,91 @@
+"""Gross outliers, values at the ends of float64, and rows that no coefficient can move."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import glmfast as gf
+
+
+def with_outlier(n, slope, size):
+    """Row 101 is a failure with a huge x, as a code for a missing value would give."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=n)
+    y = 1.0 * (rng.random(n) < expit(slope * x))
+    x[101], y[101] = size, 0
+    return x, y
+
+
+@pytest.mark.parametrize("n", [300, 30_000])
+@pytest.mark.parametrize("size", [1e8, 1e12])
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_an_outlier_that_agrees_with_the_slope_changes_nothing(n, size, link):
+    x, y = with_outlier(n, -0.5, size)
+    fit = gf.glm(x, y, family=gf.Binomial(link))
+    without = gf.glm(np.delete(x, 101), np.delete(y, 101), family=gf.Binomial(link))
+    np.testing.assert_allclose(fit.params, without.params, rtol=1e-6)
+    np.testing.assert_allclose(fit.std_errors, without.std_errors, rtol=1e-6)
+
+
+@pytest.mark.parametrize("n", [300, 30_000])
+@pytest.mark.parametrize("size", [1e6, 1e12])
+def test_an_outlier_against_the_slope_is_fitted_to_the_end(n, size):
+    x, y = with_outlier(n, 0.5, size)
+    fit = gf.glm(x, y, family="binomial")
+    columns = np.column_stack([np.ones(n), x])
+    mean = expit(columns @ fit.params.to_numpy())
+    cov = np.linalg.inv(columns.T @ (columns * (mean * (1 - mean))[:, None]))
+    np.testing.assert_allclose(fit.params + cov @ columns.T @ (y - mean), fit.params, rtol=1e-6)
+    np.testing.assert_allclose(fit.std_errors, np.sqrt(np.diag(cov)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma", gf.QuasiPoisson("identity")], ids=str)
+@pytest.mark.parametrize(("unit", "word"), [(1e-200, "small"), (1e200, "large")])
+def test_a_response_at_the_end_of_float64_is_refused(family, unit, word):
+    with pytest.raises(gf.DataError, match=f"too {word} to compute with"):
+        gf.glm([1, 2, 3, 4], np.array([1, 3, 2, 5]) * unit, family=family)
+
+
+def test_a_tiny_predictor_does_not_pass_for_zeros():
+    with pytest.raises(gf.DataError, match="too small to square"):
+        gf.glm(np.array([1, 2, 3, 4]) * 1e-200, [1, 3, 2, 5])
+
+
+def test_a_dose_of_zero_under_the_identity_link():
+    data = {"dose": [0, 0, 1, 2, 3, 4], "y": [0, 0, 2, 3, 7, 8]}
+    fit = gf.glm("y ~ 0 + dose", data, family=gf.Poisson("identity"))
+    # The estimate is sum(y) / sum(dose), and its variance sum(y) / sum(dose)^2.
+    assert fit.params["dose"] == pytest.approx(2)
+    assert fit.std_errors["dose"] == pytest.approx(np.sqrt(0.2))
+    assert fit.fitted.tolist() == pytest.approx([0, 0, 2, 4, 6, 8])
+    assert fit.df_resid == 5
+    with pytest.raises(gf.DataError, match="add an intercept"):
+        gf.glm("y ~ 0 + dose", data | {"y": [0, 1, 2, 3, 7, 8]}, family=gf.Poisson("identity"))
+
+
+def test_a_hurdle_has_no_counts_under_one():
+    with pytest.raises(gf.DataError, match="between 0 and 1 in 2 of 5 rows"):
+        gf.glm("y ~ 1", {"y": [0, 0.2, 0.5, 1, 0]}, family=gf.Hurdle())
+
+
+def test_a_response_coded_one_and_two_gets_fitting_advice():
+    with pytest.raises(gf.DataError, match=r"I\(sex == 2\)"):
+        gf.glm("sex ~ 1", {"sex": [1, 2, 2]}, family="binomial")
+
+
+def test_the_array_of_a_nullable_frame_has_missing_values():
+    x = np.array([[1], [2], [pd.NA], [4]], dtype=object)
+    fit = gf.glm(x, [3, 5, 0, 9])
+    assert fit.n_dropped == 1
+    assert fit.params.tolist() == pytest.approx([1, 2])
+
+
+@pytest.mark.parametrize("family", ["negative_binomial", "beta"])
+def test_an_outlier_whose_mean_overflows_is_named_as_the_cause(family):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=70_000)
+    y = rng.poisson(rng.gamma(2, np.exp(0.5 * x) / 2))
+    x[101], y[101] = 9999, 0
+    with pytest.raises(gf.ConvergenceError, match="look for an extreme value"):
+        gf.glm(x, (y + 0.5) / (y + 2) if family == "beta" else y, family=family)
