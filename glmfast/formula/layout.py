@@ -140,10 +140,11 @@ def _lay_out(part: Part, shapes: tuple[Shape, ...]) -> Layout:
         widest_block = max(widest_block, math.prod(factor_widths) if factor_widths else 0)
         terms.append(term)
         start = term.stop
-    if start - widest_block > limits.MAX_OTHER_COLUMNS:
+    most_others = min(limits.MAX_OTHER_COLUMNS, limits.MAX_CROSS_ENTRIES // (widest_block or 1))
+    if start - widest_block > most_others:
         raise FormulaError(
             f"the model has {start - widest_block:,} columns besides those of its largest factor, "
-            f"and the limit is {limits.MAX_OTHER_COLUMNS:,}{_blame(list(variables))}"
+            f"and the limit is {most_others:,}{_blame(list(variables))}"
         )
     layout = Layout(part.intercept, variables, tuple(terms))
     if len(set(layout.names)) < layout.n_columns:

@@ -32,6 +32,7 @@ TOO_LARGE = {
     r"factor\(id\) has 30,000 levels, factor\(g\) has 3": "~ factor(id) * factor(g)",
     "250,000 columns": "~ ns(x, 500):ns(id, 500)",
     r"12,000 columns besides.*factor\(site\) has 12,000": "~ factor(id) + factor(site)",
+    "9,000 columns besides.*limit is 8,333": "~ factor(id) + factor(id %% 9000)",
     "the limit is 1,000": "~ C(id, helmert)",
     "the limit is 31": "~ C(h, poly)",
     "entries": "~ factor(g) + C(id %% 999, helmert) * C(id %% 7, helmert)",
