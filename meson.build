@@ -1,4 +1,4 @@
-project('glmfast', 'c', 'cython', meson_version: '>=1.2',
+project('glmfast', 'c', 'cython', version: files('glmfast/VERSION'), meson_version: '>=1.2',
         default_options: ['buildtype=release', 'c_std=c11'])
 
 py = import('python').find_installation(pure: false)
@@ -15,13 +15,24 @@ kernel_args += cc.get_supported_arguments(
   # Scratch arrays are filled only as far as a block has rows.
   '-Wno-maybe-uninitialized',
 )
-if cc.get_argument_syntax() == 'gcc'
+is_gcc_or_clang = cc.get_id() in ['gcc', 'clang', 'clang-cl']
+if is_gcc_or_clang
   # A loop vectorises only if everything it calls is inlined.
   kernel_args += '-DCYTHON_INLINE=inline __attribute__((always_inline))'
 endif
 
+cython_args = ['-I', meson.project_source_root() / 'src']
+if 'address' in get_option('b_sanitize')
+  cython_args += ['-X', 'boundscheck=True']
+  kernel_args += '-DSANITIZED'
+endif
+
+# src/cpu.pyx tells the levels apart with these compilers. MinGW's GCC misaligns AVX registers on
+# the stack.
+is_mingw = host_machine.system() == 'windows' and cc.get_id() == 'gcc'
 levels = {'baseline': []}
-if host_machine.cpu_family() == 'x86_64' and cc.has_argument('-march=x86-64-v4')
+if (host_machine.cpu_family() == 'x86_64' and is_gcc_or_clang and not is_mingw
+    and cc.has_argument('-march=x86-64-v4'))
   levels += {
     'x86_64_v3': ['-march=x86-64-v3'],
     'x86_64_v4': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
@@ -32,8 +43,7 @@ foreach level, level_args : levels
   if level in get_option('cpu_levels')
     py.extension_module(
       level, 'src/kernel.pyx',
-      cython_args: ['--module-name', 'glmfast.kernel.' + level,
-                    '-I', meson.project_source_root() / 'src'],
+      cython_args: cython_args + ['--module-name', 'glmfast.kernel.' + level],
       c_args: kernel_args + level_args,
       dependencies: cc.find_library('m', required: false),
       subdir: 'glmfast/kernel', install: true,
@@ -44,5 +54,4 @@ endforeach
 py.extension_module('cpu', 'src/cpu.pyx', cython_args: ['--module-name', 'glmfast.kernel.cpu'],
                     subdir: 'glmfast/kernel', install: true)
 
-install_subdir('glmfast', install_dir: py.get_install_dir(), install_tag: 'python-runtime',
-               exclude_directories: ['__pycache__', 'data/__pycache__'])
+install_subdir('glmfast', install_dir: py.get_install_dir(), install_tag: 'python-runtime')

@@ -1,5 +1,7 @@
 """Generalized linear models with R's answers, on a fast Cython kernel."""
 
+from pathlib import Path as _Path
+
 from glmfast.api import glm
 from glmfast.errors import ConvergenceError, DataError, FormulaError, GlmfastError, GlmfastWarning
 from glmfast.families import (
@@ -23,7 +25,7 @@ from glmfast.families import (
 from glmfast.inference.lrtest import lrtest
 from glmfast.results.result import GlmResult
 
-__version__ = "0.1.0"
+__version__ = _Path(__file__).with_name("VERSION").read_text("ascii").strip()
 
 __all__ = [
     "Beta",

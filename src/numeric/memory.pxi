@@ -4,6 +4,17 @@ cimport cython
 cimport numpy as cnp
 from libc.stdlib cimport calloc, free
 
+cdef extern from * nogil:
+    """
+    #ifdef SANITIZED
+    #  include <sanitizer/asan_interface.h>
+    #  define forbid(address, size) __asan_poison_memory_region(address, size)
+    #else
+    #  define forbid(address, size)
+    #endif
+    """
+    void forbid(const void* address, size_t size)  # AddressSanitizer reports any use of these bytes
+
 
 @cython.final
 cdef class Arena:
@@ -18,7 +29,10 @@ cdef class Arena:
                 raise MemoryError(f"the model needs another {size >> 20} MiB of memory")
         memory[0] = self.newest
         self.newest = memory
-        return <void*>((<size_t>memory + 8 + 63) & ~<size_t>63)
+        cdef size_t skipped = 8 + (-(<size_t>memory + 8) & 63)
+        forbid(memory + 1, skipped - 8)
+        forbid(<char*>memory + skipped + size, 128 - skipped)
+        return <char*>memory + skipped
 
     cdef double* doubles(self, Py_ssize_t n) except NULL nogil:
         return <double*>self.allocate(n * sizeof(double))
