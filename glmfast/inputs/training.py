@@ -10,6 +10,8 @@ import pandas as pd
 
 from glmfast.arrays import Array, Floats, Indices, Mask
 from glmfast.data import Column, Factor, Table, as_table, read_aligned, read_vector
+from glmfast.data.columnar import column_at
+from glmfast.data.table import framed, is_frame, vector_name
 from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
@@ -147,16 +149,15 @@ def _read_source(arguments: Arguments) -> _Source:
 
 
 def _read_arrays(x: Any, y: Any, intercept: bool) -> _Source:
-    if isinstance(x, pd.Series):
-        x = x.to_frame("x0" if x.name is None else x.name)
-    if isinstance(x, pd.DataFrame | dict):
+    x = framed(x)
+    if is_frame(x):
         array, table = None, as_table(x)
     else:
         array = read_matrix(x)
         # With X unlabelled, y's labels are what weights and offsets can be matched by.
         is_labelled = isinstance(y, pd.Series | pd.DataFrame) and len(y) == array.shape[0]
         table = Table(array.shape[0], y.index if is_labelled else None)
-    name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+    name = vector_name(y, "y")
     formula = formula_of_columns(table.names, bool(intercept))
     return _Source(formula, table, {"y": _read_y(y, name, table)}, array, name)
 
@@ -166,7 +167,7 @@ def _read_y(y: Any, name: str, table: Table) -> Column:
         y = pd.DataFrame(y, dtype=object).to_numpy()
     if getattr(y, "shape", ())[1:] != (2,):
         return read_aligned(y, name, table.n_rows, table.index)
-    pair = [y.iloc[:, k] if isinstance(y, pd.DataFrame) else y[:, k] for k in range(2)]
+    pair = [column_at(y, k) for k in range(2)]
     return np.array([read_vector(v, name, None, table.n_rows, table.index) for v in pair]).T
 
 
