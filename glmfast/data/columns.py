@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from glmfast.arrays import Array
+from glmfast.data.columnar import column_at, from_arrow, from_polars, is_columnar_frame, is_from
 from glmfast.data.factor import (
     Column,
     Factor,
@@ -51,6 +52,12 @@ def read_column(value: Any, name: str) -> Column:
         return read_column(value.iloc[:, 0], name)
     if isinstance(value, np.ma.MaskedArray):
         return _read_array(np.where(value.mask, np.array(None), value.data), name)
+    if is_from("polars", value, "Series"):
+        return read_column(from_polars(value), name)
+    if is_from("pyarrow", value, "Array", "ChunkedArray"):
+        return read_column(from_arrow(value), name)
+    if is_columnar_frame(value) and value.shape[1] == 1:
+        return read_column(column_at(value, 0), name)
     try:
         array = np.array(value, ndmin=1, copy=None)
     except ValueError:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import difflib
+import sys
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Indices, Mask
+from glmfast.arrays import Floats, Indices, Mask
 from glmfast.data.alignment import read_aligned
+from glmfast.data.columnar import is_columnar_frame, is_from
 from glmfast.data.columns import read_column
 from glmfast.data.factor import Column
 from glmfast.errors import DataError, FormulaError
@@ -66,6 +69,15 @@ class Table:
         first = self.row_label(int(rows.argmax()))
         return f"{np.count_nonzero(rows):,} of {self.n_rows:,} rows (first in row {first!r})"
 
+    def labelled(self, values: Floats, columns: Any = None) -> Any:
+        """A value for each row, or one under each of `columns`, in the kind of the user's data."""
+        index = self.index
+        if index is None:
+            return values
+        if columns is None:
+            return pd.Series(values, index, copy=False)
+        return pd.DataFrame(values, index, list(columns), copy=False)
+
     def _read(self, name: Hashable) -> Column:
         raise unknown_column(name, self.names)
 
@@ -99,6 +111,33 @@ class _PandasTable(_Stored):
         if values.ndim != 1:
             raise repeated_column(name, values.shape[1])
         return read_column(values, str(name))
+
+
+class _ColumnarTable(_Stored):
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return tuple(self._keys.elements())
+
+    def _read(self, name: Hashable) -> Column:
+        if self._keys[name] > 1:
+            raise repeated_column(name, self._keys[name])
+        return read_column(self._fetch(name), str(name))
+
+
+class _PolarsTable(_ColumnarTable):
+    def labelled(self, values: Floats, columns: Any = None) -> Any:
+        pl = sys.modules["polars"]
+        return pl.Series(values) if columns is None else pl.DataFrame(_by_name(values, columns))
+
+
+class _ArrowTable(_ColumnarTable):
+    def labelled(self, values: Floats, columns: Any = None) -> Any:
+        pa = sys.modules["pyarrow"]
+        return pa.array(values) if columns is None else pa.table(_by_name(values, columns))
+
+
+def _by_name(values: Floats, columns: Any) -> dict[str, Floats]:
+    return dict(zip(map(str, columns), values.T, strict=True))
 
 
 class _MappingTable(_Stored):
@@ -141,7 +180,7 @@ class _Subset(Table):
 
 
 def as_table(data: object) -> Table:
-    """A pandas frame, or a mapping from names to vectors or scalars, as a table.
+    """A frame of pandas, polars or Arrow, or a mapping from names to vectors or scalars.
 
     Scalars are repeated to the length of the vectors. A mapping of scalars is one row.
     """
@@ -156,10 +195,50 @@ def as_table(data: object) -> Table:
         return _MappingTable(data, data, len(vectors[0]), next(indexes, None))
     if isinstance(data, Table):
         return data
+    frame: Any = data
+    if is_from("polars", frame, "DataFrame"):
+        return _PolarsTable(frame, Counter(frame.columns), len(frame), None)
+    if is_from("pyarrow", frame, "Table", "RecordBatch"):
+        return _ArrowTable(frame, Counter(frame.schema.names), len(frame), None)
+    if is_from("polars", frame, "LazyFrame"):
+        raise DataError("the data is a polars LazyFrame; select the columns and call .collect()")
     kind = f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}".removeprefix(
         "builtins."
     )
-    raise DataError(f"data must be a pandas DataFrame or a dict of columns, not {kind}")
+    raise DataError(
+        f"data must be a DataFrame of pandas or polars, an Arrow table or a dict of columns, "
+        f"not {kind}"
+    )
+
+
+def is_frame(value: object) -> bool:
+    """Whether an X is for `as_table`, rather than an array."""
+    if type(value) is np.ndarray:
+        return False
+    return (
+        isinstance(value, pd.DataFrame | dict)
+        or is_columnar_frame(value)
+        or is_from("polars", value, "LazyFrame")
+    )
+
+
+def framed(value: Any) -> Any:
+    """A Series or an Arrow array as a frame of that one column, and anything else as it is."""
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, pd.Series):
+        return value.to_frame("x0" if value.name is None else value.name)
+    if is_from("polars", value, "Series"):
+        return value.to_frame(value.name or "x0")
+    if is_from("pyarrow", value, "Array", "ChunkedArray"):
+        return sys.modules["pyarrow"].table({"x0": value})
+    return value
+
+
+def vector_name(value: Any, default: str) -> str:
+    if isinstance(value, pd.Series):
+        return default if value.name is None else str(value.name)
+    return value.name or default if is_from("polars", value, "Series") else default
 
 
 def unknown_column(name: Hashable, names: tuple[Hashable, ...]) -> UnknownColumnError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -20,12 +21,11 @@ _MOST_SEGMENTS = 64
 def encode_labels(values: Any, source: Source) -> Factor:
     """An object array or a pandas text array as a factor with its levels sorted."""
     if isinstance(values, pd.arrays.ArrowExtensionArray):
-        return _encode_arrow(values.__arrow_array__())
+        return encode_arrow(values.__arrow_array__())
     values = np.ascontiguousarray(values)
     if len(values) >= _KERNEL_FROM_ROWS and values.itemsize == 8:
         # Readers reuse one object for equal labels, so addresses usually tell them apart.
-        buffers = (values.ctypes.data, values.nbytes, 0, False, 0)
-        factor = _encode_in_kernel([(buffers, 0, len(values))], values.take, source)
+        factor = _encode_by_keys(values, values.take, source)
         if factor is not None:
             return factor
     return _encode_objects(values, source)
@@ -40,7 +40,23 @@ def _encode_objects(values: Array, source: Source) -> Factor:
     return sorted_factor(codes, labels, source)
 
 
-def _encode_arrow(text: Any) -> Factor:
+def encode_polars(text: Any) -> Factor:
+    """A polars Series of text as a factor with its levels sorted."""
+    if len(text) < _KERNEL_FROM_ROWS:
+        return _encode_objects(text.to_numpy(), "text")
+    # polars does not lend its text. Two of the few thousand labels that the kernel accepts share
+    # a 64-bit hash with a chance of about 1e-12.
+    hashes = text.hash().to_numpy()
+    factor = _encode_by_keys(hashes, lambda rows: text.gather(rows).to_numpy(), "text")
+    if factor is not None:
+        return factor
+    pl, labels = sys.modules["polars"], text.drop_nulls().unique()
+    codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
+    return sorted_factor(codes.to_numpy(), labels.to_list(), "text")
+
+
+def encode_arrow(text: Any) -> Factor:
+    """An Arrow chunked array of text as a factor with its levels sorted."""
     kind = str(text.type)
     if len(text) >= _KERNEL_FROM_ROWS and kind in ("string", "large_string"):
         chunks = [chunk for chunk in text.chunks if len(chunk)]
@@ -63,6 +79,12 @@ def _buffers(chunk: Any, wide: bool) -> tuple[Any, ...]:
     validity, offsets, data = chunk.buffers()
     text = (data.address, data.size) if data else (0, 0)
     return *text, offsets.address, wide, validity.address if chunk.null_count else 0
+
+
+def _encode_by_keys(keys: Array, take: Callable[[Any], Array], source: Source) -> Factor | None:
+    """Rows with the same 8 bytes in `keys` have the same label."""
+    buffers = (keys.ctypes.data, keys.nbytes, 0, False, 0)
+    return _encode_in_kernel([(buffers, 0, len(keys))], take, source)
 
 
 def _encode_in_kernel(

@@ -12,7 +12,7 @@ import pandas as pd
 
 from glmfast.arrays import Floats, Mask
 from glmfast.data import Table, as_table, read_vector
-from glmfast.data.table import is_vector
+from glmfast.data.table import framed, is_frame, is_vector
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
@@ -42,12 +42,7 @@ class NewRows:
             values[self.missing] = np.nan
         if self.is_single:
             return float(values[0]) if columns is None else pd.Series(values[0], list(columns))
-        index = self.table.index
-        if index is None:
-            return values
-        if columns is None:
-            return pd.Series(values, index, copy=False)
-        return pd.DataFrame(values, index, list(columns), copy=False)
+        return self.table.labelled(values, columns)
 
     def refuse_infinite(self) -> None:
         if self.array is not None:
@@ -95,17 +90,22 @@ def _further_part(spec: Spec | ArraySpec, first: Spec | ArraySpec, rows: NewRows
 
 def _read_array(spec: ArraySpec, data: Any) -> NewRows:
     is_number = isinstance(data, Real)
+    frame = framed(data)
+    table = as_table(frame) if is_frame(frame) else None
     array = read_matrix([data] if is_number else data, row_width=spec.n_features)
-    is_labelled = isinstance(data, pd.DataFrame | pd.Series) and len(data) == array.shape[0]
-    table = Table(array.shape[0], data.index if is_labelled else None)
+    if table is None or table.n_rows != array.shape[0]:
+        table = Table(array.shape[0])
     return NewRows([Predictor(spec.model_matrix(array))], None, table, is_number, array)
 
 
 def _read_table(spec: Spec, data: Any, *, is_formula: bool) -> NewRows:
-    if isinstance(data, pd.Series):  # one row of a frame, or the one column
-        is_row = data.index.inferred_type == "string" and data.name not in _column_names(spec)
-        data = data.to_dict() if is_row else data.to_frame("x0" if data.name is None else data.name)
-    elif not is_formula and not isinstance(data, pd.DataFrame | Mapping):
+    is_row = (  # of a frame; any other Series is the one column
+        isinstance(data, pd.Series)
+        and data.index.inferred_type == "string"
+        and data.name not in _column_names(spec)
+    )
+    data = data.to_dict() if is_row else framed(data)
+    if not (is_formula or is_frame(data) or isinstance(data, Mapping)):
         # An array stands for the frame that was fitted as X, column by column.
         names = _column_names(spec)
         array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else object)
