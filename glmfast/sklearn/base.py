@@ -1,0 +1,141 @@
+"""What the regressor and the classifier share: from X to coefficients, and back to eta."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from glmfast.api import glm
+from glmfast.arrays import Array, Floats
+from glmfast.data import Column, Table, as_table, read_aligned, read_vector
+from glmfast.data.table import is_frame
+from glmfast.design.products import multiply
+from glmfast.errors import DataError, FormulaError, GlmfastWarning
+from glmfast.families import Family
+from glmfast.fitting.finite import finite_coefficients
+from glmfast.inputs.new_rows import read_new_rows
+from glmfast.results.result import GlmResult
+
+
+class LinearEstimator(BaseEstimator):  # type: ignore[misc]
+    """`coef_` and `intercept_` alone make the predictions."""
+
+    formula: str | None
+    fit_intercept: bool
+    firth: bool
+    max_iter: int
+    tol: float | None
+    n_threads: int | None
+    coef_: Floats
+    intercept_: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.formula is None
+        return tags
+
+    def _read_x(self, X: Any, *, reset: bool) -> Any:
+        """A frame stays one, so that its text and categories become factors."""
+        if is_frame(X):
+            as_table(X)  # refuses a lazy frame by name
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        if self.formula is not None:
+            raise DataError("a formula names columns, so X must be a data frame")
+        return validate_data(self, X, reset=reset, accept_sparse="csr")
+
+    def _fit(
+        self, X: Any, y: Any, family: Family, weights: Floats | None, offset: Any
+    ) -> tuple[Floats, Floats]:
+        """Returns the intercepts and the other coefficients, with a row for each predictor."""
+        with warnings.catch_warnings():
+            # Rates and fractional weights are usual here, and only standard errors mind them.
+            warnings.filterwarnings("ignore", ".* is not a whole number", GlmfastWarning)
+            self.result_ = glm(
+                *self._model_and_data(X, y),
+                family=family,
+                weights=weights,
+                offset=_by_position(offset),
+                missing="raise",
+                firth=self.firth,
+                intercept=self.fit_intercept or self.formula is not None,
+                max_iter=self.max_iter,
+                tol=self.tol,
+                n_threads=self.n_threads,
+            )
+        model = self.result_._model
+        has_intercept = int(model.spec.intercept)
+        self.n_iter_ = max(self.result_.n_iter, 1)
+        self.coef_names_ = np.array(model.spec.names[has_intercept:], dtype=object)
+        rows = _finite_beta(self.result_).reshape(len(model.specs), len(model.spec.names))
+        return rows[:, 0].copy() if has_intercept else np.zeros(len(rows)), rows[:, has_intercept:]
+
+    def _model_and_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+        if self.formula is None:
+            return X, y
+        if not isinstance(self.formula, str) or "~" in self.formula.lstrip()[1:]:
+            raise FormulaError(f"formula must be a right-hand side alone, not {self.formula!r}")
+        table = _WithResponse(as_table(X), y)
+        terms = self.formula.lstrip().removeprefix("~")
+        return f"{table.response_name} ~ {terms}{'' if self.fit_intercept else ' - 1'}", table
+
+    def _linear_predictors(self, X: Any, offset: Any) -> Floats:
+        """A row for each row of `coef_`."""
+        check_is_fitted(self)
+        model = self.result_._model
+        rows = read_new_rows(model, self._read_x(X, reset=False), _by_position(offset))
+        if rows.missing is not None:
+            raise DataError(
+                f"X or the offset has a missing value (NaN) in "
+                f"{rows.table.describe_rows(rows.missing)}; impute it"
+            )
+        if rows.array is not None and is_frame(X):
+            check_array(rows.array)
+        first, betas = rows.predictors[0], np.atleast_2d(self.coef_)
+        if model.spec.intercept:
+            betas = np.insert(betas, 0, self.intercept_, axis=1)
+        return np.array([multiply(first.matrix, beta, first.offset) for beta in betas])
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    return read_vector(sample_weight, "sample_weight", None, n_rows, None)
+
+
+def _by_position(vector: Any) -> Array | None:
+    """scikit-learn never matches rows by their index."""
+    return None if vector is None else np.asarray(vector)
+
+
+def _finite_beta(result: GlmResult) -> Floats:
+    estimate = result._estimate
+    if estimate.limit is None:
+        return estimate.beta.copy()
+    etas = np.asarray(result.predict(scale="link"))
+    separated = np.flatnonzero(~np.isfinite(etas.reshape(len(etas), -1)).all(axis=1))
+    with result._problem() as problem:
+        return finite_coefficients(problem, estimate, separated)
+
+
+class _WithResponse(Table):
+    """X with y as one more column."""
+
+    def __init__(self, features: Table, y: Any) -> None:
+        super().__init__(features.n_rows, features.index)
+        self._features = features
+        self.response_name = "y"
+        while self.response_name in features.names:
+            self.response_name += "_"
+        self._columns[self.response_name] = read_aligned(y, "y", self.n_rows, None)
+
+    @property
+    def names(self) -> tuple[Hashable, ...]:
+        return (*self._features.names, self.response_name)
+
+    def _read(self, name: Hashable) -> Column:
+        return self._features.column(name)

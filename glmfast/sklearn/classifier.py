@@ -1,0 +1,142 @@
+"""The classifier."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, column_or_1d
+
+from glmfast.arrays import Array, Floats
+from glmfast.data import Factor, level_label
+from glmfast.errors import DataError
+from glmfast.families import Binomial, Multinomial
+from glmfast.sklearn.base import LinearEstimator, read_weights
+
+_LINKS = ("logit", "probit", "cloglog", "cauchit")  # they give any row a probability
+
+
+class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
+    """A binomial model of two classes, or a multinomial one of more.
+
+    Parameters
+    ----------
+    link : {"logit", "probit", "cloglog", "cauchit"}
+        More than two classes need the logit.
+    formula : str, optional
+        A right-hand side such as `"ns(age, 3) * sex + offset(log(years))"`, for X a data frame.
+        By default each column is a term, and text and categorical columns are factors.
+    fit_intercept : bool
+    firth, max_iter, tol, n_threads
+        As in `glmfast.glm`.
+
+    Attributes
+    ----------
+    classes_ : array
+        Those with a positive weight, sorted.
+    coef_ : array of shape (1, n_terms) for two classes, else (n_classes, n_terms)
+        Against the first class. Always finite: 0 for an aliased column, and large under separation.
+    intercept_ : array of shape (1,) or (n_classes,)
+    coef_names_ : array of str
+    result_ : GlmResult
+        The fit, for its summary and tests.
+
+    Examples
+    --------
+    >>> from glmfast.sklearn import GLMClassifier
+    >>> model = GLMClassifier().fit([[0]] * 3 + [[1]] * 4, list("aababbb"))
+    >>> model.predict_proba([[1]]).round(6)
+    array([[0.25, 0.75]])
+    """
+
+    def __init__(
+        self,
+        link: str = "logit",
+        *,
+        formula: str | None = None,
+        fit_intercept: bool = True,
+        firth: bool = False,
+        max_iter: int = 100,
+        tol: float | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.link = link
+        self.formula = formula
+        self.fit_intercept = fit_intercept
+        self.firth = firth
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_threads = n_threads
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.link == "logit" and not self.firth
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """`offset` is added to the linear predictor, and needs two classes."""
+        if self.link not in _LINKS:
+            raise DataError(f"link must be one of {', '.join(_LINKS)}, not {self.link!r}")
+        X = self._read_x(X, reset=True)
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        weights = read_weights(sample_weight, len(y))
+        classes, response = _read_classes(y, weights)
+        is_binary = len(classes) == 2
+        if not (is_binary or self.__sklearn_tags__().classifier_tags.multi_class):
+            raise DataError(
+                f"Only binary classification is supported with link={self.link!r} and "
+                f"firth={self.firth}, but y has {len(classes)} classes"
+            )
+        family = Binomial(self.link) if is_binary else Multinomial()
+        self.intercept_, self.coef_ = self._fit(X, response, family, weights, offset)
+        if not is_binary:
+            self.intercept_ = np.insert(self.intercept_, 0, 0)
+            self.coef_ = np.insert(self.coef_, 0, 0, axis=0)
+        self.classes_ = classes
+        return self
+
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+        """The linear predictors; for two classes, shifted to be 0 at even odds."""
+        etas = self._linear_predictors(X, offset)
+        return np.asarray(etas[0] - self.result_.family.link(0.5)) if len(etas) == 1 else etas.T
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The likeliest class. `offset` is needed if `fit` had one."""
+        scores = self.decision_function(X, offset)
+        best = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return self.classes_.take(best)
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+        """A column for each of `classes_`."""
+        etas = self._linear_predictors(X, offset)
+        if len(etas) > 1:
+            return np.asarray(softmax(etas.T, axis=1))
+        family, n_rows = self.result_.family, etas.shape[1]
+        deviances = [family.row_term("deviance", np.full(n_rows, y), etas[0]) for y in (0.0, 1.0)]
+        return np.exp(np.column_stack(deviances) / -2)  # 1 - p would lose a tail's digits
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy."""
+        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
+
+
+def _read_classes(y: Array, weights: Floats | None) -> tuple[Array, Factor]:
+    """A row of weight zero has no say, so its code does not matter."""
+    classes = np.unique(y if weights is None else y[weights != 0])
+    if len(classes) < 2:
+        found = f"only one class: {classes.tolist()[0]!r}" if len(classes) else "none"
+        raise DataError(
+            f"y needs at least 2 classes among the rows whose weight is not zero, but has {found}"
+        )
+    codes = np.searchsorted(classes[:-1], y).astype(np.int32)
+    return classes, Factor(codes, tuple(map(level_label, classes.tolist())))

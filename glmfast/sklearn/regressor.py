@@ -1,0 +1,95 @@
+"""The regressor."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_array, column_or_1d
+
+from glmfast.arrays import Floats
+from glmfast.errors import DataError
+from glmfast.families import Family, JointFamily, as_family
+from glmfast.sklearn.base import LinearEstimator, read_weights
+
+
+class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
+    """A generalized linear model of the mean.
+
+    Parameters
+    ----------
+    family : str, Family class or Family
+        As in `glmfast.glm`, among those with one linear predictor.
+    formula : str, optional
+        A right-hand side such as `"ns(age, 3) * sex + offset(log(years))"`, for X a data frame.
+        By default each column is a term, and text and categorical columns are factors.
+    fit_intercept : bool
+    firth, max_iter, tol, n_threads
+        As in `glmfast.glm`.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_terms,)
+        Always finite: 0 for an aliased column, and large under separation.
+    intercept_ : float
+    coef_names_ : array of str
+    result_ : GlmResult
+        The fit, for its summary and tests.
+
+    Examples
+    --------
+    >>> from glmfast.sklearn import GLMRegressor
+    >>> model = GLMRegressor(family="poisson").fit([[0], [0], [1], [1]], [1, 3, 5, 7])
+    >>> model.predict([[0], [1]]).round(6)
+    array([2., 6.])
+    """
+
+    def __init__(
+        self,
+        family: str | Family | type[Family] = "gaussian",
+        *,
+        formula: str | None = None,
+        fit_intercept: bool = True,
+        firth: bool = False,
+        max_iter: int = 100,
+        tol: float | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.family = family
+        self.formula = formula
+        self.fit_intercept = fit_intercept
+        self.firth = firth
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_threads = n_threads
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = not as_family(self.family).supports(-1.0)
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """`sample_weight` are prior weights, and `offset` is added to the linear predictor."""
+        family = as_family(self.family)
+        if isinstance(family, JointFamily):
+            raise DataError(
+                f"the {family.name} family has several linear predictors; "
+                "use GLMClassifier for classes, or else glmfast.glm"
+            )
+        X = self._read_x(X, reset=True)
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64)
+        weights = read_weights(sample_weight, len(y))
+        intercepts, coefficients = self._fit(X, y, family, weights, offset)
+        self.intercept_, self.coef_ = float(intercepts[0]), coefficients[0]
+        return self
+
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """The mean. `offset` is needed if `fit` had one."""
+        eta = self._linear_predictors(X, offset)[0]
+        return self.result_.family.link.inverse(eta)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """R squared, which unlike a deviance can be compared between families."""
+        return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
