@@ -163,7 +163,7 @@ def test_an_empty_level_leaves_the_other_coefficients_alone(claims, family):
 
 @separated
 @pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize("shape", [(300, 1), (2000, 5), (12, 30)])
+@pytest.mark.parametrize("shape", [(300, 1), (500, 5), (12, 30)])
 def test_separable_classes_are_told_apart_whatever_the_order_and_units(shape, n_classes):
     rng = np.random.default_rng(1)
     X, new = rng.normal(size=(2, *shape))
@@ -172,6 +172,24 @@ def test_separable_classes_are_told_apart_whatever_the_order_and_units(shape, n_
     assert_array_equal(model.predict(X), y)
     other = GLMClassifier().fit(X[::-1] * 1e4 + 5e4, y[::-1])
     assert_allclose(other.predict_proba(new * 1e4 + 5e4), model.predict_proba(new), atol=1e-5)
+
+
+@separated
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+def test_a_narrow_gap_is_respected_by_every_link(link):
+    X, y = np.r_[-np.geomspace(1e-3, 3, 30), np.geomspace(1e-3, 3, 30)], np.repeat([0, 1], 30)
+    chances = GLMClassifier(link).fit(X[:, None], y).predict_proba(X[:, None])
+    assert_allclose(chances[:, 1], y, atol=0.01)
+
+
+@separated
+@pytest.mark.parametrize("seed", range(6))
+def test_partly_separated_classes_keep_the_limits_probabilities(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(30, 2))
+    y = (3 * X @ rng.normal(size=(2, 5)) + rng.gumbel(size=(30, 5))).argmax(axis=1)
+    model = GLMClassifier().fit(X, y)
+    assert_allclose(model.predict_proba(X), model.result_.fitted, atol=2e-3)
 
 
 def test_separation_is_still_announced():

@@ -17,9 +17,8 @@ from glmfast.data.table import is_frame
 from glmfast.design.products import multiply
 from glmfast.errors import DataError, FormulaError, GlmfastWarning
 from glmfast.families import Family
-from glmfast.fitting.finite import finite_coefficients
 from glmfast.inputs.new_rows import read_new_rows
-from glmfast.results.result import GlmResult
+from glmfast.sklearn.finite import finite_coefficients
 
 
 class LinearEstimator(BaseEstimator):  # type: ignore[misc]
@@ -71,7 +70,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         has_intercept = int(model.spec.intercept)
         self.n_iter_ = max(self.result_.n_iter, 1)
         self.coef_names_ = np.array(model.spec.names[has_intercept:], dtype=object)
-        rows = _finite_beta(self.result_).reshape(len(model.specs), len(model.spec.names))
+        rows = finite_coefficients(self.result_).reshape(len(model.specs), len(model.spec.names))
         return rows[:, 0].copy() if has_intercept else np.zeros(len(rows)), rows[:, has_intercept:]
 
     def _model_and_data(self, X: Any, y: Any) -> tuple[Any, Any]:
@@ -110,16 +109,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 def _by_position(vector: Any) -> Array | None:
     """scikit-learn never matches rows by their index."""
     return None if vector is None else np.asarray(vector)
-
-
-def _finite_beta(result: GlmResult) -> Floats:
-    estimate = result._estimate
-    if estimate.limit is None:
-        return estimate.beta.copy()
-    etas = np.asarray(result.predict(scale="link"))
-    separated = np.flatnonzero(~np.isfinite(etas.reshape(len(etas), -1)).all(axis=1))
-    with result._problem() as problem:
-        return finite_coefficients(problem, estimate, separated)
 
 
 class _WithResponse(Table):
