@@ -89,8 +89,11 @@ cdef class Newton:
                     return False
                 self.indefinite = True
                 self.evaluate(EXPECTED)
-        self.secants.solve(self.step, self.sums.gradient, self.direction)
-        self.decrement = dot(self.direction, self.sums.gradient, self.length)
+        if self.step.owns_penalty:
+            self.decrement = self.step.descend(self.beta, self.sums, self.direction)
+        else:
+            self.secants.solve(self.step, self.sums.gradient, self.direction)
+            self.decrement = dot(self.direction, self.sums.gradient, self.length)
         if self.source.scale != NULL:
             self.distance = self.reach(self.direction)
         else:

@@ -8,12 +8,18 @@ from numeric.products cimport PAD, TILE, add_scaled, add_strip, dot, padded
 
 
 cdef class Step:
+    cdef bint owns_penalty  # which the objective includes and the gradient leaves out
+
     cdef int factor(self, Sums sums) except -1 nogil:
         """Take in a curvature. Returns how many directions have too little of it to trust."""
         raise NotImplementedError
 
     cdef void solve(self, double* vector) noexcept nogil:
         """Replace a gradient, padded with zeros, by its step."""
+
+    cdef double descend(self, const double* beta, Sums sums, double* direction) except? -1 nogil:
+        """With a penalty, this stands in for `solve`. Returns the decrement."""
+        raise NotImplementedError
 
 
 @cython.final
