@@ -61,6 +61,10 @@ class Table:
         """The index, or without one the rows' positions in the user's data."""
         return pd.RangeIndex(self.n_rows) if self.index is None else self.index
 
+    def origin(self) -> tuple[Table, Indices]:
+        """The table of all the user's rows, and where these rows are in it."""
+        return self, np.arange(self.n_rows)
+
     def describe_rows(self, rows: Mask) -> str:
         """How many rows are flagged and which is the first, for a message."""
         first = self.row_label(int(rows.argmax()))
@@ -135,6 +139,10 @@ class _Subset(Table):
 
     def row_labels(self) -> pd.Index[Any]:
         return self._whole.row_labels()[self._rows]
+
+    def origin(self) -> tuple[Table, Indices]:
+        table, rows = self._whole.origin()
+        return table, rows[self._rows]
 
     def _read(self, name: Hashable) -> Column:
         return self._whole.column(name)[self._rows]

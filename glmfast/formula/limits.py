@@ -17,4 +17,5 @@ MAX_POLYNOMIAL_LEVELS = MAX_DEGREE + 1
 MAX_INTERACTION_COLUMNS = 20_000
 # The widest factor block is exempt: the solver need not form its part of X'WX.
 MAX_OTHER_COLUMNS = 10_000
+MAX_PATH_COEFFICIENTS = 1_000_000  # a path keeps them all for every alpha
 MAX_CODING_ENTRIES = 4_000_000

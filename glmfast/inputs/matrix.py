@@ -46,7 +46,7 @@ class ArraySpec:
         return ModelMatrix(n_rows, width + self.intercept, self.intercept, blocks)
 
 
-def read_matrix(values: Any, row_width: int = 1) -> Any:
+def read_matrix(values: Any, row_width: int = 1, limit: int = MAX_OTHER_COLUMNS) -> Any:
     """A real two-dimensional array, not copied, or a canonical CSR array.
 
     A vector is one column, or one row if rows are known to be wider.
@@ -58,9 +58,9 @@ def read_matrix(values: Any, row_width: int = 1) -> Any:
         values = values.reshape((-1, 1) if row_width == 1 else (1, -1))
     if values.ndim != 2:
         raise DataError(f"X must have rows and columns, but has the shape {values.shape}")
-    if values.shape[1] > MAX_OTHER_COLUMNS:
+    if values.shape[1] > max(limit, row_width):
         raise DataError(
-            f"X has {values.shape[1]:,} columns, and the limit is {MAX_OTHER_COLUMNS:,}; if they "
+            f"X has {values.shape[1]:,} columns, and the limit is {limit:,}; if they "
             "are the dummies of a factor, pass the factor itself in a data frame"
         )
     return _canonical(sparse, values) if is_sparse else values

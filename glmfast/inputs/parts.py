@@ -8,14 +8,13 @@ from glmfast.errors import DataError
 from glmfast.families import Beta, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
-from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.inputs.matrix import ArraySpec
 
 CONSTANT = ArraySpec(0, True)
 
 
 def fill_parts(
-    family: JointFamily, specs: list[Spec | ArraySpec], predictors: list[Predictor]
+    family: JointFamily, specs: list[Spec | ArraySpec], predictors: list[Predictor], limit: int
 ) -> tuple[list[Spec | ArraySpec], list[Predictor]]:
     """Without a bar a precision is constant, and other parts repeat the first less its offset."""
     spec, first = specs[0], predictors[0]
@@ -29,9 +28,9 @@ def fill_parts(
         other = Predictor(first.matrix)
     specs, predictors = specs + [spec] * n_missing, predictors + [other] * n_missing
     widths = [part.matrix.n_columns for part in predictors]
-    if sum(widths) > MAX_OTHER_COLUMNS and sum(widths) > max(widths) + 1:
+    if sum(widths) > limit and sum(widths) > max(widths) + 1:
         raise DataError(
             f"the {len(widths)} parts of this model have {sum(widths):,} coefficients, and the "
-            f"limit is {MAX_OTHER_COLUMNS:,}; merge rare levels or classes"
+            f"limit is {limit:,}; merge rare levels or classes"
         )
     return specs, predictors

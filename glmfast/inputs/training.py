@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Formula, Spec, build, formula_of_columns, parse
+from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
 from glmfast.inputs.parts import fill_parts
 from glmfast.inputs.response import read_outcome
@@ -30,6 +31,7 @@ class Arguments:
     offset: Any
     missing: Literal["drop", "raise"]
     intercept: bool
+    most_columns: int = field(default=MAX_OTHER_COLUMNS, kw_only=True)
 
 
 @dataclass(slots=True)
@@ -133,7 +135,7 @@ def _read_source(arguments: Arguments) -> _Source:
     elif isinstance(second, str):
         raise DataError("the formula comes first and the data second; y cannot be a column name")
     else:
-        source = _read_arrays(first, second, arguments.intercept)
+        source = _read_arrays(first, second, arguments.intercept, arguments.most_columns)
     table = source.table
     named = table if source.array is None else None
     for name, value in [
@@ -146,13 +148,13 @@ def _read_source(arguments: Arguments) -> _Source:
     return source
 
 
-def _read_arrays(x: Any, y: Any, intercept: bool) -> _Source:
+def _read_arrays(x: Any, y: Any, intercept: bool, most_columns: int) -> _Source:
     if isinstance(x, pd.Series):
         x = x.to_frame("x0" if x.name is None else x.name)
     if isinstance(x, pd.DataFrame | dict):
         array, table = None, as_table(x)
     else:
-        array = read_matrix(x)
+        array = read_matrix(x, limit=most_columns)
         # With X unlabelled, y's labels are what weights and offsets can be matched by.
         is_labelled = isinstance(y, pd.Series | pd.DataFrame) and len(y) == array.shape[0]
         table = Table(array.shape[0], y.index if is_labelled else None)
@@ -231,7 +233,7 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
         first = predictors[0]
         predictors[0] = Predictor(first.matrix, add_offsets(first.offset, vectors["offset"]))
     if isinstance(family, JointFamily):
-        specs, predictors = fill_parts(family, specs, predictors)
+        specs, predictors = fill_parts(family, specs, predictors, arguments.most_columns)
     weights = vectors.get("weights")
     offset = arguments.offset if isinstance(arguments.offset, str) else arguments.offset is not None
     formula = arguments.first if frame.response is not None else None
