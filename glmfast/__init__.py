@@ -21,6 +21,8 @@ from glmfast.families import (
     ZeroInflated,
 )
 from glmfast.inference.lrtest import lrtest
+from glmfast.penalised.api import glm_path
+from glmfast.penalised.result import GlmPath
 from glmfast.results.result import GlmResult
 
 __version__ = "0.1.0"
@@ -35,6 +37,7 @@ __all__ = [
     "FormulaError",
     "Gamma",
     "Gaussian",
+    "GlmPath",
     "GlmResult",
     "GlmfastError",
     "GlmfastWarning",
@@ -49,5 +52,6 @@ __all__ = [
     "Tweedie",
     "ZeroInflated",
     "glm",
+    "glm_path",
     "lrtest",
 ]

@@ -41,3 +41,7 @@ include "solver/secant.pxi"
 include "solver/driver.pxi"
 include "solver/fit.pxi"
 include "solver/projection.pxi"
+
+include "penalised/model.pxi"
+include "penalised/step.pxi"
+include "penalised/fit.pxi"

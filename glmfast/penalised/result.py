@@ -1,0 +1,217 @@
+"""What `glm_path` returns."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from glmfast.arrays import Floats
+from glmfast.design.products import multiplier
+from glmfast.errors import DataError
+from glmfast.families import Family, Multinomial
+from glmfast.inputs.new_rows import read_new_rows
+from glmfast.inputs.training import Model
+from glmfast.kernel.threads import thread_pool
+from glmfast.penalised.validation import Validation
+
+_SAME_ALPHA = 1e-5  # so that one can be typed with six digits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GlmPath:
+    """Penalised fits for falling values of alpha. It holds no rows, and every table is a new copy.
+
+    Shrunken and selected coefficients have no ordinary standard errors, so it offers no p-values.
+
+    Attributes
+    ----------
+    l1_ratio, null_deviance : float
+    nobs, n_dropped : int
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> data = {"x": [-1, -1, 1, 1], "y": [0, 2, 4, 6]}
+    >>> path = gf.glm_path("y ~ x", data, alphas=[3, 1.5, 0.5])
+    >>> path.n_nonzero.to_dict()
+    {3.0: 0, 1.5: 1, 0.5: 1}
+    >>> round(path.predict({"x": 2}, alpha=0.5), 6)
+    6.0
+    """
+
+    _model: Model
+    _alphas: Floats
+    _beta: Floats  # by alpha, linear predictor and column
+    _deviances: Floats
+    _validation: Validation | None
+    l1_ratio: float
+    null_deviance: float
+    nobs: int
+    n_dropped: int
+
+    @property
+    def family(self) -> Family:
+        return self._model.family
+
+    @property
+    def formula(self) -> str | None:
+        return self._model.formula
+
+    @property
+    def alphas(self) -> Floats:
+        """The strengths of the penalty, largest first."""
+        return self._alphas.copy()
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """A row for each alpha, on the scale of the data. A multinomial's go by (class, term)."""
+        values = self._beta.reshape(len(self._alphas), -1)
+        return pd.DataFrame(values, self._index(), self._labels(), copy=True)
+
+    @property
+    def deviance(self) -> pd.Series[float]:
+        return self._by_alpha(self._deviances, "deviance")
+
+    @property
+    def deviance_explained(self) -> pd.Series[float]:
+        """One minus the deviance over that of the null model."""
+        return self._by_alpha(1 - self._deviances / self.null_deviance, "deviance_explained")
+
+    @property
+    def n_nonzero(self) -> pd.Series[int]:
+        """The columns, besides the intercept, with a coefficient that is not zero in some class."""
+        used = self._beta[:, :, int(self._model.spec.intercept) :].any(axis=1)
+        return self._by_alpha(np.count_nonzero(used, axis=1), "n_nonzero")  # type: ignore[no-any-return]
+
+    @property
+    def cv_deviance(self) -> pd.Series[float] | None:
+        """The mean deviance of held-out rows. Like the next three, it is None without `cv`."""
+        held_out = self._validation
+        return self._by_alpha(held_out.deviance, "cv_deviance") if held_out else None
+
+    @property
+    def cv_std_error(self) -> pd.Series[float] | None:
+        """The standard error of `cv_deviance`, from its spread over the folds."""
+        held_out = self._validation
+        return self._by_alpha(held_out.std_error, "cv_std_error") if held_out else None
+
+    @property
+    def best_alpha(self) -> float | None:
+        """The alpha with the least held-out deviance: glmnet's `lambda.min`."""
+        return float(self._alphas[self._validation.best]) if self._validation else None
+
+    @property
+    def alpha_1se(self) -> float | None:
+        """The largest alpha within one standard error of the best: glmnet's `lambda.1se`."""
+        held_out = self._validation
+        return float(self._alphas[held_out.within_one_error]) if held_out else None
+
+    def table(self) -> pd.DataFrame:
+        """A row of figures for each alpha."""
+        columns = [self.n_nonzero, self.deviance_explained, self.cv_deviance, self.cv_std_error]
+        return pd.concat([column for column in columns if column is not None], axis=1)
+
+    def params_at(self, alpha: float | None = None) -> pd.Series[float]:
+        """The coefficients at one of the `alphas`, by default `best_alpha`."""
+        k = self._position(alpha)
+        return pd.Series(self._beta[k].ravel(), self._labels(), name=self._alphas[k], copy=True)
+
+    def predict(
+        self,
+        data: Any,
+        alpha: float | None = None,
+        scale: Literal["response", "link"] = "response",
+        *,
+        offset: Any = None,
+    ) -> Any:
+        """The mean, or with `scale="link"` the linear predictor, of each row.
+
+        Parameters
+        ----------
+        data : DataFrame, array, sparse matrix or dict
+        alpha : float, optional
+            One of the `alphas`, by default `best_alpha`. Without either, a path of several alphas
+            gives a column for each. A multinomial gives a column for each class, at one alpha.
+        offset : vector or str, optional
+            Needed if the path was given its offset as a vector.
+        """
+        if scale not in ("response", "link"):
+            raise DataError(f"scale must be 'response' or 'link', not {scale!r}")
+        family = self.family
+        columns: Any = family.classes if isinstance(family, Multinomial) else None
+        if alpha is None and not (columns or self._validation) and len(self._alphas) > 1:
+            vectors, columns = self._beta[:, 0], self._alphas.tolist()
+        else:
+            vectors = self._beta[self._position(alpha)]
+        rows = read_new_rows(self._model, data, offset)
+        with thread_pool() as pool:
+            product = multiplier(rows.predictors[0].matrix, pool)
+            etas = np.array([product(beta, rows.predictors[0].offset) for beta in vectors])
+        if not np.isfinite(etas).all():
+            rows.refuse_infinite()
+        if scale == "response" and isinstance(family, Multinomial):
+            from scipy.special import softmax
+
+            etas = softmax(etas, axis=0)
+        elif scale == "response":
+            etas = np.array([family.link.inverse(eta) for eta in etas])
+        return rows.labelled(etas.T if columns else etas[0], columns)
+
+    def plot_path(self, *, ax: Any = None) -> Any:
+        """Each coefficient against alpha. Returns the matplotlib axes."""
+        from glmfast.plots.paths import plot_path
+
+        return plot_path(self, ax)
+
+    def plot_cv(self, *, ax: Any = None) -> Any:
+        """The held-out deviance with its standard error. Returns the matplotlib axes."""
+        from glmfast.plots.paths import plot_cv
+
+        return plot_cv(self, ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file that `glmfast.load` reads."""
+        from glmfast.storage.paths import save_path
+
+        save_path(self, path)
+
+    def __repr__(self) -> str:
+        chosen = f", best {self.best_alpha:.6g}" if self._validation else ""
+        return (
+            f"<GlmPath: {self.formula or 'X and y'}, {self.family.name} ({self.family.link}), "
+            f"l1_ratio {self.l1_ratio:g}, {len(self._alphas)} alphas from {self._alphas[0]:.6g} "
+            f"to {self._alphas[-1]:.6g}{chosen}>"
+        )
+
+    def _index(self) -> pd.Index[float]:
+        return pd.Index(self._alphas, name="alpha", copy=True)
+
+    def _labels(self) -> pd.Index[Any]:
+        names = list(self._model.spec.names)
+        if isinstance(self.family, Multinomial):
+            parts = [list(self.family.classes), names]
+            return pd.MultiIndex.from_product(parts, names=["part", "term"])
+        return pd.Index(names, name="term")
+
+    def _by_alpha(self, values: Any, name: str) -> pd.Series[Any]:
+        return pd.Series(np.array(values), self._index(), name=name)
+
+    def _position(self, alpha: float | None) -> int:
+        if alpha is None:
+            if not self._validation and len(self._alphas) > 1:
+                raise DataError("this path was not cross-validated, so say which alpha you want")
+            return self._validation.best if self._validation else 0
+        if not isinstance(alpha, Real):
+            raise DataError(f"alpha must be one of the path's alphas, not {alpha!r}")
+        k = int(np.argmin(abs(self._alphas - alpha)))
+        if not abs(self._alphas[k] - alpha) <= _SAME_ALPHA * self._alphas[k]:
+            raise DataError(
+                f"alpha={alpha!r} is not on the path, whose nearest is {self._alphas[k]:.6g}; "
+                f"use that, or fit again with alphas=[{alpha!r}]"
+            )
+        return k

@@ -1,0 +1,179 @@
+"""Penalised fits of some of the coefficients, with the others at zero.
+
+Coefficients are a table with a row for each linear predictor: one, or one for each class.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmfast.arrays import Floats, Mask
+from glmfast.design.products import kernel_design, multiplier
+from glmfast.families import Family, Multinomial
+from glmfast.fitting.problem import Problem
+from glmfast.formula.limits import MAX_OTHER_COLUMNS
+from glmfast.kernel import compiled
+from glmfast.penalised.columns import gather
+from glmfast.penalised.penalty import Penalty
+
+# The kernel's multinomial has a reference class without coefficients. So that every real class
+# has its own, the reference is an empty class, and this offset makes it e^512 times less likely.
+_ABOVE_EMPTY_CLASS = 512.0
+_MOST_SUMS = 2 * 10**8  # in the curvature of all pairs of classes
+# Of the deviance. The step that is this small is still taken, which gains another digit or more.
+_DECREMENT = 1e-10
+_BARRIERS = 0.1 ** np.arange(10)
+
+
+class Unfinished(Exception):
+    """A fit cannot be completed. The message completes "the path ends because ..."."""
+
+
+@dataclass(frozen=True, slots=True)
+class Solution:
+    """`beta` has only the `columns` of its subset. `barrier` is what kept the means in range."""
+
+    alpha: float
+    columns: Mask
+    beta: Floats
+    deviance: float
+    barrier: float = 0.0
+
+    def whole(self) -> Floats:
+        beta = np.zeros((len(self.beta), len(self.columns)))
+        beta[:, self.columns] = self.beta
+        return beta
+
+
+def count_predictors(family: Family) -> int:
+    return len(family.classes) if isinstance(family, Multinomial) else 1
+
+
+def kernel_response(problem: Problem) -> Any:
+    if not isinstance(problem.family, Multinomial):
+        return problem.response
+    n_classes = count_predictors(problem.family)
+    offsets = (np.broadcast_to(_ABOVE_EMPTY_CLASS, len(problem.y)),) * n_classes
+    likelihood = compiled.MultinomialLikelihood(np.zeros(n_classes))
+    return compiled.Response(
+        likelihood, problem.y + 1.0, problem.weights, None, offsets, problem.settings.pool
+    )
+
+
+def row_terms(problem: Problem, product: Any, beta: Floats) -> tuple[Floats, Floats, Floats]:
+    """The linear predictors, then each row's deviance and scores at weight 1."""
+    etas = np.array([product(own, problem.offset) for own in beta])
+    family, y = problem.family, problem.y
+    if not isinstance(family, Multinomial):
+        return etas, family.row_term("deviance", y, etas[0]), family.row_term("score", y, etas[0])[None]
+    likelihood, others = family.likelihood(), etas[1:] - etas[0]
+    step = max(2**22 // len(etas) ** 2, 1)  # the kernel also gives every pair's curvature
+    terms = np.hstack(
+        [
+            likelihood.row_terms(y[k : k + step], others[:, k : k + step])[: len(etas) + 1].copy()
+            for k in range(0, len(y), step)
+        ]
+    )
+    terms[1] = -terms[2:].sum(axis=0)
+    return etas, terms[0], terms[1:]
+
+
+class Subset:
+    """Each fit starts from the one before."""
+
+    def __init__(self, problem: Problem, response: Any, penalty: Penalty, chosen: Mask) -> None:
+        self.problem, self.response, self.penalty = problem, response, penalty
+        self.columns: Mask = np.asarray(chosen.any(axis=0))
+        self.matrix = gather(problem.matrix, self.columns)
+        self._chosen = chosen[:, self.columns]
+        self._parameters = compiled.Parameters(
+            kernel_design(self.matrix, for_fitting=True), [*map(np.flatnonzero, self._chosen)]
+        )
+        self.n_coupled: int = compiled.count_coupled(self._parameters)
+        n_pairs = len(chosen) * (len(chosen) + 1) // 2
+        self.is_too_large = self.n_coupled > MAX_OTHER_COLUMNS or (
+            n_pairs > 1 and n_pairs * self.matrix.n_columns**2 > _MOST_SUMS
+        )
+        self._interior: Floats | None = None
+
+    def start_from(self, solution: Solution) -> None:
+        if self.is_too_large:
+            raise Unfinished(
+                f"it would need {self._chosen.sum():,} coefficients at once, which is too many"
+            )
+        lasso, ridge, free = (
+            np.tile(values[self.columns], (len(self._chosen), 1))
+            for values in (self.penalty.lasso, self.penalty.ridge, self.penalty.free)
+        )
+        if len(lasso) > 1:  # only differences between classes count, so hold the first
+            lasso[0, free[0]] = -1
+        self._fit = compiled.PenalisedFit(
+            self._parameters,
+            self.response,
+            lasso[self._chosen],
+            ridge[self._chosen],
+            _is_concave(self.problem.family),
+        )
+        self._fit.start_from(solution.whole()[:, self.columns][self._chosen])
+        self._deviance = solution.deviance
+
+    def fit(self, alpha: float, looseness: float = 1) -> Solution:
+        fit, barrier = self._fit, 0.0
+        start = fit.coefficients if self._is_bounded() else None
+        fit.is_rough = looseness > 1
+        decrement = looseness * _DECREMENT * self._deviance
+        solved = self._interior is None and fit.run(alpha, decrement)
+        if start is not None and (not solved or fit.is_near_bound):
+            barrier = self._follow_barrier(alpha, start)
+            solved = barrier > 0
+        if not solved:
+            raise Unfinished(
+                "the fit does not converge, as happens when columns with little or no penalty "
+                "separate the response"
+            )
+        beta = np.zeros(self._chosen.shape)
+        beta[self._chosen] = fit.coefficients
+        self._deviance = max(fit.deviance, 1e-6 * self._deviance)
+        return Solution(alpha, self.columns, beta, fit.deviance, barrier)
+
+    def scores(self, solutions: list[Solution]) -> Floats:
+        """The weighted scores whose products with X are the gradient, by solution and predictor."""
+        product = multiplier(self.matrix, self.problem.settings.pool)
+        weights, likelihood = self.problem.weights, self.response.likelihood
+        result = []
+        for solution in solutions:
+            etas, _, scores = row_terms(self.problem, product, solution.beta)
+            scores = scores if weights is None else scores * weights
+            for bound in (likelihood.lower, likelihood.upper) if solution.barrier else ():
+                scores = scores + solution.barrier / (etas - bound)
+            result.append(scores)
+        return np.concatenate(result)
+
+    def _is_bounded(self) -> bool:
+        return len(self._chosen) == 1 and not self.response.likelihood.is_unbounded
+
+    def _follow_barrier(self, alpha: float, start: Floats) -> float:
+        """Approach a minimum on the edge of the means' range. Returns the last barrier, or 0."""
+        likelihood, fit = self.response.likelihood, self._fit
+        fit.start_from(start if self._interior is None else self._interior)
+        first = 0.1 * self._deviance / self.matrix.n_rows
+        try:
+            for barrier in first * _BARRIERS:
+                likelihood.barrier = barrier
+                if not fit.run(alpha, 1e-4 * barrier, True):
+                    return 0.0
+                if barrier == first:
+                    self._interior = fit.coefficients
+        finally:
+            likelihood.barrier = 0
+        return float(barrier)
+
+
+def _is_concave(family: Family) -> bool:
+    """Whether every row's observed curvature is positive, so that it can serve for steps."""
+    if family.rows == "binomial":
+        return family.link in ("probit", "cloglog")
+    return family.link == "log" and family.rows in ("gamma", "negative_binomial", "tweedie")

@@ -1,0 +1,184 @@
+"""The fits along a path of penalties.
+
+Few columns are all fitted together. Of many, a stretch of the path is fitted on a working set,
+and one product with X then checks the optimality of all its fits on all the other columns.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from glmfast.arrays import Floats, Mask
+from glmfast.design.blocks import ModelMatrix
+from glmfast.errors import ConvergenceError, DataError
+from glmfast.families import Multinomial
+from glmfast.fitting.problem import Problem
+from glmfast.fitting.solve import find_null_deviance, fit_model
+from glmfast.penalised.columns import Columns
+from glmfast.penalised.penalty import Options, learn_penalty
+from glmfast.penalised.row_space import ridge_in_row_space, suits_row_space
+from glmfast.penalised.subset import (
+    Solution,
+    Subset,
+    Unfinished,
+    count_predictors,
+    kernel_response,
+)
+
+_FEW_COUPLED = 200  # parameters: up to here screening costs more than it saves
+_LEAST_L1_RATIO = 1e-3  # as in glmnet, where it gives ridge regression a largest alpha
+_STRETCH = 0.7  # the last alpha of a stretch over its first
+_CANDIDATE = 0.85  # a column whose gradient is this share of its penalty may soon be needed
+_VIOLATION = 1 + 1e-6
+_ROUGH = 1e6
+
+
+class Tracer:
+    """It begins with the null model, and then the fit of the columns that have no penalty."""
+
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self._problem, self._columns = problem, Columns.of(problem.matrix)
+        self._response = kernel_response(problem)
+        self.penalty = learn_penalty(problem, self._columns, options)
+        self._n_predictors = count_predictors(problem.family)
+        self._first = _null_solution(problem)
+        self.null_deviance = self._first.deviance
+        free = self._subset(self._by_predictor(self.penalty.free))
+        if self.penalty.free.sum() > problem.matrix.intercept:
+            try:
+                free.start_from(self._first)
+                self._first = free.fit(0.0, 1e-4)
+            except Unfinished as reason:
+                raise ConvergenceError(
+                    f"the columns without a penalty cannot be fitted: {reason}"
+                ) from None
+        self._first_pulls = self._pulls(free, [self._first])[0]
+
+    @property
+    def largest_alpha(self) -> float:
+        """The least at which the lasso leaves every penalised coefficient at zero."""
+        return float(self._first_pulls.max()) / max(self.penalty.l1_ratio, _LEAST_L1_RATIO)
+
+    def solutions(self, alphas: Floats) -> Iterator[Solution]:
+        """For falling alphas. Raises `Unfinished` at the first that has no fit."""
+        is_empty = alphas * self.penalty.l1_ratio * (1 + 1e-12) >= self._first_pulls.max()
+        is_empty &= alphas * self.penalty.l1_ratio > 0
+        yield from (replace(self._first, alpha=alpha) for alpha in alphas[is_empty])
+        rest = alphas[~is_empty].tolist()
+        if not rest:
+            return
+        everything = self._by_predictor(self.penalty.usable)
+        if suits_row_space(self._problem, self.penalty):
+            yield from ridge_in_row_space(
+                self._problem, self._response, self._columns, self.penalty, self._first, rest
+            )
+        elif self.penalty.l1_ratio == 0 or self._is_small(everything):
+            subset = self._subset(everything)
+            subset.start_from(self._first)
+            yield from map(subset.fit, rest)
+        else:
+            yield from self._screened(rest)
+
+    def _is_small(self, everything: Mask) -> bool:
+        if everything.sum() <= _FEW_COUPLED:
+            return True
+        n_dense = sum(values.shape[1] for values, _ in self._columns.dense)
+        return n_dense <= _FEW_COUPLED and self._subset(everything).n_coupled <= _FEW_COUPLED
+
+    def _screened(self, alphas: list[float]) -> Iterator[Solution]:
+        last, chosen = self._first, self._by_predictor(self.penalty.free)
+        urgency = self._first_pulls / max(self.penalty.l1_ratio * _STRETCH * alphas[0], 1e-200)
+        while alphas:
+            chosen = _with_most_urgent(chosen, urgency)
+            subset = self._subset(chosen)
+            subset.start_from(last)
+            stretch = [alpha for alpha in alphas if alpha >= _STRETCH * alphas[0]]
+            later = alphas[len(stretch) :]
+            fits, failure = _fit_while_possible(subset, stretch, 1)
+            if not fits:
+                assert failure
+                raise failure
+            n_fits = len(fits)
+            if later and not failure:  # a rough fit ahead shows what the next stretch will need
+                ahead = [alpha for alpha in later if alpha >= _STRETCH * later[0]][-1:]
+                fits += _fit_while_possible(subset, ahead, _ROUGH)[0]
+            limits = self.penalty.l1_ratio * np.array([fit.alpha for fit in fits])
+            ratios = self._pulls(subset, fits) / limits[:, None, None].clip(1e-200)
+            violated = ((ratios[:n_fits] > _VIOLATION) & ~chosen).any(axis=(1, 2))
+            n_good = int(np.append(violated, True).argmax())
+            yield from fits[:n_good]
+            urgency = ratios[max(n_good - 1, 0) :].max(axis=0)
+            last, alphas = fits[min(n_good, n_fits - 1)], alphas[n_good:]
+            if n_good:  # otherwise the set only grows, so that this ends
+                chosen &= (urgency > _CANDIDATE) | (last.whole() != 0) | self.penalty.free
+            if n_good < n_fits:  # those that held the path up come first
+                urgency = np.where(ratios[n_good] > _VIOLATION, 1e6 * ratios[n_good], urgency)
+
+    def _pulls(self, subset: Subset, solutions: list[Solution]) -> Floats:
+        """The lasso's alpha that just holds each penalised coefficient at zero, by solution."""
+        penalty, scores = self.penalty, subset.scores(solutions)
+        if self._problem.matrix.intercept:  # centred, so that large means amplify no error
+            scores = scores - scores.mean(axis=1, keepdims=True)
+        inverse = np.zeros(len(penalty.entry))
+        np.divide(1, penalty.entry, out=inverse, where=penalty.usable & ~penalty.free)
+        pulls: Floats = abs(self._columns.products(scores)) * inverse
+        return pulls.reshape(len(solutions), self._n_predictors, -1)
+
+    def _subset(self, chosen: Mask) -> Subset:
+        return Subset(self._problem, self._response, self.penalty, chosen)
+
+    def _by_predictor(self, columns: Mask) -> Mask:
+        return np.tile(columns, (self._n_predictors, 1))
+
+
+def _with_most_urgent(chosen: Mask, urgency: Floats) -> Mask:
+    """At most doubles the set: many columns want in only because a few are missing."""
+    candidates = np.flatnonzero((urgency > _CANDIDATE) & ~chosen)
+    order = np.argsort(-urgency.ravel()[candidates], kind="stable")
+    chosen = chosen.copy()
+    chosen.flat[candidates[order[: max(100, int(chosen.sum()))]]] = True
+    return chosen
+
+
+def _fit_while_possible(
+    subset: Subset, alphas: list[float], looseness: float
+) -> tuple[list[Solution], Unfinished | None]:
+    fits = []
+    try:
+        for alpha in alphas:
+            fits.append(subset.fit(alpha, looseness))
+    except Unfinished as failure:
+        return fits, failure
+    return fits, None
+
+
+def _null_solution(problem: Problem) -> Solution:
+    matrix, family = problem.matrix, problem.family
+    columns = np.arange(matrix.n_columns) < matrix.intercept
+    if isinstance(family, Multinomial):
+        totals = np.bincount(problem.y, problem.weights, len(family.classes))
+        if not totals.all():
+            raise DataError("a class has no rows")
+        logs = np.log(totals / totals.sum() if matrix.intercept else totals * 0 + 1 / len(totals))
+        beta = logs[:, None][:, : int(matrix.intercept)]
+        return Solution(math.inf, columns, beta, float(-2 * totals @ logs))
+    if matrix.intercept:
+        constant = problem.with_matrix(ModelMatrix(matrix.n_rows, 1, True, ()))
+        estimate = fit_model(constant, None, math.inf)[0]
+        beta, deviance = estimate.beta[None], estimate.deviance
+        if estimate.limit or problem.offset is None and np.ptp(problem.y * 1.0) == 0:
+            deviance = 0.0
+    else:
+        beta, deviance = np.zeros((1, 0)), find_null_deviance(problem)
+    if not math.isfinite(deviance):
+        raise DataError(
+            f"with every coefficient at zero the means are outside the range of {family}; "
+            "add an intercept, or choose another link"
+        )
+    if deviance <= 0:
+        raise DataError("the response is constant, so there is nothing for a path to explain")
+    return Solution(math.inf, columns, beta, deviance)

@@ -1,0 +1,85 @@
+"""The deviance of held-out rows along a path."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from glmfast.arrays import Floats
+from glmfast.design.products import multiplier
+from glmfast.errors import ConvergenceError, GlmfastError, warn
+from glmfast.fitting.problem import Problem
+from glmfast.penalised.columns import gather
+from glmfast.penalised.folds import Split
+from glmfast.penalised.penalty import Options
+from glmfast.penalised.subset import Solution, Unfinished, row_terms
+from glmfast.penalised.tracing import Tracer
+from glmfast.progress import progress
+
+
+@dataclass(frozen=True, slots=True)
+class Validation:
+    """For each alpha, per unit of weight. NaN where the path of a fold had ended."""
+
+    deviance: Floats
+    std_error: Floats
+
+    @property
+    def best(self) -> int:
+        return int(np.nanargmin(self.deviance))
+
+    @property
+    def within_one_error(self) -> int:
+        best = self.best
+        return int(np.argmax(self.deviance <= self.deviance[best] + self.std_error[best]))
+
+
+def cross_validate(
+    problem: Problem, options: Options, alphas: Floats, splits: list[Split]
+) -> Validation:
+    """Folds count by their weight, as in cv.glmnet."""
+    means, weights = np.full((len(splits), len(alphas)), np.nan), np.zeros(len(splits))
+    for k, (train, test) in enumerate(progress(splits, "Cross-validating")):
+        try:
+            tracer = Tracer(problem.take(train), options)
+        except GlmfastError as error:
+            raise type(error)(f"without the rows of fold {k + 1} of cv, {error}") from None
+        solutions = []
+        with suppress(Unfinished):
+            for solution in tracer.solutions(alphas):
+                solutions.append(solution)
+        held_out = problem.take(test)
+        weights[k] = held_out.response.survey["weight"]
+        means[k, : len(solutions)] = _deviances(held_out, solutions) / weights[k]
+    with np.errstate(invalid="ignore", over="ignore"):
+        deviance = np.average(means, axis=0, weights=weights)
+        variance = np.average((means - deviance) ** 2, axis=0, weights=weights)
+    if not np.isfinite(deviance).any():
+        raise ConvergenceError(
+            "no alpha has a finite held-out deviance in every fold; give larger alphas"
+        )
+    if np.isnan(deviance).any():
+        warn(
+            f"a fold has no fit from alpha = {alphas[np.isnan(deviance)][0]:.4g} down, so the "
+            "held-out deviance is NaN there"
+        )
+    return Validation(deviance, np.sqrt(variance / (len(splits) - 1)))
+
+
+def _deviances(problem: Problem, solutions: list[Solution]) -> Floats:
+    """Infinite where a mean is outside the family's range."""
+    used = np.zeros(problem.matrix.n_columns, np.bool_)
+    for solution in solutions:
+        used |= solution.columns
+    product = multiplier(gather(problem.matrix, used), problem.settings.pool)
+    likelihood, totals = problem.response.likelihood, []
+    lower, upper = getattr(likelihood, "lower", -np.inf), getattr(likelihood, "upper", np.inf)
+    for solution in solutions:
+        etas, rows, _ = row_terms(problem, product, solution.whole()[:, used])
+        with np.errstate(over="ignore", invalid="ignore"):
+            total = np.sum(rows if problem.weights is None else rows * problem.weights)
+        is_inside = lower <= etas.min() and etas.max() <= upper
+        totals.append(total if is_inside and np.isfinite(total) else np.inf)
+    return np.array(totals)

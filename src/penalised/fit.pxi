@@ -1,0 +1,142 @@
+# Penalised fits of one set of columns, each by a run of the driver that starts from the last.
+
+cimport cython
+from libc.math cimport fabs
+from libc.string cimport memcpy
+
+cdef double CHEAP_CURVATURE = 2  # in passes; up to here every pass finds it
+cdef double LAST_MOVE = 0.01  # the most that the last step may change an eta without a unit
+
+
+@cython.final
+cdef class PenalisedSource(Source):
+    """Adds the step's penalty to the objective, and finds a curvature only where it pays.
+
+    That is once the passes that a fresh one might have saved have cost as much as it does.
+    """
+
+    cdef RowSource rows
+    cdef ElasticNet step
+    cdef double wasted  # passes since the last curvature
+    cdef double deviance  # at that point
+    cdef bint careful
+
+    def __cinit__(self, RowSource rows, ElasticNet step, bint observed):
+        self.rows, self.step = rows, step
+        self.size, self.n_coupled, self.n_rows = rows.size, rows.n_coupled, rows.n_rows
+        self.scale, self.canonical = rows.scale, rows.canonical or not observed
+        self.reported = EXPECTED if self.canonical else OBSERVED
+        rows.has_checksum = True
+
+    cdef int evaluate(self, const double* beta, Curvature kind, Sums sums) except -1 nogil:
+        cdef double cost = self.rows.curvature_cost
+        if self.rows.quadratic and not (self.step.wants_curvature or self.careful):
+            sums.totals.deviance, sums.totals.penalty = self.step.model(beta, sums.gradient), 0
+        else:
+            self.wasted += 1 if self.step.n_steps >= 3 else 0.1
+            self.step.wants_curvature |= (
+                self.careful or cost <= CHEAP_CURVATURE or self.wasted > cost
+                or fabs(self.step.anchor_deviance - self.deviance) > 0.4 * self.deviance)
+            self.rows.evaluate(beta, kind if self.step.wants_curvature else NO_CURVATURE, sums)
+            if self.step.wants_curvature:
+                self.wasted, self.deviance = 0, sums.totals.deviance
+        sums.totals.penalty += self.step.penalty(beta)
+        return 0
+
+
+@cython.final
+cdef class PenalisedFit:
+    """Vectors are in the caller's order of parameters.
+
+    `observed` says that the observed curvature is never indefinite.
+    """
+
+    cdef Parameters parameters
+    cdef ElasticNet step
+    cdef PenalisedSource source
+    cdef Newton newton
+    cdef public bint is_rough  # a fit need not show that its minimum is finite
+    cdef bint is_solved  # the step's model is that of the point in `newton.beta`
+    cdef double* before
+    cdef Arena arena
+    cdef readonly double deviance
+
+    def __cinit__(self, Parameters parameters not None, Response response not None,
+                  const double[:] lasso, const double[:] ridge, bint observed):
+        cdef Py_ssize_t m
+        cdef RowSource rows = RowSource(parameters, response)
+        if not lasso.shape[0] == ridge.shape[0] == parameters.size:
+            raise ValueError(f"expected {parameters.size} penalties")
+        self.parameters, self.arena = parameters, Arena()
+        self.step = ElasticNet(parameters.size, parameters.n_coupled, response.pool)
+        for m in range(parameters.size):
+            self.step.lasso[parameters.position[m]] = lasso[m]
+            self.step.ridge[parameters.position[m]] = ridge[m]
+        self.step.learns = not rows.quadratic
+        self.source = PenalisedSource(rows, self.step, observed)
+        self.newton = Newton(self.source, self.step)
+        self.newton.patient, self.newton.max_iterations = True, 200
+        self.before = self.arena.doubles(self.step.length)
+
+    def start_from(self, beta):
+        self.parameters.read(beta, self.newton.beta)
+        self.is_solved, self.step.wants_curvature = False, True
+
+    def run(self, double alpha, double decrement, bint careful=False):
+        """Fit until the decrement is under the given one, and take that last step too.
+
+        Returns whether that converged. If not, the coefficients stay as they were.
+        """
+        cdef size_t n_bytes = self.step.length * sizeof(double)
+        cdef bint is_near = self.is_solved and 0.7 * alpha < self.step.alpha < alpha / 0.7
+        self.step.alpha = alpha
+        with nogil:
+            memcpy(self.before, self.newton.beta, n_bytes)
+            self.is_solved = not careful and self.attempt(decrement, False, is_near)
+            if not self.is_solved:
+                memcpy(self.newton.beta, self.before, n_bytes)
+                self.is_solved = self.attempt(decrement, True, False)
+            # Far out on a flat tail the decrement vanishes although the steps do not.
+            if self.is_solved and not self.is_rough and self.last_move() > LAST_MOVE:
+                self.is_solved = (self.attempt(1e-6 * decrement, True, False)
+                                  and self.last_move() <= LAST_MOVE)
+            if self.is_solved:
+                self.deviance = max(self.step.model(self.newton.beta, self.step.slope), 0)
+                memcpy(self.step.target, self.newton.beta, n_bytes)
+            else:
+                memcpy(self.newton.beta, self.before, n_bytes)
+        return self.is_solved
+
+    cdef double last_move(self) noexcept nogil:
+        return self.newton.reach(self.newton.direction)
+
+    cdef int attempt(self, double decrement, bint careful, bint foresee) except -1 nogil:
+        # A rough step will do where solving it costs more than another pass.
+        cdef double sweep = <double>self.source.size * self.source.n_coupled
+        cdef bint cheap = sweep < max(1e4, 0.02 * self.source.rows.row_cost(False)
+                                      * self.source.n_rows)
+        self.step.forcing = 1e-14 if cheap or careful else 1e-3
+        self.step.enough = (1e-12 if cheap or careful else 1e-3) * decrement
+        self.step.n_steps = self.newton.n_iterations = 0
+        self.source.careful, self.newton.close_enough = careful, decrement
+        if foresee:  # the model of the last fit gives the first step without a pass
+            self.step.minimise()
+            memcpy(self.newton.beta, self.step.target, self.step.length * sizeof(double))
+        return self.newton.run(False) == CONVERGED
+
+    @property
+    def coefficients(self):
+        return self.parameters.written(self.newton.beta)
+
+    @property
+    def is_near_bound(self):
+        return self.newton.sums.totals.n_near_bound > 0
+
+    @property
+    def n_steps(self):
+        return self.step.n_steps
+
+
+def count_coupled(Parameters parameters not None):
+    """The parameters outside the diagonal block of the curvature."""
+    return parameters.n_coupled

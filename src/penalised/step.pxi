@@ -1,0 +1,171 @@
+# The proximal Newton step: it minimises a quadratic model plus an elastic-net penalty.
+#
+# Sweeps of coordinate descent find which coefficients are not zero. Between sweeps, conjugate
+# gradients solve for those, since coordinate descent alone crawls among correlated columns.
+
+cimport cython
+from libc.math cimport INFINITY, copysign, fabs
+
+from numeric.products cimport PAD, add_scaled, dot, padded
+
+cdef enum:
+    MOST_ROUNDS = 2000  # of one step; the driver goes on from wherever that leaves it
+
+
+@cython.final
+cdef class ElasticNet(Step):
+    """The penalty on half the deviance is alpha * sum(lasso |b| + ridge b^2 / 2).
+
+    A coefficient whose `lasso` is negative is held where it is.
+    """
+
+    cdef Hessian hessian
+    cdef Pool pool
+    cdef Py_ssize_t size, length
+    cdef double alpha
+    cdef double* lasso
+    cdef double* ridge
+    cdef double* anchor  # the last point at which the sums were found, with their gradient
+    cdef double* anchor_gradient
+    cdef double anchor_deviance
+    cdef double* target  # the model's minimum so far, with the model's gradient
+    cdef double* slope
+    cdef double* inverse  # of the diagonal, and 0 off the face that conjugate gradients search
+    cdef double* residual
+    cdef double* search
+    cdef double* image
+    cdef double forcing  # a step is done when its squared residual has shrunk by this factor
+    cdef double enough  # or is this small
+    cdef bint wants_curvature, is_fresh, learns
+    cdef int n_steps
+    cdef Arena arena
+
+    def __cinit__(self, Py_ssize_t size, Py_ssize_t n_coupled, Pool pool not None):
+        cdef Py_ssize_t n = padded(size, PAD)
+        self.size, self.length, self.pool, self.arena = size, n, pool, Arena()
+        self.hessian = Hessian(size, n_coupled)
+        self.owns_penalty = self.wants_curvature = True
+        self.lasso = self.arena.doubles(10 * n)
+        self.ridge, self.anchor = self.lasso + n, self.lasso + 2 * n
+        self.anchor_gradient, self.target = self.lasso + 3 * n, self.lasso + 4 * n
+        self.slope, self.inverse = self.lasso + 5 * n, self.lasso + 6 * n
+        self.residual, self.search = self.lasso + 7 * n, self.lasso + 8 * n
+        self.image = self.lasso + 9 * n
+
+    cdef double penalty(self, const double* beta) noexcept nogil:
+        """On the scale of the deviance."""
+        cdef Py_ssize_t m
+        cdef double result = 0
+        for m in range(self.size):
+            result += 2 * max(self.lasso[m], 0) * fabs(beta[m]) + self.ridge[m] * beta[m] * beta[m]
+        return self.alpha * result
+
+    cdef double model(self, const double* beta, double* gradient) noexcept nogil:
+        """The deviance that the model expects at beta, and its gradient."""
+        cdef Py_ssize_t m
+        for m in range(self.length):
+            self.search[m] = beta[m] - self.anchor[m]
+        self.hessian.multiply(self.search, self.image)
+        for m in range(self.length):
+            gradient[m] = self.anchor_gradient[m] - self.image[m]
+        return (self.anchor_deviance - dot(self.search, self.anchor_gradient, self.length)
+                - dot(self.search, gradient, self.length))
+
+    cdef int factor(self, Sums sums) except -1 nogil:
+        self.is_fresh, self.wants_curvature = self.wants_curvature, False
+        if self.is_fresh:
+            self.hessian.read(sums)
+        return 0
+
+    cdef double descend(self, const double* beta, Sums sums, double* direction) except? -1 nogil:
+        cdef Py_ssize_t m
+        cdef double change, decrement = 0
+        if self.learns and not self.is_fresh:
+            for m in range(self.length):
+                self.search[m] = beta[m] - self.anchor[m]
+                self.residual[m] = self.anchor_gradient[m] - sums.gradient[m]
+            self.hessian.learn(self.search, self.residual)
+        for m in range(self.length):
+            self.anchor[m] = self.target[m] = beta[m]
+            self.anchor_gradient[m] = self.slope[m] = sums.gradient[m]
+        self.anchor_deviance = sums.totals.deviance
+        self.n_steps += 1
+        self.minimise()
+        for m in range(self.size):
+            change = direction[m] = self.target[m] - beta[m]
+            decrement += change * sums.gradient[m] - self.alpha * (
+                self.lasso[m] * (fabs(self.target[m]) - fabs(beta[m]))
+                + self.ridge[m] * change * (beta[m] + 0.5 * change))
+        return decrement
+
+    cdef int minimise(self) except -1 nogil:
+        cdef double gain = self.sweep()
+        cdef double goal = max(self.forcing * gain, self.enough)
+        cdef int _round
+        for _round in range(MOST_ROUNDS):
+            if not gain > goal:
+                break
+            self.pool.should_stop(0)
+            self.solve_face(0.5 * goal)
+            gain = self.sweep()
+        return 0
+
+    cdef double sweep(self) noexcept nogil:
+        """Minimise along each coordinate in turn. Returns the squared size of the moves."""
+        cdef Py_ssize_t m
+        cdef double pull, excess, curvature, value, change, gain = 0
+        for m in range(self.size):
+            curvature = self.hessian.diagonal[m] + self.alpha * self.ridge[m]
+            if self.lasso[m] < 0 or not curvature > 0:
+                continue
+            pull = self.slope[m] + self.hessian.diagonal[m] * self.target[m]
+            # The margin keeps rounding from letting in a column that only ties with the penalty.
+            excess = fabs(pull) - self.alpha * self.lasso[m]
+            value = copysign(excess / curvature, pull) if excess > 1e-10 * fabs(pull) else 0
+            change = value - self.target[m]
+            if change != 0:
+                self.target[m] = value
+                self.hessian.add_column(self.slope, -change, m)
+                gain += curvature * change * change
+        return gain
+
+    cdef int solve_face(self, double goal) except -1 nogil:
+        """Conjugate gradients with the signs held. A coefficient that reaches zero stays there."""
+        cdef Py_ssize_t m, blocking, iteration
+        cdef double curvature, share, square, last_square = INFINITY
+        cdef double* target = self.target
+        cdef double* search = self.search
+        for m in range(self.size):
+            curvature = self.hessian.diagonal[m] + self.alpha * self.ridge[m]
+            self.inverse[m] = (1 / curvature if curvature > 0 and self.lasso[m] >= 0
+                               and (target[m] != 0 or self.lasso[m] == 0) else 0)
+            search[m] = 0
+        for iteration in range(3 * self.size + 10):
+            square = 0
+            for m in range(self.size):
+                self.residual[m] = self.slope[m] - self.alpha * (
+                    self.ridge[m] * target[m] + copysign(self.lasso[m], target[m]))
+                square += self.inverse[m] * self.residual[m] * self.residual[m]
+            if not square > goal:
+                break
+            if iteration % 16 == 15:
+                self.pool.should_stop(0)
+            share, last_square, curvature = square / last_square, square, 0
+            for m in range(self.size):
+                search[m] = self.inverse[m] * self.residual[m] + share * search[m]
+                curvature += self.alpha * self.ridge[m] * search[m] * search[m]
+            self.hessian.multiply(search, self.image)
+            curvature += dot(search, self.image, self.length)
+            if not curvature > 0:
+                break
+            share, blocking = dot(search, self.residual, self.length) / curvature, -1
+            for m in range(self.size):
+                if (self.alpha * self.lasso[m] > 0
+                        and target[m] * (target[m] + share * search[m]) < 0):
+                    share, blocking = -target[m] / search[m], m
+            add_scaled(target, share, search, self.length)
+            add_scaled(self.slope, -share, self.image, self.length)
+            if blocking >= 0:
+                target[blocking] = self.inverse[blocking] = 0
+                last_square = INFINITY
+        return 0
