@@ -90,6 +90,8 @@ cdef class PenalisedFit:
         cdef size_t n_bytes = self.step.length * sizeof(double)
         cdef bint is_near = self.is_solved and 0.7 * alpha < self.step.alpha < alpha / 0.7
         self.step.alpha = alpha
+        if self.source.canonical and not self.source.rows.canonical:
+            decrement *= 1e-3  # the last step gains little where it is one of Fisher's scoring
         with nogil:
             memcpy(self.before, self.newton.beta, n_bytes)
             self.is_solved = not careful and self.attempt(decrement, False, is_near)

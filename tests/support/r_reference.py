@@ -92,7 +92,7 @@ def recorded(file, section):
     return json.loads((REFERENCE / file).read_text())[section]
 
 
-def fit_case(case, **changes):
+def fit_case(case, fitter="glm", **changes):
     """Fit with glmfast the model that R fitted."""
     import glmfast as gf  # not at the top: exporting the data needs no built package
 
@@ -115,7 +115,8 @@ def fit_case(case, **changes):
     model = case["model"] | changes
     formula, data = model.pop("formula"), dataset(model.pop("data"))
     settings = {key: model.pop(key) for key in FAMILY_ARGUMENTS if key in model}
-    return gf.glm(formula, data, family=families[model.pop("family")](**settings), **model)
+    family = families[model.pop("family")](**settings)
+    return getattr(gf, fitter)(formula, data, family=family, **model)
 
 
 def assert_matches(actual, expected, what):
