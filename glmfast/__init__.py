@@ -23,6 +23,7 @@ from glmfast.families import (
     ZeroInflated,
 )
 from glmfast.inference.lrtest import lrtest
+from glmfast.loading import load
 from glmfast.penalised.api import glm_path
 from glmfast.penalised.result import GlmPath
 from glmfast.results.result import GlmResult
@@ -55,5 +56,6 @@ __all__ = [
     "ZeroInflated",
     "glm",
     "glm_path",
+    "load",
     "lrtest",
 ]
