@@ -122,6 +122,7 @@ def glm_path(
         tracer.null_deviance,
         len(rows.y),
         rows.n_dropped,
+        sum(solution.n_steps for solution in solutions),
     )
 
 

@@ -32,6 +32,8 @@ class GlmPath:
     ----------
     l1_ratio, null_deviance : float
     nobs, n_dropped : int
+    n_iter : int
+        The Newton steps of all the fits together.
 
     Examples
     --------
@@ -53,6 +55,7 @@ class GlmPath:
     null_deviance: float
     nobs: int
     n_dropped: int
+    n_iter: int
 
     @property
     def family(self) -> Family:
@@ -80,7 +83,8 @@ class GlmPath:
     @property
     def deviance_explained(self) -> pd.Series[float]:
         """One minus the deviance over that of the null model."""
-        return self._by_alpha(1 - self._deviances / self.null_deviance, "deviance_explained")
+        shares = self._deviances / (self.null_deviance or np.nan)
+        return self._by_alpha(1 - shares, "deviance_explained")
 
     @property
     def n_nonzero(self) -> pd.Series[int]:

@@ -41,6 +41,7 @@ class Solution:
     beta: Floats
     deviance: float
     barrier: float = 0.0
+    n_steps: int = 0
 
     def whole(self) -> Floats:
         beta = np.zeros((len(self.beta), len(self.columns)))
@@ -137,7 +138,7 @@ class Subset:
         beta = np.zeros(self._chosen.shape)
         beta[self._chosen] = fit.coefficients
         self._deviance = max(fit.deviance, 1e-6 * self._deviance)
-        return Solution(alpha, self.columns, beta, fit.deviance, barrier)
+        return Solution(alpha, self.columns, beta, fit.deviance, barrier, fit.n_steps)
 
     def scores(self, solutions: list[Solution]) -> Floats:
         """The weighted scores whose products with X are the gradient, by solution and predictor."""

@@ -48,7 +48,7 @@ class Tracer:
         self._first = _null_solution(problem)
         self.null_deviance = self._first.deviance
         free = self._subset(self._by_predictor(self.penalty.free))
-        if self.penalty.free.sum() > problem.matrix.intercept:
+        if self.null_deviance and self.penalty.free.sum() > problem.matrix.intercept:
             try:
                 free.start_from(self._first)
                 self._first = free.fit(0.0, 1e-4)
@@ -56,7 +56,7 @@ class Tracer:
                 raise ConvergenceError(
                     f"the columns without a penalty cannot be fitted: {reason}"
                 ) from None
-        self._first_pulls = self._pulls(free, [self._first])[0]
+        self._first_pulls = self._pulls(free, [self._first])[0] * (self.null_deviance > 0)
 
     @property
     def largest_alpha(self) -> float:
@@ -66,7 +66,7 @@ class Tracer:
     def solutions(self, alphas: Floats) -> Iterator[Solution]:
         """For falling alphas. Raises `Unfinished` at the first that has no fit."""
         is_empty = alphas * self.penalty.l1_ratio * (1 + 1e-12) >= self._first_pulls.max()
-        is_empty &= alphas * self.penalty.l1_ratio > 0
+        is_empty &= (alphas * self.penalty.l1_ratio > 0) | (self.null_deviance == 0)
         yield from (replace(self._first, alpha=alpha) for alpha in alphas[is_empty])
         rest = alphas[~is_empty].tolist()
         if not rest:
@@ -170,7 +170,9 @@ def _null_solution(problem: Problem) -> Solution:
         constant = problem.with_matrix(ModelMatrix(matrix.n_rows, 1, True, ()))
         estimate = fit_model(constant, None, math.inf)[0]
         beta, deviance = estimate.beta[None], estimate.deviance
-        if estimate.limit or problem.offset is None and np.ptp(problem.y * 1.0) == 0:
+        if estimate.limit:
+            raise DataError("the response is constant, so the intercept is infinite")
+        if problem.offset is None and problem.y.min() == problem.y.max():
             deviance = 0.0
     else:
         beta, deviance = np.zeros((1, 0)), find_null_deviance(problem)
@@ -179,6 +181,4 @@ def _null_solution(problem: Problem) -> Solution:
             f"with every coefficient at zero the means are outside the range of {family}; "
             "add an intercept, or choose another link"
         )
-    if deviance <= 0:
-        raise DataError("the response is constant, so there is nothing for a path to explain")
     return Solution(math.inf, columns, beta, deviance)

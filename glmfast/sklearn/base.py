@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,17 @@ from glmfast.errors import DataError, FormulaError, GlmfastWarning
 from glmfast.families import Family
 from glmfast.fitting.finite import finite_coefficients
 from glmfast.inputs.new_rows import read_new_rows
+from glmfast.penalised.api import glm_path
+from glmfast.penalised.result import GlmPath
 from glmfast.results.result import GlmResult
 
 
 class LinearEstimator(BaseEstimator):  # type: ignore[misc]
     """`coef_` and `intercept_` alone make the predictions."""
 
+    alpha: float
+    l1_ratio: float
+    standardize: bool
     formula: str | None
     fit_intercept: bool
     firth: bool
@@ -33,6 +39,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
     n_threads: int | None
     coef_: Floats
     intercept_: Any
+    result_: GlmResult | GlmPath
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -52,27 +59,40 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, family: Family, weights: Floats | None, offset: Any
     ) -> tuple[Floats, Floats]:
         """Returns the intercepts and the other coefficients, with a row for each predictor."""
+        if not (isinstance(self.alpha, Real) and float(self.alpha) >= 0):
+            raise DataError(f"alpha must be a number that is not negative, not {self.alpha!r}")
+        shared: dict[str, Any] = {
+            "family": family,
+            "weights": weights,
+            "offset": _by_position(offset),
+            "missing": "raise",
+            "intercept": self.fit_intercept or self.formula is not None,
+            "n_threads": self.n_threads,
+        }
+        fit = self._fit_penalised if self.alpha else self._fit_plain
+        beta = fit(self._model_and_data(X, y), shared)
+        spec = self.result_._model.spec
+        has_intercept = int(spec.intercept)
+        self.coef_names_ = np.array(spec.names[has_intercept:], dtype=object)
+        rows = beta.reshape(-1, len(spec.names))
+        return rows[:, 0].copy() if has_intercept else np.zeros(len(rows)), rows[:, has_intercept:]
+
+    def _fit_plain(self, data: tuple[Any, Any], shared: dict[str, Any]) -> Floats:
         with warnings.catch_warnings():
             # Rates and fractional weights are usual here, and only standard errors mind them.
             warnings.filterwarnings("ignore", ".* is not a whole number", GlmfastWarning)
-            self.result_ = glm(
-                *self._model_and_data(X, y),
-                family=family,
-                weights=weights,
-                offset=_by_position(offset),
-                missing="raise",
-                firth=self.firth,
-                intercept=self.fit_intercept or self.formula is not None,
-                max_iter=self.max_iter,
-                tol=self.tol,
-                n_threads=self.n_threads,
-            )
-        model = self.result_._model
-        has_intercept = int(model.spec.intercept)
-        self.n_iter_ = max(self.result_.n_iter, 1)
-        self.coef_names_ = np.array(model.spec.names[has_intercept:], dtype=object)
-        rows = _finite_beta(self.result_).reshape(len(model.specs), len(model.spec.names))
-        return rows[:, 0].copy() if has_intercept else np.zeros(len(rows)), rows[:, has_intercept:]
+            fit = glm(*data, firth=self.firth, max_iter=self.max_iter, tol=self.tol, **shared)
+        self.result_, self.n_iter_ = fit, max(fit.n_iter, 1)
+        return _finite_beta(fit)
+
+    def _fit_penalised(self, data: tuple[Any, Any], shared: dict[str, Any]) -> Floats:
+        if self.firth:
+            raise DataError("firth=True and a positive alpha are two penalties; choose one")
+        path = glm_path(
+            *data, alphas=self.alpha, l1_ratio=self.l1_ratio, standardize=self.standardize, **shared
+        )
+        self.result_, self.n_iter_ = path, max(path.n_iter, 1)
+        return path.params_at().to_numpy(copy=True)
 
     def _model_and_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if self.formula is None:

@@ -27,23 +27,27 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
     ----------
     link : {"logit", "probit", "cloglog", "cauchit"}
         More than two classes need the logit.
+    alpha, l1_ratio, standardize
+        The penalty, as in `glmfast.glm_path`. The defaults are scikit-learn's habits: a positive
+        alpha alone gives a ridge penalty on the columns as they are.
     formula : str, optional
         A right-hand side such as `"ns(age, 3) * sex + offset(log(years))"`, for X a data frame.
         By default each column is a term, and text and categorical columns are factors.
     fit_intercept : bool
     firth, max_iter, tol, n_threads
-        As in `glmfast.glm`.
+        As in `glmfast.glm`. A penalised fit sets its own `max_iter` and `tol`.
 
     Attributes
     ----------
     classes_ : array
         Those with a positive weight, sorted.
     coef_ : array of shape (1, n_terms) for two classes, else (n_classes, n_terms)
-        Against the first class. Always finite: 0 for an aliased column, and large under separation.
+        Without a penalty, against the first class.
+        Always finite: 0 for an aliased column, and large under separation.
     intercept_ : array of shape (1,) or (n_classes,)
     coef_names_ : array of str
-    result_ : GlmResult
-        The fit, for its summary and tests.
+    result_ : GlmResult or GlmPath
+        The fit, for its summary and tests; with a penalty, a path of one alpha.
 
     Examples
     --------
@@ -57,6 +61,9 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         self,
         link: str = "logit",
         *,
+        alpha: float = 0.0,
+        l1_ratio: float = 0.0,
+        standardize: bool = False,
         formula: str | None = None,
         fit_intercept: bool = True,
         firth: bool = False,
@@ -65,6 +72,9 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         n_threads: int | None = None,
     ) -> None:
         self.link = link
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.standardize = standardize
         self.formula = formula
         self.fit_intercept = fit_intercept
         self.firth = firth
@@ -95,7 +105,7 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
             )
         family = Binomial(self.link) if is_binary else Multinomial()
         self.intercept_, self.coef_ = self._fit(X, response, family, weights, offset)
-        if not is_binary:
+        if not is_binary and len(self.coef_) < len(classes):
             self.intercept_ = np.insert(self.intercept_, 0, 0)
             self.coef_ = np.insert(self.coef_, 0, 0, axis=0)
         self.classes_ = classes

@@ -22,12 +22,15 @@ class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
     ----------
     family : str, Family class or Family
         As in `glmfast.glm`, among those with one linear predictor.
+    alpha, l1_ratio, standardize
+        The penalty, as in `glmfast.glm_path`. The defaults are scikit-learn's habits: a positive
+        alpha alone gives a ridge penalty on the columns as they are.
     formula : str, optional
         A right-hand side such as `"ns(age, 3) * sex + offset(log(years))"`, for X a data frame.
         By default each column is a term, and text and categorical columns are factors.
     fit_intercept : bool
     firth, max_iter, tol, n_threads
-        As in `glmfast.glm`.
+        As in `glmfast.glm`. A penalised fit sets its own `max_iter` and `tol`.
 
     Attributes
     ----------
@@ -35,8 +38,8 @@ class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
         Always finite: 0 for an aliased column, and large under separation.
     intercept_ : float
     coef_names_ : array of str
-    result_ : GlmResult
-        The fit, for its summary and tests.
+    result_ : GlmResult or GlmPath
+        The fit, for its summary and tests; with a penalty, a path of one alpha.
 
     Examples
     --------
@@ -50,6 +53,9 @@ class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
         self,
         family: str | Family | type[Family] = "gaussian",
         *,
+        alpha: float = 0.0,
+        l1_ratio: float = 0.0,
+        standardize: bool = False,
         formula: str | None = None,
         fit_intercept: bool = True,
         firth: bool = False,
@@ -58,6 +64,9 @@ class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
         n_threads: int | None = None,
     ) -> None:
         self.family = family
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.standardize = standardize
         self.formula = formula
         self.fit_intercept = fit_intercept
         self.firth = firth

@@ -12,13 +12,14 @@ from typing import Any
 
 from glmfast.results.result import GlmResult
 from glmfast.storage.envelope import FilePath, read_file, write_file
+from glmfast.storage.paths import read_path
 from glmfast.storage.results import read_result, write_result
 from glmfast.storage.rows import with_data
 from glmfast.storage.values import Record
 
 __all__ = ["load", "save", "with_data"]
 
-_READERS: dict[str, Callable[[Record], Any]] = {"glm": read_result}
+_READERS: dict[str, Callable[[Record], Any]] = {"glm": read_result, "path": read_path}
 
 
 def save(fit: GlmResult, path: FilePath) -> None:

@@ -36,7 +36,7 @@ def write_spec(spec: Spec | ArraySpec) -> Json:
 def read_spec(record: Record) -> Spec | ArraySpec:
     intercept = record.flag("intercept")
     if "n_features" in record:
-        return ArraySpec(record.count("n_features", 0, limits.MAX_OTHER_COLUMNS), intercept)
+        return ArraySpec(record.count("n_features", 0, limits.MAX_PATH_COEFFICIENTS), intercept)
     learnt: dict[str, Learnt] = {}
     for entry in record.records("learnt"):
         call = _read_expression(entry)

@@ -1,0 +1,83 @@
+"""The result of `glm_path`: a model, and at each alpha the coefficients that are not zero."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from glmfast.families import JointFamily, Multinomial
+from glmfast.formula.limits import MAX_PATH_COEFFICIENTS
+from glmfast.penalised.result import GlmPath
+from glmfast.penalised.subset import count_predictors
+from glmfast.penalised.validation import Validation
+from glmfast.storage.envelope import FilePath, write_file
+from glmfast.storage.models import read_model, write_model
+from glmfast.storage.values import Json, Record, write_array, write_number
+
+# Zeros are not stored, so a small file could otherwise ask for any amount of memory.
+_MOST_VALUES = 250 * MAX_PATH_COEFFICIENTS
+
+
+def save_path(path: GlmPath, file: FilePath) -> None:
+    write_file(file, "path", write_path(path), read_path)
+
+
+def write_path(path: GlmPath) -> Json:
+    held_out = path._validation
+    return {
+        "model": write_model(path._model),
+        "l1_ratio": path.l1_ratio,
+        "nobs": path.nobs,
+        "n_dropped": path.n_dropped,
+        "n_iter": path.n_iter,
+        "null_deviance": write_number(path.null_deviance),
+        "alphas": write_array(path._alphas),
+        "deviances": write_array(path._deviances),
+        "coefficients": [
+            {"positions": np.flatnonzero(beta).tolist(), "values": write_array(beta[beta != 0])}
+            for beta in path._beta
+        ],
+        "cross_validation": held_out
+        and {
+            "deviances": write_array(held_out.deviance),
+            "std_errors": write_array(held_out.std_error),
+        },
+    }
+
+
+def read_path(record: Record) -> GlmPath:
+    model = read_model(record.record("model"))
+    family = model.family
+    has_path = isinstance(family, Multinomial) or not isinstance(family, JointFamily)
+    record.require(has_path and family.shape is not None, "model", "of a family that has paths")
+    alphas = record.vector("alphas")
+    is_falling = len(alphas) and alphas[-1] >= 0 and (np.diff(alphas) < 0).all()
+    record.require(is_falling, "alphas", "falling, and not negative")
+    shape = (count_predictors(family), len(model.spec.names))
+    size = shape[0] * shape[1]
+    record.require(len(alphas) * size <= _MOST_VALUES, "alphas", "fewer for so many columns")
+    entries = record.records("coefficients")
+    record.require(len(entries) == len(alphas), "coefficients", "one for each alpha")
+    beta = np.zeros((len(alphas), size))
+    for row, entry in zip(beta, entries, strict=True):
+        positions = entry.positions("positions", size)
+        row[positions] = entry.vector("values", len(positions))
+    l1_ratio = record.number("l1_ratio")
+    record.require(0 <= l1_ratio <= 1, "l1_ratio", "from 0 to 1")
+    return GlmPath(
+        model,
+        alphas,
+        beta.reshape(len(alphas), *shape),
+        record.vector("deviances", len(alphas)),
+        record.optional("cross_validation", _read_validation, len(alphas)),
+        l1_ratio,
+        record.number("null_deviance", finite=True),
+        record.count("nobs"),
+        record.count("n_dropped"),
+        record.count("n_iter"),
+    )
+
+
+def _read_validation(record: Record, n_alphas: int) -> Validation:
+    deviances = record.vector("deviances", n_alphas, finite=False)
+    record.require(np.isfinite(deviances).any(), "deviances", "finite at some alpha")
+    return Validation(deviances, record.vector("std_errors", n_alphas, finite=False))
