@@ -23,6 +23,9 @@ from glmfast.families import (
     ZeroInflated,
 )
 from glmfast.inference.lrtest import lrtest
+from glmfast.loading import load
+from glmfast.penalised.api import glm_path
+from glmfast.penalised.result import GlmPath
 from glmfast.results.result import GlmResult
 
 __version__ = _Path(__file__).with_name("VERSION").read_text("ascii").strip()
@@ -37,6 +40,7 @@ __all__ = [
     "FormulaError",
     "Gamma",
     "Gaussian",
+    "GlmPath",
     "GlmResult",
     "GlmfastError",
     "GlmfastWarning",
@@ -51,5 +55,7 @@ __all__ = [
     "Tweedie",
     "ZeroInflated",
     "glm",
+    "glm_path",
+    "load",
     "lrtest",
 ]
