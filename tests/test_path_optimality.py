@@ -134,7 +134,9 @@ def test_factors_with_many_levels(family, levels):
     first = gf.glm_path("y ~ x + a + b", data.assign(y=y), family=family, alphas=1e9)
     assert first.n_nonzero.tolist() == [0]
     alphas = np.geomspace(0.1, 0.002, 19)
-    assert_optimal(gf.glm_path("y ~ x + a + b", data.assign(y=y), family=family, alphas=alphas), x, y)
+    assert_optimal(
+        gf.glm_path("y ~ x + a + b", data.assign(y=y), family=family, alphas=alphas), x, y
+    )
 
 
 @pytest.mark.parametrize("family", COMMON, ids=name_of)
@@ -204,4 +206,6 @@ def test_a_minimum_on_the_edge_of_the_range(family, seed):
             tol=1e-13,
         )
         b = row.to_numpy()
-        assert objective(np.hstack([b[0], b[1:].clip(0), -b[1:].clip(max=0)]), alpha) < best.fun + 1e-7
+        assert (
+            objective(np.hstack([b[0], b[1:].clip(0), -b[1:].clip(max=0)]), alpha) < best.fun + 1e-7
+        )

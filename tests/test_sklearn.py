@@ -31,7 +31,9 @@ import glmfast as gf
 from glmfast.sklearn import GLMClassifier, GLMRegressor
 warnings.simplefilter("ignore")
 families = ["gaussian", "poisson", gf.Gamma("log"), gf.Tweedie(power=1.5)]
-for estimator in [*map(GLMRegressor, families), GLMClassifier(), GLMClassifier("cloglog")]:
+estimators = [*map(GLMRegressor, families), GLMClassifier(), GLMClassifier("cloglog")]
+estimators += [GLMRegressor(alpha=0.01, l1_ratio=0.5), GLMRegressor("poisson", alpha=0.01)]
+for estimator in [*estimators, GLMClassifier(alpha=0.01, l1_ratio=0.5, standardize=True)]:
     checks = check_estimator(estimator, on_fail=None)
     assert len(checks) > 50
     for check in checks:

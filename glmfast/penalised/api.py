@@ -211,7 +211,9 @@ def _read_factors(given: Any, model: Model) -> Floats:
         places = {name: slice(k, k + 1) for k, name in enumerate(spec.names) if k >= first}
         places |= {term.label: slice(term.start, term.stop) for term in spec.terms}
         named = dict(given.items())
-        for name, value in zip(named, _as_numbers([*named.values()], "penalty_factor"), strict=True):
+        for name, value in zip(
+            named, _as_numbers([*named.values()], "penalty_factor"), strict=True
+        ):
             if name not in places:
                 raise DataError(f"penalty_factor names {name!r}, which is no term or column")
             factors[places[name]] = value

@@ -100,7 +100,9 @@ def gather(matrix: ModelMatrix, kept: Mask) -> ModelMatrix:
             Sparse(part.values.sorted_indices(), part.start) if isinstance(part, Sparse) else part
             for part in moved
         ]
-    return ModelMatrix(matrix.n_rows, int(kept.sum()), matrix.intercept and bool(kept[0]), (*blocks,))
+    return ModelMatrix(
+        matrix.n_rows, int(kept.sum()), matrix.intercept and bool(kept[0]), (*blocks,)
+    )
 
 
 def _tiles(values: Array, size: int) -> Iterator[tuple[slice, slice]]:

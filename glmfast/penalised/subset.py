@@ -69,7 +69,11 @@ def row_terms(problem: Problem, product: Any, beta: Floats) -> tuple[Floats, Flo
     etas = np.array([product(own, problem.offset) for own in beta])
     family, y = problem.family, problem.y
     if not isinstance(family, Multinomial):
-        return etas, family.row_term("deviance", y, etas[0]), family.row_term("score", y, etas[0])[None]
+        return (
+            etas,
+            family.row_term("deviance", y, etas[0]),
+            family.row_term("score", y, etas[0])[None],
+        )
     likelihood, others = family.likelihood(), etas[1:] - etas[0]
     step = max(2**22 // len(etas) ** 2, 1)  # the kernel also gives every pair's curvature
     terms = np.hstack(
