@@ -26,6 +26,7 @@ from glmfast.inputs.new_rows import NewRows, read_new_rows
 from glmfast.inputs.training import Model, Rows
 from glmfast.kernel.threads import thread_pool
 from glmfast.results import distributions
+from glmfast.results.analysis import Analysis, Scale
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 from glmfast.results.one_row import RowPredictor
@@ -35,7 +36,6 @@ from glmfast.results.sketch import take_sketch
 from glmfast.results.summary import Summary, summarise
 from glmfast.results.typical import find_reference
 
-Scale = Literal["response", "link"]
 _CHANGED = "the data has been changed in place since the fit; fit it again"
 
 
@@ -59,7 +59,7 @@ def as_problem(rows: Rows, family: Family, settings: Settings) -> Problem:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GlmResult(Output):
+class GlmResult(Analysis, Output):
     """A fitted generalized linear model. It cannot be changed, and every table is a new copy.
 
     Examples
@@ -308,14 +308,6 @@ class GlmResult(Output):
         shape = self._figures.shape
         return self.family.with_shape(shape.value) if shape else self.family
 
-    @cached_property
-    def _row_predictor(self) -> RowPredictor | None:
-        model, estimate = self._model, self._estimate
-        is_plain = not (estimate.aliasing or estimate.limit or estimate.on_boundary or model.offset)
-        if is_plain and isinstance(model.spec, Spec) and not isinstance(model.family, JointFamily):
-            return RowPredictor(model.spec, estimate.beta)
-        return None
-
     @property
     def _covariance(self) -> Covariance:
         if self._figures.robust:
@@ -353,6 +345,14 @@ class GlmResult(Output):
                 if not np.allclose(now, then, rtol=1e-9, atol=1e-12 * abs(then).max()):
                     raise DataError(_CHANGED)
         return rows
+
+    @cached_property
+    def _row_predictor(self) -> RowPredictor | None:
+        model, estimate = self._model, self._estimate
+        is_plain = not (estimate.aliasing or estimate.limit or estimate.on_boundary or model.offset)
+        if is_plain and isinstance(model.spec, Spec) and not isinstance(model.family, JointFamily):
+            return RowPredictor(model.spec, estimate.beta)
+        return None
 
     def _shape(self) -> float:
         return self._figures.shape.value if self._figures.shape else self.family.shape or math.nan
