@@ -76,6 +76,7 @@ def test_poisson_rates_equal_scikit_learns(claims):
     assert list(ours.coef_names_) == ["x", "region[T.n]", "region[T.e]", "fuel[T.oil]"]
 
 
+@pytest.mark.filterwarnings("ignore:.C. was deprecated")
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_classes_equal_scikit_learns(claims, n_classes, intercept):
