@@ -21,9 +21,11 @@ if is_gcc_or_clang
   kernel_args += '-DCYTHON_INLINE=inline __attribute__((always_inline))'
 endif
 
-cython_args = ['-I', meson.project_source_root() / 'src']
-if 'address' in get_option('b_sanitize')
-  cython_args += ['-X', 'boundscheck=True']
+# A directive in src/kernel.pyx would override the one given here.
+is_sanitized = 'address' in get_option('b_sanitize')
+cython_args = ['-I', meson.project_source_root() / 'src',
+               '-X', 'boundscheck=' + is_sanitized.to_string('True', 'False')]
+if is_sanitized
   kernel_args += '-DSANITIZED'
 endif
 

@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, cpow=True
+# cython: language_level=3, wraparound=False, cdivision=True, cpow=True
 # cython: auto_pickle=False
 """The compiled kernel: one module, built once for each CPU level.
 
