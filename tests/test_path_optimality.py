@@ -6,6 +6,8 @@ import pytest
 from scipy import optimize, sparse, special, stats
 
 import glmfast as gf
+from glmfast.design.blocks import Dense, ModelMatrix
+from glmfast.penalised.columns import Columns
 
 # link: (mean, its derivative, an ordinary eta, an ordinary spread)
 LINKS = {
@@ -209,3 +211,24 @@ def test_a_minimum_on_the_edge_of_the_range(family, seed):
         assert (
             objective(np.hstack([b[0], b[1:].clip(0), -b[1:].clip(max=0)]), alpha) < best.fun + 1e-7
         )
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (16, 1024), (1043, 37), (21, 2061)])
+@pytest.mark.parametrize(
+    "store",
+    [np.array, np.asfortranarray, np.int8, lambda x: np.repeat(x, 2, axis=1)[::-1, ::2][::-1]],
+)
+def test_the_product_that_checks_all_columns(shape, store):
+    rng = np.random.default_rng(13)
+    x, vectors = (1.0 * rng.integers(-9, 9, size) for size in (shape, (5, shape[0])))
+    columns = Columns.of(ModelMatrix(*shape, False, (Dense(store(x), 0),)))
+    np.testing.assert_array_equal(columns.products(vectors), vectors @ x)
+
+
+@pytest.mark.parametrize("family", [gf.Gamma("identity"), gf.Binomial("cauchit")], ids=name_of)
+@pytest.mark.parametrize("seed", range(5))
+def test_a_deviance_that_is_far_from_convex(family, seed):
+    rng = np.random.default_rng([14, seed])
+    x = rng.normal(size=(150, 8))
+    y = np.exp(x[:, 0] + rng.normal(0, 0.5, 150)) if family.name == "gamma" else 1.0 * (x[:, 0] > 0)
+    assert_optimal(gf.glm_path(x, y, family=family), x, y)

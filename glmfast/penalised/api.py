@@ -98,7 +98,8 @@ def glm_path(
         problem = as_problem(rows, model.family, Settings(pool))
         if problem.response.survey["n_outside"]:
             refuse_outside(rows.y, model.response_name, family, rows.table)
-        options = Options(float(l1_ratio), _read_factors(penalty_factor, model), bool(standardize))
+        factors = _read_factors(penalty_factor, model, problem.matrix.n_columns)
+        options = Options(float(l1_ratio), factors, bool(standardize))
         splits = None if cv is None else read_splits(cv, rows, family, rng)
         tracer = Tracer(problem, options)
         wanted = given
@@ -199,10 +200,10 @@ def _read_alphas(alphas: Any) -> Floats:
     return np.unique(values)[::-1].copy()
 
 
-def _read_factors(given: Any, model: Model) -> Floats:
+def _read_factors(given: Any, model: Model, n_columns: int) -> Floats:
     spec = model.spec
     first = int(spec.intercept)
-    factors = np.ones(len(spec.names))
+    factors = np.ones(n_columns)
     if len(factors) == first:
         raise DataError("the model has no columns to penalise")
     if isinstance(given, Mapping) or (

@@ -10,6 +10,8 @@ import numpy as np
 
 from glmfast.arrays import Array, Floats, Mask
 from glmfast.design.blocks import Block, Dense, ModelMatrix, Sparse
+from glmfast.kernel import compiled
+from glmfast.kernel.threads import current_pool
 
 _CACHED_VALUES = 2**16
 _CONVERTED_VALUES = 2**22
@@ -46,8 +48,8 @@ class Columns:
             first, second = np.zeros_like(origin), np.zeros_like(origin)
             for rows, columns in _tiles(values, _CACHED_VALUES):
                 tile = values[rows, columns] - origin[columns]
-                first[columns] += shares[rows] @ tile
-                second[columns] += shares[rows] @ np.square(tile, out=tile)
+                first[columns] += np.einsum("i,ij->j", shares[rows], tile)
+                second[columns] += np.einsum("i,ij->j", shares[rows], np.square(tile, out=tile))
             own = slice(start, start + len(origin))
             means[own], variances[own] = origin + first, second - first**2
         spreads = np.sqrt(variances.clip(0))
@@ -60,9 +62,10 @@ class Columns:
         )
         for values, start in self.dense:
             own = result[:, start : start + values.shape[1]]
-            in_place = values.dtype == np.float64 and values.flags.forc
+            in_place = values.dtype == np.float64 and values.flags.forc and values.flags.aligned
             for rows, columns in _tiles(values, values.size if in_place else _CONVERTED_VALUES):
-                own[:, columns] += vectors[:, rows] @ np.asarray(values[rows, columns], np.float64)
+                tile = values if in_place else values[rows, columns].astype(np.float64)
+                own[:, columns] += compiled.WideProduct()(vectors[:, rows], tile, current_pool())
         return result
 
     def row_products(self, scales: Floats, centres: Floats) -> Floats:
@@ -95,7 +98,9 @@ def gather(matrix: ModelMatrix, kept: Mask) -> ModelMatrix:
             if 2 * len(own) > block.values.shape[1]:
                 moved = block.move(positions)
             else:
-                moved = [Dense(block.values[:, own], int(positions[block.start + own[0]]))]
+                values = block.values  # each way of indexing is the faster for its order
+                values = values.take(own, axis=1) if values.flags.c_contiguous else values[:, own]
+                moved = [Dense(values, int(positions[block.start + own[0]]))]
         blocks += [
             Sparse(part.values.sorted_indices(), part.start) if isinstance(part, Sparse) else part
             for part in moved

@@ -26,6 +26,14 @@ _MOST_SUMS = 2 * 10**8  # in the curvature of all pairs of classes
 # Of the deviance. The step that is this small is still taken, which gains another digit or more.
 _DECREMENT = 1e-10
 _BARRIERS = 0.1 ** np.arange(10)
+_CONCAVE_LINKS = {
+    "binomial": ("probit", "cloglog", "log", "identity"),
+    "poisson": ("identity", "sqrt"),
+    "gamma": ("log",),
+    "inverse_gaussian": ("inverse",),
+    "negative_binomial": ("log",),
+    "tweedie": ("log",),
+}
 
 
 class Unfinished(Exception):
@@ -129,7 +137,8 @@ class Subset:
         fit, barrier = self._fit, 0.0
         start = fit.coefficients if self._is_bounded() else None
         fit.is_rough = looseness > 1
-        decrement = looseness * _DECREMENT * self._deviance
+        share = _DECREMENT * np.clip(self.n_coupled / 50, 1, 20)  # so many share the error
+        decrement = looseness * share * self._deviance
         solved = self._interior is None and fit.run(alpha, decrement)
         if start is not None and (not solved or fit.is_near_bound):
             barrier = self._follow_barrier(alpha, start)
@@ -137,7 +146,7 @@ class Subset:
         if not solved:
             raise Unfinished(
                 "the fit does not converge, as happens when columns with little or no penalty "
-                "separate the response"
+                "separate the response, or when the link suits the data badly"
             )
         beta = np.zeros(self._chosen.shape)
         beta[self._chosen] = fit.coefficients
@@ -178,7 +187,5 @@ class Subset:
 
 
 def _is_concave(family: Family) -> bool:
-    """Whether every row's observed curvature is positive, so that it can serve for steps."""
-    if family.rows == "binomial":
-        return family.link in ("probit", "cloglog")
-    return family.link == "log" and family.rows in ("gamma", "negative_binomial", "tweedie")
+    """Whether no row's observed curvature is negative, so that it can serve for steps."""
+    return family.link in _CONCAVE_LINKS.get(family.rows, ())

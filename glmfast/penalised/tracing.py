@@ -32,9 +32,9 @@ from glmfast.penalised.subset import (
 _FEW_COUPLED = 200  # parameters: up to here screening costs more than it saves
 _LEAST_L1_RATIO = 1e-3  # as in glmnet, where it gives ridge regression a largest alpha
 _STRETCH = 0.7  # the last alpha of a stretch over its first
-_CANDIDATE = 0.85  # a column whose gradient is this share of its penalty may soon be needed
+_CANDIDATE = 0.98  # a column whose gradient is this share of its penalty may soon be needed
 _VIOLATION = 1 + 1e-6
-_ROUGH = 1e6
+_ROUGH = 1e5
 
 
 class Tracer:

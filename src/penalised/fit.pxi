@@ -4,6 +4,9 @@ cimport cython
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
+cdef enum:
+    MOST_TURNS = 60
+
 cdef double CHEAP_CURVATURE = 2  # in passes; up to here every pass finds it
 cdef double LAST_MOVE = 0.01  # the most that the last step may change an eta without a unit
 
@@ -20,12 +23,13 @@ cdef class PenalisedSource(Source):
     cdef double wasted  # passes since the last curvature
     cdef double deviance  # at that point
     cdef bint careful
+    cdef Curvature kind
 
-    def __cinit__(self, RowSource rows, ElasticNet step, bint observed):
+    def __cinit__(self, RowSource rows, ElasticNet step):
         self.rows, self.step = rows, step
         self.size, self.n_coupled, self.n_rows = rows.size, rows.n_coupled, rows.n_rows
-        self.scale, self.canonical = rows.scale, rows.canonical or not observed
-        self.reported = EXPECTED if self.canonical else OBSERVED
+        # The driver always asks for the one kind of curvature, and `kind` says which it gets.
+        self.scale, self.canonical, self.reported = rows.scale, True, EXPECTED
         rows.has_checksum = True
 
     cdef int evaluate(self, const double* beta, Curvature kind, Sums sums) except -1 nogil:
@@ -37,7 +41,8 @@ cdef class PenalisedSource(Source):
             self.step.wants_curvature |= (
                 self.careful or cost <= CHEAP_CURVATURE or self.wasted > cost
                 or fabs(self.step.anchor_deviance - self.deviance) > 0.4 * self.deviance)
-            self.rows.evaluate(beta, kind if self.step.wants_curvature else NO_CURVATURE, sums)
+            kind = self.kind if self.step.wants_curvature else NO_CURVATURE
+            self.rows.evaluate(beta, kind, sums)
             if self.step.wants_curvature:
                 self.wasted, self.deviance = 0, sums.totals.deviance
         sums.totals.penalty += self.step.penalty(beta)
@@ -48,7 +53,7 @@ cdef class PenalisedSource(Source):
 cdef class PenalisedFit:
     """Vectors are in the caller's order of parameters.
 
-    `observed` says that the observed curvature is never indefinite.
+    `is_concave` says that the observed curvature is never indefinite.
     """
 
     cdef Parameters parameters
@@ -56,13 +61,14 @@ cdef class PenalisedFit:
     cdef PenalisedSource source
     cdef Newton newton
     cdef public bint is_rough  # a fit need not show that its minimum is finite
+    cdef bint is_concave
     cdef bint is_solved  # the step's model is that of the point in `newton.beta`
     cdef double* before
     cdef Arena arena
     cdef readonly double deviance
 
     def __cinit__(self, Parameters parameters not None, Response response not None,
-                  const double[:] lasso, const double[:] ridge, bint observed):
+                  const double[:] lasso, const double[:] ridge, bint is_concave):
         cdef Py_ssize_t m
         cdef RowSource rows = RowSource(parameters, response)
         if not lasso.shape[0] == ridge.shape[0] == parameters.size:
@@ -73,9 +79,10 @@ cdef class PenalisedFit:
             self.step.lasso[parameters.position[m]] = lasso[m]
             self.step.ridge[parameters.position[m]] = ridge[m]
         self.step.learns = not rows.quadratic
-        self.source = PenalisedSource(rows, self.step, observed)
+        self.source = PenalisedSource(rows, self.step)
+        self.is_concave = is_concave or rows.canonical
         self.newton = Newton(self.source, self.step)
-        self.newton.patient, self.newton.max_iterations = True, 200
+        self.newton.patient, self.newton.max_iterations = True, 100 if self.is_concave else 25
         self.before = self.arena.doubles(self.step.length)
 
     def start_from(self, beta):
@@ -90,18 +97,16 @@ cdef class PenalisedFit:
         cdef size_t n_bytes = self.step.length * sizeof(double)
         cdef bint is_near = self.is_solved and 0.7 * alpha < self.step.alpha < alpha / 0.7
         self.step.alpha = alpha
-        if self.source.canonical and not self.source.rows.canonical:
-            decrement *= 1e-3  # the last step gains little where it is one of Fisher's scoring
         with nogil:
             memcpy(self.before, self.newton.beta, n_bytes)
-            self.is_solved = not careful and self.attempt(decrement, False, is_near)
+            self.is_solved = not careful and self.attempt(decrement, self.is_concave, False,
+                                                          is_near)
             if not self.is_solved:
                 memcpy(self.newton.beta, self.before, n_bytes)
-                self.is_solved = self.attempt(decrement, True, False)
+                self.is_solved = self.persist(decrement)
             # Far out on a flat tail the decrement vanishes although the steps do not.
             if self.is_solved and not self.is_rough and self.last_move() > LAST_MOVE:
-                self.is_solved = (self.attempt(1e-6 * decrement, True, False)
-                                  and self.last_move() <= LAST_MOVE)
+                self.is_solved = self.persist(1e-6 * decrement) and self.last_move() <= LAST_MOVE
             if self.is_solved:
                 self.deviance = max(self.step.model(self.newton.beta, self.step.slope), 0)
                 memcpy(self.step.target, self.newton.beta, n_bytes)
@@ -112,17 +117,29 @@ cdef class PenalisedFit:
     cdef double last_move(self) noexcept nogil:
         return self.newton.reach(self.newton.direction)
 
-    cdef int attempt(self, double decrement, bint careful, bint foresee) except -1 nogil:
+    cdef int persist(self, double decrement) except -1 nogil:
+        """Newton's steps fail where the curvature is indefinite, and scoring can be very slow."""
+        cdef int turn
+        for turn in range(2 if self.is_concave else MOST_TURNS):
+            if self.attempt(decrement, turn % 2 == 0, True, False):
+                return True
+        return False
+
+    cdef int attempt(self, double decrement, bint observed, bint careful,
+                     bint foresee) except -1 nogil:
+        self.source.kind = OBSERVED if observed else EXPECTED
+        if not observed:  # then the last step gains little
+            decrement *= 1e-3
         # A rough step will do where solving it costs more than another pass.
         cdef double sweep = <double>self.source.size * self.source.n_coupled
         cdef bint cheap = sweep < max(1e4, 0.02 * self.source.rows.row_cost(False)
                                       * self.source.n_rows)
-        self.step.forcing = 1e-14 if cheap or careful else 1e-3
-        self.step.enough = (1e-12 if cheap or careful else 1e-3) * decrement
+        self.step.forcing = 1e-14 if cheap or careful else 3e-3
+        self.step.enough = (1e-12 if cheap or careful else 3e-3) * decrement
         self.step.n_steps = self.newton.n_iterations = 0
         self.source.careful, self.newton.close_enough = careful, decrement
-        if foresee:  # the model of the last fit gives the first step without a pass
-            self.step.minimise()
+        # The model of the last fit gives the first step without a pass.
+        if foresee and self.step.minimise():
             memcpy(self.newton.beta, self.step.target, self.step.length * sizeof(double))
         return self.newton.run(False) == CONVERGED
 

@@ -2,14 +2,15 @@
 #
 # Sweeps of coordinate descent find which coefficients are not zero. Between sweeps, conjugate
 # gradients solve for those, since coordinate descent alone crawls among correlated columns.
+# Where they crawl too, a Cholesky factor of those columns becomes their preconditioner.
 
 cimport cython
-from libc.math cimport INFINITY, copysign, fabs
+from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite
 
 from numeric.products cimport PAD, add_scaled, dot, padded
 
 cdef enum:
-    MOST_ROUNDS = 2000  # of one step; the driver goes on from wherever that leaves it
+    MOST_ROUNDS = 200  # of one step; the driver goes on from wherever that leaves it
 
 
 @cython.final
@@ -36,8 +37,12 @@ cdef class ElasticNet(Step):
     cdef double* image
     cdef double forcing  # a step is done when its squared residual has shrunk by this factor
     cdef double enough  # or is this small
+    cdef double first_gain  # of this step's first sweep
     cdef bint wants_curvature, is_fresh, learns
     cdef int n_steps
+    cdef Py_ssize_t n_products  # with H, in this step
+    cdef Sums face
+    cdef Cholesky cholesky
     cdef Arena arena
 
     def __cinit__(self, Py_ssize_t size, Py_ssize_t n_coupled, Pool pool not None):
@@ -90,25 +95,30 @@ cdef class ElasticNet(Step):
             self.anchor_gradient[m] = self.slope[m] = sums.gradient[m]
         self.anchor_deviance = sums.totals.deviance
         self.n_steps += 1
-        self.minimise()
+        if not self.minimise():
+            return NAN
         for m in range(self.size):
             change = direction[m] = self.target[m] - beta[m]
             decrement += change * sums.gradient[m] - self.alpha * (
                 self.lasso[m] * (fabs(self.target[m]) - fabs(beta[m]))
                 + self.ridge[m] * change * (beta[m] + 0.5 * change))
-        return decrement
+        # These bounds hold anyway unless H is indefinite, when a step must not pass for the last.
+        return max(fabs(decrement), 0.5 * self.first_gain) if isfinite(decrement) else NAN
 
     cdef int minimise(self) except -1 nogil:
+        """Returns False if the model turns out to have no minimum."""
         cdef double gain = self.sweep()
         cdef double goal = max(self.forcing * gain, self.enough)
         cdef int _round
+        self.n_products, self.first_gain = 0, gain
         for _round in range(MOST_ROUNDS):
-            if not gain > goal:
+            if not goal < gain < INFINITY:
                 break
             self.pool.should_stop(0)
-            self.solve_face(0.5 * goal)
+            if not self.solve_face(0.5 * goal):
+                return False
             gain = self.sweep()
-        return 0
+        return isfinite(gain)
 
     cdef double sweep(self) noexcept nogil:
         """Minimise along each coordinate in turn. Returns the squared size of the moves."""
@@ -116,11 +126,13 @@ cdef class ElasticNet(Step):
         cdef double pull, excess, curvature, value, change, gain = 0
         for m in range(self.size):
             curvature = self.hessian.diagonal[m] + self.alpha * self.ridge[m]
-            if self.lasso[m] < 0 or not curvature > 0:
+            if self.lasso[m] < 0:
                 continue
             pull = self.slope[m] + self.hessian.diagonal[m] * self.target[m]
             # The margin keeps rounding from letting in a column that only ties with the penalty.
             excess = fabs(pull) - self.alpha * self.lasso[m]
+            if curvature <= 0 and (excess > 0 or self.target[m] != 0):
+                return INFINITY
             value = copysign(excess / curvature, pull) if excess > 1e-10 * fabs(pull) else 0
             change = value - self.target[m]
             if change != 0:
@@ -130,34 +142,44 @@ cdef class ElasticNet(Step):
         return gain
 
     cdef int solve_face(self, double goal) except -1 nogil:
-        """Conjugate gradients with the signs held. A coefficient that reaches zero stays there."""
+        """Conjugate gradients with the signs held. A coefficient that reaches zero stays there.
+
+        Returns False at a direction without curvature.
+        """
         cdef Py_ssize_t m, blocking, iteration
         cdef double curvature, share, square, last_square = INFINITY
         cdef double* target = self.target
         cdef double* search = self.search
+        cdef bint is_factored = False
         for m in range(self.size):
             curvature = self.hessian.diagonal[m] + self.alpha * self.ridge[m]
             self.inverse[m] = (1 / curvature if curvature > 0 and self.lasso[m] >= 0
                                and (target[m] != 0 or self.lasso[m] == 0) else 0)
             search[m] = 0
-        for iteration in range(3 * self.size + 10):
-            square = 0
+        for iteration in range(2 * self.size + 30):
+            if iteration % 16 == 15:
+                self.pool.should_stop(0)
+            if not is_factored and self.n_products > self.size // 2 + 10:
+                self.factor_face()
+                is_factored, last_square = True, INFINITY
             for m in range(self.size):
                 self.residual[m] = self.slope[m] - self.alpha * (
                     self.ridge[m] * target[m] + copysign(self.lasso[m], target[m]))
-                square += self.inverse[m] * self.residual[m] * self.residual[m]
-            if not square > goal:
+                self.image[m] = self.residual[m] * (1 if is_factored else self.inverse[m])
+            if is_factored:
+                self.cholesky.solve(self.image)
+            square = dot(self.residual, self.image, self.length)
+            if not square > goal or is_factored and square > 0.5 * last_square:
                 break
-            if iteration % 16 == 15:
-                self.pool.should_stop(0)
             share, last_square, curvature = square / last_square, square, 0
             for m in range(self.size):
-                search[m] = self.inverse[m] * self.residual[m] + share * search[m]
+                search[m] = self.image[m] + share * search[m]
                 curvature += self.alpha * self.ridge[m] * search[m] * search[m]
             self.hessian.multiply(search, self.image)
+            self.n_products += 1
             curvature += dot(search, self.image, self.length)
             if not curvature > 0:
-                break
+                return False
             share, blocking = dot(search, self.residual, self.length) / curvature, -1
             for m in range(self.size):
                 if (self.alpha * self.lasso[m] > 0
@@ -167,5 +189,24 @@ cdef class ElasticNet(Step):
             add_scaled(self.slope, -share, self.image, self.length)
             if blocking >= 0:
                 target[blocking] = self.inverse[blocking] = 0
-                last_square = INFINITY
+                is_factored, last_square = False, INFINITY
+        return True
+
+    cdef int factor_face(self) except -1 nogil:
+        """Off the face the matrix is zero, so the factor leaves those coefficients out."""
+        cdef Py_ssize_t i, j, q = self.hessian.q
+        cdef const double* row
+        if self.face is None:
+            with gil:
+                self.face = Sums(self.size, q)
+                self.cholesky = Cholesky(self.size, q, DAMPING, True, self.pool)
+        for i in range(self.size):
+            row = self.hessian.row(i)
+            for j in range(min(i, q)):
+                self.face.matrix[i * self.face.stride + j] = (
+                    row[j] if self.inverse[i] != 0 and self.inverse[j] != 0 else 0)
+            self.face.diagonal[i] = 1 / self.inverse[i] if self.inverse[i] != 0 else 0
+            if i < q:
+                self.face.matrix[i * (self.face.stride + 1)] = self.face.diagonal[i]
+        self.cholesky.factor(self.face)
         return 0
