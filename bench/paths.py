@@ -106,7 +106,7 @@ def run_glum(case: Case, alphas: Any) -> tuple[float, Any]:
     model = GeneralizedLinearRegressor(
         family=problem.family,
         l1_ratio=1,
-        alpha=alphas,
+        alpha=alphas.tolist(),
         alpha_search=True,
         P1=case.spreads,
         drop_first=True,

@@ -90,7 +90,7 @@ class GlmPath:
     def n_nonzero(self) -> pd.Series[int]:
         """The columns, besides the intercept, with a coefficient that is not zero in some class."""
         used = self._beta[:, :, int(self._model.spec.intercept) :].any(axis=1)
-        return self._by_alpha(np.count_nonzero(used, axis=1), "n_nonzero")  # type: ignore[no-any-return]
+        return self._by_alpha(np.count_nonzero(used, axis=1), "n_nonzero")
 
     @property
     def cv_deviance(self) -> pd.Series[float] | None:
@@ -117,8 +117,9 @@ class GlmPath:
 
     def table(self) -> pd.DataFrame:
         """A row of figures for each alpha."""
-        columns = [self.n_nonzero, self.deviance_explained, self.cv_deviance, self.cv_std_error]
-        return pd.concat([column for column in columns if column is not None], axis=1)
+        columns: list[Any] = [self.n_nonzero, self.deviance_explained]
+        columns += [self.cv_deviance, self.cv_std_error]
+        return pd.DataFrame({column.name: column for column in columns if column is not None})
 
     def params_at(self, alpha: float | None = None) -> pd.Series[float]:
         """The coefficients at one of the `alphas`, by default `best_alpha`."""

@@ -23,7 +23,7 @@ _NOISE = 1e-13  # of the largest eigenvalue
 
 
 def suits_row_space(problem: Problem, penalty: Penalty) -> bool:
-    n_penalised = np.count_nonzero(penalty.usable & ~penalty.free)
+    n_penalised = int((penalty.usable & ~penalty.free).sum())
     return penalty.l1_ratio == 0 and len(problem.y) < min(n_penalised, MAX_OTHER_COLUMNS)
 
 
@@ -49,7 +49,7 @@ def ridge_in_row_space(
     own = gather(matrix, free)
     n_free, width = own.n_columns, own.n_columns + len(roots)
     reduced = replace(own, n_columns=width, blocks=(*own.blocks, Dense(vectors * roots, n_free)))
-    ridge = 1.0 * (np.arange(width) >= n_free)
+    ridge = (np.arange(width) >= n_free).astype(np.float64)
     subset = Subset(
         problem.with_matrix(reduced),
         response,

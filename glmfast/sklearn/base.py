@@ -92,7 +92,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
             *data, alphas=self.alpha, l1_ratio=self.l1_ratio, standardize=self.standardize, **shared
         )
         self.result_, self.n_iter_ = path, max(path.n_iter, 1)
-        return path.params_at().to_numpy(copy=True)
+        return np.array(path.params_at(), np.float64)
 
     def _model_and_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         if self.formula is None:
