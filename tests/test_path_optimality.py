@@ -232,3 +232,14 @@ def test_a_deviance_that_is_far_from_convex(family, seed):
     x = rng.normal(size=(150, 8))
     y = np.exp(x[:, 0] + rng.normal(0, 0.5, 150)) if family.name == "gamma" else 1.0 * (x[:, 0] > 0)
     assert_optimal(gf.glm_path(x, y, family=family), x, y)
+
+
+@pytest.mark.parametrize("family", COMMON, ids=name_of)
+def test_many_sparse_columns_in_use(family):
+    rng = np.random.default_rng(15)
+    x = sparse.random_array((1000, 400), density=0.005, rng=rng).toarray()
+    x[:, :4] = rng.random((1000, 4))
+    y = draw_response(rng, family, x)
+    path = gf.glm_path(sparse.csr_array(x), y, family=family, alphas=np.geomspace(0.02, 5e-4, 13))
+    assert path.n_nonzero.iloc[-1] > 300
+    assert_optimal(path, x, y)

@@ -1,6 +1,7 @@
 # The curvature of a penalised step's quadratic model, kept from one penalty to the next.
 
 cimport cython
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from numeric.lanes cimport LANES, splat, vector
@@ -12,13 +13,19 @@ cdef double DAMPING = 1e-13
 
 @cython.final
 cdef class Hessian:
-    """H = [[A, C'], [C, D]] as in `Sums`, but with whole rows, which are also its columns."""
+    """H = [[A, C'], [C, D]] as in `Sums`, but with whole rows, which are also its columns.
+
+    A large H that is mostly zeros, as of words in texts, is kept as lists in the same memory.
+    """
 
     cdef Py_ssize_t size, q, length, stride
     cdef double* coupled  # [A, C']
     cdef double* cross  # C
     cdef double* diagonal
     cdef double* image
+    cdef bint is_sparse
+    cdef Py_ssize_t* starts  # of each row's list, whose values are in `coupled`
+    cdef int32_t* columns
     cdef Arena arena
 
     def __cinit__(self, Py_ssize_t size, Py_ssize_t n_coupled):
@@ -28,10 +35,16 @@ cdef class Hessian:
         self.cross = self.arena.doubles((size - self.q) * self.stride)
         self.diagonal = self.arena.doubles(self.length)
         self.image = self.arena.doubles(self.length)
+        self.starts = self.arena.indices(size + 2)
 
     cdef void read(self, Sums sums) noexcept nogil:
         cdef Py_ssize_t i, j, panel, q = self.q
-        for i in range(q):
+        self.is_sparse = q == self.size > 200 and self.read_sparse(sums)
+        if self.is_sparse:
+            return
+        for i in range(q):  # lists may have been left in the padding
+            memset(self.coupled + i * self.length + self.size, 0,
+                   (self.length - self.size) * sizeof(double))
             memcpy(self.coupled + i * self.length, sums.matrix + i * self.stride,
                    i * sizeof(double))
         for panel from 0 <= panel < q by PAD:
@@ -46,14 +59,45 @@ cdef class Hessian:
                 memcpy(self.cross + (i - q) * self.stride, sums.matrix + i * self.stride,
                        q * sizeof(double))
 
+    cdef bint read_sparse(self, Sums sums) noexcept nogil:
+        """Returns whether there are enough zeros."""
+        cdef Py_ssize_t i, j, n_entries = 0
+        cdef Py_ssize_t* ends = self.starts + 1
+        cdef const double* row
+        memset(self.starts, 0, (self.size + 2) * sizeof(Py_ssize_t))
+        for i in range(self.size):  # a counting sort by row
+            row = sums.matrix + i * self.stride
+            for j in range(i):
+                if row[j] != 0:
+                    ends[i + 1], ends[j + 1] = ends[i + 1] + 1, ends[j + 1] + 1
+                    n_entries += 2
+            if 10 * n_entries > (i + 100) * (i + 100):
+                return False
+        for i in range(self.size):
+            ends[i + 1] += ends[i]
+        self.columns = <int32_t*>(self.coupled + n_entries)
+        for i in range(self.size):
+            row, self.diagonal[i] = sums.matrix + i * self.stride, (1 + DAMPING) * sums.diagonal[i]
+            for j in range(i):
+                if row[j] != 0:
+                    self.coupled[ends[i]] = self.coupled[ends[j]] = row[j]
+                    self.columns[ends[i]], self.columns[ends[j]] = j, i
+                    ends[i], ends[j] = ends[i] + 1, ends[j] + 1
+        return True
+
     cdef inline double* row(self, Py_ssize_t m) noexcept nogil:
         if m < self.q:
             return self.coupled + m * self.length
         return self.cross + (m - self.q) * self.stride
 
     cdef inline void add_column(self, double* out, double factor, Py_ssize_t m) noexcept nogil:
-        add_scaled(out, factor, self.row(m), self.length if m < self.q else self.stride)
-        if m >= self.q:
+        cdef Py_ssize_t k
+        if self.is_sparse:
+            for k in range(self.starts[m], self.starts[m + 1]):
+                out[self.columns[k]] += factor * self.coupled[k]
+        else:
+            add_scaled(out, factor, self.row(m), self.length if m < self.q else self.stride)
+        if self.is_sparse or m >= self.q:
             out[m] += factor * self.diagonal[m]
 
     cdef void multiply(self, const double* v, double* out) noexcept nogil:
@@ -61,7 +105,7 @@ cdef class Hessian:
         memset(out, 0, self.length * sizeof(double))
         for m in range(self.size):
             n_used += v[m] != 0
-        if self.q == self.size and 2 * n_used > self.size:
+        if self.q == self.size and 2 * n_used > self.size and not self.is_sparse:
             for m from 0 <= m < self.size by TILE:
                 self.add_strip(v, out, m)
             return
@@ -89,10 +133,10 @@ cdef class Hessian:
             out[first + k] += sum_lanes(sums[k])
 
     cdef void learn(self, const double* move, const double* fall) noexcept nogil:
-        """The BFGS update, after which H move = fall. It would fill in a diagonal block."""
+        """The BFGS update, after which H move = fall. It would fill in the zeros of H."""
         cdef Py_ssize_t m
         cdef double* row
-        if self.q < self.size:
+        if self.q < self.size or self.is_sparse:
             return
         self.multiply(move, self.image)
         cdef double expected = dot(move, self.image, self.length)

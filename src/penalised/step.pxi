@@ -159,7 +159,8 @@ cdef class ElasticNet(Step):
         for iteration in range(2 * self.size + 30):
             if iteration % 16 == 15:
                 self.pool.should_stop(0)
-            if not is_factored and self.n_products > self.size // 2 + 10:
+            if self.n_products > self.size // 2 + 10 and not (is_factored
+                                                              or self.hessian.is_sparse):
                 self.factor_face()
                 is_factored, last_square = True, INFINITY
             for m in range(self.size):
