@@ -7,6 +7,7 @@ from glmfast.errors import ConvergenceError, DataError, FormulaError, GlmfastErr
 from glmfast.families import (
     Beta,
     Binomial,
+    CustomLink,
     Exponential,
     Family,
     Gamma,
@@ -17,13 +18,21 @@ from glmfast.families import (
     Multinomial,
     NegativeBinomial,
     Poisson,
+    Quasi,
     QuasiBinomial,
     QuasiPoisson,
     Tweedie,
     ZeroInflated,
 )
+from glmfast.inference.checks import check_overdispersion, check_zeros
+from glmfast.inference.collinearity import vif
+from glmfast.inference.compare import compare
 from glmfast.inference.lrtest import lrtest
+from glmfast.inference.terms import anova, drop1
+from glmfast.inference.wald import wald_test
 from glmfast.loading import load
+from glmfast.many.api import glm_many
+from glmfast.many.result import ManyResult
 from glmfast.penalised.api import glm_path
 from glmfast.penalised.result import GlmPath
 from glmfast.results.result import GlmResult
@@ -34,6 +43,7 @@ __all__ = [
     "Beta",
     "Binomial",
     "ConvergenceError",
+    "CustomLink",
     "DataError",
     "Exponential",
     "Family",
@@ -47,15 +57,25 @@ __all__ = [
     "Hurdle",
     "InverseGaussian",
     "Link",
+    "ManyResult",
     "Multinomial",
     "NegativeBinomial",
     "Poisson",
+    "Quasi",
     "QuasiBinomial",
     "QuasiPoisson",
     "Tweedie",
     "ZeroInflated",
+    "anova",
+    "check_overdispersion",
+    "check_zeros",
+    "compare",
+    "drop1",
     "glm",
+    "glm_many",
     "glm_path",
     "load",
     "lrtest",
+    "vif",
+    "wald_test",
 ]

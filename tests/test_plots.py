@@ -77,7 +77,8 @@ def test_trials_give_proportions_and_a_log_gives_a_log_axis():
 def test_each_class_has_its_curve_and_its_observed_share():
     ax = gf.glm("a ~ b", DATA, family=gf.Multinomial("q")).plot_effect("b")
     shares = pd.crosstab(DATA.a, DATA.b, normalize="columns")
-    assert_allclose([line.get_ydata() for line in ax.lines], [*shares.values] * 2, rtol=1e-7)
+    assert_allclose([line.get_ydata() for line in ax.lines], shares, rtol=1e-7)
+    assert_allclose(dots(ax)[:, 1], shares.to_numpy().ravel(), rtol=1e-7)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -116,6 +117,31 @@ def test_coefficients_without_an_estimate_are_explained():
         render(drawn)
 
 
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+@pytest.mark.parametrize(
+    ("formula", "family", "n_rows"),
+    [
+        ("I(x > 0) ~ x", "binomial", 300),
+        ("I(y * (x > 0)) ~ x", gf.QuasiPoisson("identity"), 300),
+        ("y ~ poly(x, 2)", "gaussian", 3),
+        ("I(0 * y + 3) ~ x", "gaussian", 40),
+    ],
+    ids=["separated", "boundary", "saturated", "constant"],
+)
+def test_degenerate_fits_draw(formula, family, n_rows):
+    fit = gf.glm(formula, DATA[:n_rows], family=family)
+    effect = fit.plot_effect("x")
+    x, curve = effect.lines[0].get_data()
+    assert_allclose(curve, fit.predict({"x": x}), atol=1e-12)
+    for drawn in [effect, fit.plot_coefficients(exponentiate=True), fit.plot_diagnostics()[0, 0]]:
+        render(drawn)
+
+
+def test_equal_leverages_give_way_to_the_rows():
+    ax = gf.glm("y ~ factor(g)", DATA.assign(g=DATA.index % 3)).plot_diagnostics()[1, 1]
+    assert (ax.get_xlabel(), list(dots(ax)[:, 0])) == ("Row", list(range(300)))
+
+
 def test_diagnostics():
     axes = pyplot.subplots(1, 4)[1]
     assert POISSON.plot_diagnostics(axes=axes, rng=5) is axes
@@ -133,6 +159,8 @@ def test_diagnostics():
         ("y", "gaussian"),
         ("y", "quasipoisson"),
         ("w", "gamma"),
+        ("w", gf.Quasi("log", variance=np.square)),
+        ("y", gf.Poisson(gf.CustomLink("own log", np.log, np.exp, np.exp))),
         ("I(y > 5)", "binomial"),
         ("share", "beta"),
         ("zeros", "negative_binomial"),
@@ -157,11 +185,18 @@ def test_many_rows_make_few_marks_and_keep_their_outliers():
     y[777] = 7
     fit = gf.glm("y ~ x + g", {"x": x, "y": y, "g": pd.Categorical(rng.integers(100, size=len(x)))})
     ax = fit.plot_effect("x")
-    assert not len(dots(ax)) and len(ax.lines[1].get_xdata()) == 25
+    assert len(dots(ax)) == 25
     axes = fit.plot_diagnostics()
     assert all(100 < len(dots(panel)) < 15_000 for panel in axes.flat)
     assert [dots(panel)[:, 1].max() for panel in axes[0]] == pytest.approx([7, 7], abs=0.2)
     assert "60 most significant of 100" in fit.plot_coefficients().get_title("right")
+
+
+def test_means_of_many_rows_are_adjusted_for_the_other_predictors():
+    x, noise = np.random.default_rng(0).uniform(size=(2, 5000))
+    z = x + noise
+    ax = gf.glm("y ~ x + z", {"x": x, "z": z, "y": x - 5 * z}).plot_effect("x")
+    assert_allclose(dots(ax)[:, 1], dots(ax)[:, 0] - 5 * z.mean())
 
 
 def test_names_are_never_mathematics():

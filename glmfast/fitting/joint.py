@@ -60,6 +60,8 @@ def _is_doubtful(problem: Problem, estimate: Estimate) -> bool:
 
 def _null_deviance(problem: Problem) -> float:
     """Each part keeps only its intercept and offset."""
+    if not problem.settings.with_null:
+        return math.nan
     family, n_rows = problem.family, len(problem.y)
     if isinstance(family, Multinomial):
         odds = np.exp([0, *family.log_odds]) ** problem.matrix.intercept

@@ -46,6 +46,8 @@ def take_checksum(problem: Problem) -> int:
 
 def find_null_deviance(problem: Problem) -> float:
     """Of the intercept alone, or without one of eta = offset. NaN where that is no model."""
+    if not problem.settings.with_null:
+        return math.nan
     n_rows = problem.matrix.n_rows
     if not problem.matrix.intercept:
         eta = np.zeros(n_rows) if problem.offset is None else problem.offset

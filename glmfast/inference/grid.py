@@ -41,7 +41,8 @@ class Grid:
     def index(self) -> pd.Index[Any]:
         """Of the focal cells, the last column varying fastest."""
         if len(self.focal) == 1:
-            return pd.Index(self.values[self.focal[0]], name=self.focal[0])
+            index: pd.Index[Any] = pd.Index(self.values[self.focal[0]], name=self.focal[0])
+            return index
         return pd.MultiIndex.from_product([self.values[n] for n in self.focal], names=self.focal)
 
     @property
@@ -166,6 +167,16 @@ def typical(fit: GlmResult, name: str) -> Typical:
             return column
     listed = ", ".join(map(repr, list(columns)[:12])) + " and more" * (len(columns) > 12)
     raise DataError(f"{name!r} is not a predictor of this model; it has {listed or 'none'}")
+
+
+def reference_position(fit: GlmResult, name: str, levels: Sequence[Any]) -> int:
+    """Among a column's levels, that which the formula compares the others with; else the first."""
+    for spec in fit._model.specs:
+        for variable in spec.variables if isinstance(spec, Spec) else ():
+            reference = spec.references.get(variable.label)
+            if column_names([variable.expression]) == {name} and reference in levels:
+                return levels.index(reference)
+    return 0
 
 
 def column_names(nodes: Iterable[Node]) -> set[str]:

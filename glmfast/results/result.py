@@ -36,6 +36,7 @@ from glmfast.results.sketch import take_sketch
 from glmfast.results.summary import Summary, summarise
 from glmfast.results.typical import find_reference
 
+Interval = Literal["wald", "profile"]
 _CHANGED = "the data has been changed in place since the fit; fit it again"
 
 
@@ -128,21 +129,46 @@ class GlmResult(Analysis, Output):
         cov[without] = cov[:, without] = np.nan
         return pd.DataFrame(cov, labels.copy(), labels.copy(), copy=False)
 
-    def conf_int(self, level: float = 0.95, method: Literal["wald"] = "wald") -> pd.DataFrame:
-        """Confidence intervals, in the columns `lower` and `upper`."""
-        if method != "wald":
-            raise DataError(f"method must be 'wald', not {method!r}")
-        margin = distributions.quantile(level, self._test_df) * self.std_errors
-        return pd.DataFrame({"lower": self.params - margin, "upper": self.params + margin})
+    def conf_int(
+        self, level: float = 0.95, method: Interval = "wald", *, terms: Any = None
+    ) -> pd.DataFrame:
+        """Confidence intervals, in the columns `lower` and `upper`.
 
-    def tidy(self, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
-        """The coefficient table with Wald intervals.
+        Parameters
+        ----------
+        method : {"wald", "profile"}
+            A profile interval takes about ten refits, and is one-sided under separation.
+        terms : str or list, optional
+            The terms or coefficients that are wanted; by default all.
+        """
+        from glmfast.inference.terms import as_names
+        from glmfast.inference.wald import coefficient_positions
+
+        if method not in ("wald", "profile"):
+            raise DataError(f"method must be 'wald' or 'profile', not {method!r}")
+        labels = _labels(self._model.labels)
+        wanted = np.arange(len(labels))
+        if terms is not None:
+            wanted = coefficient_positions(self, as_names(self, terms))
+        if method == "profile":
+            from glmfast.inference.profile import profile_intervals  # loads SciPy's optimisers
+
+            ends = profile_intervals(self, level, wanted)
+        else:
+            margins = distributions.quantile(level, self._test_df) * self._std_errors()
+            ends = (self._params()[:, None] + np.outer(margins, [-1, 1]))[wanted]
+        return pd.DataFrame(ends, labels[wanted], ["lower", "upper"])
+
+    def tidy(
+        self, exponentiate: bool = False, level: float = 0.95, method: Interval = "wald"
+    ) -> pd.DataFrame:
+        """The coefficient table, with the intervals of `conf_int`.
 
         `exponentiate` turns the estimates and intervals into odds or rate ratios. The standard
         errors stay on the scale of the link.
         """
         columns = [self.params, self.std_errors, self.statistics, self.pvalues]
-        table = pd.concat([*columns, self.conf_int(level)], axis=1)
+        table = pd.concat([*columns, self.conf_int(level, method)], axis=1)
         if exponentiate:
             ratios = ["estimate", "lower", "upper"]
             with np.errstate(over="ignore"):

@@ -1,0 +1,117 @@
+"""Fits of a result's own rows and design with some coefficients left out or held."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glmfast.arrays import Floats, Mask
+from glmfast.design.blocks import ModelMatrix
+from glmfast.design.products import multiply
+from glmfast.errors import DataError, warn
+from glmfast.families import JointFamily
+from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.fitted import Fitted
+from glmfast.fitting.models import fit_problem
+from glmfast.fitting.problem import Predictor, Problem
+from glmfast.fitting.solve import NULL_TOLERANCE
+from glmfast.inference.products import spans
+from glmfast.inference.training import require_result
+from glmfast.inputs.training import add_offsets
+from glmfast.results.figures import find_figures
+from glmfast.results.result import GlmResult
+
+_FEW_ROWS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Refitter:
+    """A refit is a result whose scalars hold, but whose labels are still the whole model's."""
+
+    fit: GlmResult
+    problem: Problem
+
+    def __call__(self, kept: Mask, start: Floats | None, held: Floats | None = None) -> GlmResult:
+        """`start` and `held` have an entry for every coefficient; `held` is 0 where kept."""
+        fit, problem = self.fit, self.problem
+        predictors = list(problem.predictors)
+        selected: dict[tuple[int, bytes], ModelMatrix] = {}  # parts that share columns still do
+        widths = [len(spec.names) for spec in fit._model.specs]
+        for k, span in enumerate(spans(widths)):
+            matrix, offset = predictors[k].matrix, predictors[k].offset
+            if held is not None and held[span].any():
+                offset = add_offsets(offset, multiply(matrix, held[span]))
+            key = id(matrix), kept[span].tobytes()
+            if key not in selected:
+                selected[key] = matrix if kept[span].all() else matrix.select(kept[span])
+            predictors[k] = Predictor(selected[key], offset)
+        if held is None and len(predictors) == 1:
+            smaller = problem.with_matrix(predictors[0].matrix)
+        else:
+            smaller = problem.with_predictors(predictors)
+        try:
+            fitted = fit_problem(smaller, None if start is None else start[kept])
+        except DataError:
+            if isinstance(fit.family, JointFamily) or fit._fitted_family.likelihood().is_unbounded:
+                raise
+            # No coefficients keep every mean in its range, so the likelihood is 0.
+            zeros = np.zeros(kept.sum())
+            estimate = Estimate(zeros, zeros[:, None], zeros, math.inf, math.inf, 0)
+            fitted = Fitted(estimate, math.nan, 0, -math.inf)
+        assert fit._rows is not None
+        figures = find_figures(fit._rows, fit.family, fitted, problem.response.survey, False)
+        return GlmResult(fit._model, fitted.estimate, figures)
+
+    def start_without(self, dropped: Mask) -> Floats | None:
+        """Where the quadratic approximation peaks once these coefficients are 0.
+
+        None where a fresh start is safer: a joint likelihood can have several peaks, and on few
+        rows the search that `glm` makes costs little.
+        """
+        estimate, root = self.fit._estimate, self.fit._estimate.root
+        if estimate.limit or estimate.on_boundary or len(self.problem.y) <= _FEW_ROWS:
+            return None
+        # With beta + R z + sqrt(own) e = 0 on the dropped ones, find the shortest (z, e).
+        exact, loose = dropped & (estimate.own == 0), dropped & (estimate.own > 0)
+        weighted = root[loose] / np.sqrt(estimate.own[loose, None])
+        curvature = np.eye(root.shape[1]) + weighted.T @ weighted
+        pull = weighted.T @ (estimate.beta[loose] / np.sqrt(estimate.own[loose]))
+        shift, *moves = np.linalg.solve(curvature, np.vstack([-pull, root[exact]]).T).T
+        if moves:
+            gaps = -estimate.beta[exact] - root[exact] @ shift
+            along = np.array(moves).T
+            shift = shift + along @ np.linalg.lstsq(root[exact] @ along, gaps)[0]
+        start: Floats = estimate.beta + root @ shift
+        return start
+
+
+@contextmanager
+def refitting(fit: GlmResult) -> Iterator[Refitter]:
+    with fit._problem() as problem:
+        is_plain = fit.family.shape is not None and not isinstance(fit.family, JointFamily)
+        tolerance = NULL_TOLERANCE if is_plain and len(problem.y) > _FEW_ROWS else None
+        settings = replace(problem.settings, tolerance=tolerance, with_null=False)
+        yield Refitter(fit, replace(problem, settings=settings))
+
+
+def require_maximum(fit: GlmResult, what: str) -> None:
+    """`what` names a test that rests on the likelihood."""
+    require_result(fit, what)
+    if fit._figures.firth:
+        raise DataError(
+            f"{what} needs a maximum of the likelihood, which a bias-reduced fit is not; fit "
+            "without firth=True, which is valid under separation too"
+        )
+    warn_of_robust(fit, what)
+
+
+def warn_of_robust(fit: GlmResult, what: str) -> None:
+    if fit._figures.robust:
+        warn(
+            f"{what} rests on the likelihood and ignores cov= and cluster=; wald_test and Wald "
+            "intervals use them"
+        )
