@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
-from glmfast.families import JointFamily, Multinomial
+from glmfast.families import Multinomial
 from glmfast.plots import points, style
 from glmfast.results.result import GlmResult
 
 _NAMED_ROWS = 3
+_PANEL_POINTS = 160  # about the height of a panel
 _TAIL = 300  # so many of the most extreme residuals are drawn one by one in a Q-Q plot
 _TREND: dict[str, Any] = {"color": style.COLOURS[1], "linewidth": 1.6}
 
@@ -25,8 +27,9 @@ def diagnostics(fit: GlmResult, *, axes: Any = None, rng: Any = None) -> Any:
         raise DataError(f"axes must be four, as from pyplot.subplots(2, 2), not {np.size(axes)}")
     residuals, name = _normal_residuals(fit, 0 if rng is None else rng)
     fitted = fit.fitted.to_numpy()
-    is_joint = isinstance(fit.family, JointFamily)
-    influence = None if is_joint else (fit.leverage.to_numpy(), fit.cooks_distance)
+    influence: tuple[Any, Any] | None = None
+    with suppress(DataError):  # not every model has leverage
+        influence = fit.leverage.to_numpy(), fit.cooks_distance
     if axes is None:
         axes = style.new_axes(8, 6.4, 2, 2)
     against_fit, normal, spread, last = np.ravel(axes)
@@ -38,7 +41,7 @@ def diagnostics(fit: GlmResult, *, axes: Any = None, rng: Any = None) -> Any:
         _observed(last, fit, fitted)
     else:
         _influence(last, *influence)
-    titles = ["Residuals", "Normal Q-Q", "Spread", "Observed" if is_joint else "Influence"]
+    titles = ["Residuals", "Normal Q-Q", "Spread", "Influence" if influence else "Observed"]
     for ax, title in zip(np.ravel(axes), titles, strict=True):
         ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
     return axes
@@ -46,17 +49,17 @@ def diagnostics(fit: GlmResult, *, axes: Any = None, rng: Any = None) -> Any:
 
 def _normal_residuals(fit: GlmResult, rng: Any) -> tuple[Floats, str]:
     """Quantile residuals are normal under the model, also for counts. They need a distribution."""
-    try:
+    with suppress(DataError):
         return fit.residuals("quantile", rng=rng).to_numpy(), "Quantile residual"
-    except DataError:
-        kind = "pearson" if isinstance(fit.family, JointFamily) else "standardized"
-        return fit.residuals(kind).to_numpy(), f"{kind.title()} residual"
+    with suppress(DataError):
+        return fit.residuals("standardized").to_numpy(), "Standardized residual"
+    return fit.residuals("pearson").to_numpy(), "Pearson residual"
 
 
 def _against_fit(ax: Any, fitted: Floats, values: Floats, name: str) -> None:
     is_finite = np.isfinite(fitted) & np.isfinite(values)
     x, values = fitted[is_finite], values[is_finite]
-    is_skewed = len(x) and 0 < x.min() and x.max() > 10 * x.mean()
+    is_skewed = len(x) and x.min() > 0 and x.max() > 10 * np.median(x)
     if is_skewed:
         ax.set_xscale("log")
     points.draw_cloud(ax, x, values)
@@ -90,14 +93,22 @@ def _normal_quantiles(ax: Any, residuals: Floats, name: str) -> None:
 
 def _influence(ax: Any, leverage: Floats, distance: Any) -> None:
     values = distance.to_numpy()
-    points.draw_cloud(ax, leverage, values)
-    for row in distance.reset_index(drop=True).dropna().nlargest(_NAMED_ROWS).index:
+    x, name = leverage, "Leverage"
+    if not np.fmax.reduce(x) - np.fmin.reduce(x) > 1e-9 * np.fmax.reduce(x):  # a balanced design
+        x, name = np.arange(len(x), dtype=np.float64), "Row"
+    points.draw_cloud(ax, x, values)
+    middle = (np.nanmin(x) + np.nanmax(x)) / 2
+    lowest = np.inf  # of the labels so far, as a share of the height
+    for row, value in distance.reset_index(drop=True).dropna().nlargest(_NAMED_ROWS).items():
+        height = value / (np.nanmax(values) or 1)
+        lowest = min(height, lowest - 0.06)
+        is_left = x[row] < middle
         ax.annotate(
             style.short(distance.index[row]),
-            (leverage[row], values[row]),
-            xytext=(-4, 0),
+            (x[row], value),
+            xytext=(4 if is_left else -4, (lowest - height) * _PANEL_POINTS),
             textcoords="offset points",
-            ha="right",
+            ha="left" if is_left else "right",
             va="center",
             fontsize="small",
             color=style.GREY,
@@ -105,7 +116,7 @@ def _influence(ax: Any, leverage: Floats, distance: Any) -> None:
         )
     ax.locator_params(axis="x", nbins=5)
     ax.ticklabel_format(scilimits=(-3, 4))
-    style.name_axes(ax, "Leverage", "Cook's distance")
+    style.name_axes(ax, name, "Cook's distance")
 
 
 def _observed(ax: Any, fit: GlmResult, fitted: Floats) -> None:

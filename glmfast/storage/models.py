@@ -17,11 +17,20 @@ from glmfast.families import (
 )
 from glmfast.formula import Spec
 from glmfast.inputs.parts import CONSTANT
+from glmfast.inputs.response import _MOST_CLASSES
 from glmfast.inputs.training import Model
 from glmfast.storage.specs import read_spec, write_spec
 from glmfast.storage.values import Json, Record, write_array, write_level
 
-_MOST_CLASSES = 200
+_FAMILIES = (
+    *("gaussian", "binomial", "quasibinomial", "poisson", "quasipoisson", "gamma", "exponential"),
+    *("inverse_gaussian", "negative_binomial", "tweedie"),
+    *("beta", "multinomial", "zero_inflated", "hurdle"),
+)
+_NOT_BUILT_IN = (
+    "a model with a user-defined family, link or variance cannot be saved, because a saved model "
+    "holds no code; pickle it, or keep its table from tidy()"
+)
 
 
 def write_model(model: Model) -> Json:
@@ -66,7 +75,8 @@ def count_coefficients(model: Model) -> int:
 
 
 def _write_family(family: Family) -> Json:
-    if not (type(family).__module__.startswith("glmfast.") and isinstance(family.link, Link)):
+    is_known = family.name in _FAMILIES and type(family) is type(as_family(family.name))
+    if not (is_known and isinstance(family.link, Link)):
         raise DataError(_NOT_BUILT_IN)
     fields: Json = {"name": family.name, "link": str(family.link)}
     if isinstance(family, NegativeBinomial):
@@ -82,14 +92,8 @@ def _write_family(family: Family) -> Json:
     return fields
 
 
-_NOT_BUILT_IN = (
-    "a model with a user-defined family, link or variance cannot be saved, because a saved model "
-    "holds no code; pickle it, or keep its table from tidy()"
-)
-
-
 def _read_family(record: Record) -> Family:
-    default = as_family(record.text("name")[:60])
+    default = as_family(record.choice("name", _FAMILIES))
     link = record.choice("link", default.links)
     if isinstance(default, NegativeBinomial):
         return NegativeBinomial(link, record.number("theta") if record.has("theta") else None)

@@ -1,0 +1,170 @@
+"""Wald tests of terms and of linear hypotheses."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfast.arrays import Floats, Indices
+from glmfast.errors import DataError
+from glmfast.inference.terms import as_names, find_terms, model_terms, term_index
+from glmfast.inference.training import require_interior, require_result
+from glmfast.results.covariance import Covariance
+from glmfast.results.distributions import deviance_test
+from glmfast.results.result import GlmResult
+
+_SINGULAR = 1e-11
+
+
+def wald_test(fit: GlmResult, hypothesis: Any = None, value: Any = 0.0) -> pd.DataFrame:
+    """Test that some coefficients, or combinations of them, all equal `value`.
+
+    It uses the fit's covariance, robust or not, and needs no training rows. The statistic is
+    chi-squared, or F where the family estimates a dispersion.
+
+    Parameters
+    ----------
+    hypothesis : str, list of str or matrix, optional
+        Terms or coefficients by name, tested together; or a matrix with a column for each
+        coefficient, which as a frame or dict need only name those that it uses. By default each
+        term is tested in a row of its own, with NaN where it has no test.
+    value : float or vector
+
+    Returns
+    -------
+    DataFrame
+        The columns `df`, `statistic`, `pvalue` and `test`.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]}, family="poisson")
+    >>> print(gf.wald_test(fit, "x").round(3))
+        df  statistic  pvalue         test
+    x  1.0      3.621   0.057  chi-squared
+    """
+    from scipy import sparse
+
+    require_result(fit, "wald_test")
+    require_interior(fit, "Wald test")
+    covariance, size = fit._covariance, len(fit._estimate.beta)
+    identity = sparse.eye_array(size, format="csr")
+    aliasing = fit._estimate.aliasing
+    estimated = ~aliasing.columns if aliasing else np.ones(size, np.bool_)
+    if hypothesis is None:
+        terms = model_terms(fit)
+        labels = [term.label for term in terms]
+        matrices = [identity[np.flatnonzero(term.columns(size) & estimated)] for term in terms]
+    elif _is_named(fit, hypothesis):
+        names = as_names(fit, hypothesis)
+        positions = coefficient_positions(fit, names)
+        labels = [names[0] if len(names) == 1 else ", ".join(map(str, names))]
+        matrices = [identity[positions[estimated[positions]]]]
+    else:
+        labels, matrices = ["hypothesis"], [sparse.csr_array(_read_matrix(fit, hypothesis))]
+    tests = []
+    for matrix in matrices:
+        square, objection = _square(fit, covariance, matrix, value)
+        if objection and hypothesis is not None:
+            raise DataError(f"there is no Wald test of this hypothesis: {objection}")
+        df = float(matrix.shape[0])
+        tests.append((df, *deviance_test(square, df, 1, fit._test_df)))
+    table = pd.DataFrame(tests, term_index(labels), ["df", "statistic", "pvalue"])
+    return table.assign(test="chi-squared" if fit._test_df == math.inf else "F")
+
+
+def coefficient_positions(fit: GlmResult, names: list[Any]) -> Indices:
+    """Of the named terms and coefficients, each once and in the order given."""
+    labels, terms = fit._model.labels, model_terms(fit)
+    by_label: dict[Any, list[int]] = {}
+    for position, label in enumerate(labels):
+        for key in (label, label[1]) if isinstance(label, tuple) else (label,):
+            by_label.setdefault(key, []).append(position)
+    positions: list[int] = []
+    for name in names:
+        positions += by_label.get(name) or [
+            position
+            for term in find_terms(terms, name)
+            for columns in term.ranges
+            for position in range(columns.start, columns.stop)
+        ]
+    return np.array(list(dict.fromkeys(positions)), np.intp)
+
+
+def _is_named(fit: GlmResult, hypothesis: Any) -> bool:
+    if not isinstance(hypothesis, str | list | tuple | pd.Index):
+        return False
+    return all(
+        isinstance(name[-1] if isinstance(name, tuple) and name else name, str)
+        for name in as_names(fit, hypothesis)
+    )
+
+
+def _read_matrix(fit: GlmResult, hypothesis: Any) -> Floats:
+    labels = fit._model.labels
+    if isinstance(hypothesis, dict | pd.Series | pd.DataFrame):
+        given = dict(hypothesis.items())
+        if unknown := [name for name in given if name not in labels]:
+            raise DataError(f"{unknown[0]!r} is not a coefficient of this model")
+        columns = np.broadcast_arrays(*(given.get(label, 0.0) for label in labels))
+        hypothesis = np.array(columns).T
+    try:
+        matrix = np.atleast_2d(np.asarray(hypothesis, np.float64))
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.shape[1:] != (len(labels),) or not np.isfinite(matrix).all():
+        raise DataError(
+            "a hypothesis is a list of terms, or a matrix of finite numbers with a column for "
+            f"each of the {len(labels):,} coefficients"
+        )
+    return matrix
+
+
+def _square(fit: GlmResult, covariance: Covariance, matrix: Any, value: Any) -> tuple[float, str]:
+    """The chi-squared statistic, or NaN and the reason."""
+    estimate, n_rows = fit._estimate, matrix.shape[0]
+    values = np.asarray(value)
+    if values.dtype.kind not in "fiu" or values.shape not in ((), (n_rows,)):
+        raise DataError(f"value must be one number, or one for each of {n_rows} restrictions")
+    if not n_rows:
+        return math.nan, "it has no coefficient that was estimated"
+    if estimate.aliasing and matrix[:, np.flatnonzero(estimate.aliasing.columns)].nnz:
+        return math.nan, "it uses an aliased coefficient"
+    if estimate.limit:
+        probe = estimate.limit.probe
+        if (abs(matrix @ probe) > estimate.limit.noise * (abs(matrix) @ abs(probe))).any():
+            return math.nan, "it has no finite estimate under separation; use drop1 or lrtest"
+    square = _inverse_form(covariance.of(matrix), matrix @ estimate.beta - values)
+    if math.isnan(square):
+        cause = "there are too few clusters" if covariance.n_clusters else "the fit is exact"
+        return square, f"its covariance is singular: its rows depend on each other, or {cause}"
+    return square, ""
+
+
+def _inverse_form(covariance: Covariance, gaps: Floats) -> float:
+    """gaps' V^-1 gaps, or NaN unless V is positive definite."""
+    root, signs, own = covariance.root, covariance.signs, covariance.own
+    if not (covariance.diagonal() > 0).all():
+        return math.nan
+    if len(gaps) > root.shape[1] and (own > 1e-8 * covariance.diagonal()).all():
+        # Whitened by its diagonal, V differs from the identity only in the span of the root.
+        basis, triangle = np.linalg.qr(root / np.sqrt(own[:, None]))
+        gaps = gaps / np.sqrt(own)
+        along = basis.T @ gaps
+        outside = np.square(gaps - basis @ along).sum()
+        middle = np.eye(len(along)) + (triangle * signs) @ triangle.T
+    else:
+        root = np.hstack([root, np.diag(np.sqrt(abs(own)))[:, own != 0]])
+        sizes = np.linalg.norm(root, axis=1)
+        left, singular, right = np.linalg.svd(root / sizes[:, None], full_matrices=False)
+        if len(singular) < len(gaps) or singular[-1] < _SINGULAR * singular[0]:
+            return math.nan
+        along, outside = left.T @ (gaps / sizes) / singular, 0.0
+        middle = (right * np.append(signs, np.sign(own[own != 0]))) @ right.T
+    values, vectors = np.linalg.eigh(middle)
+    if values.min(initial=1) < 1e-9:
+        return math.nan
+    return float(outside + (np.square(along @ vectors) / values).sum())
