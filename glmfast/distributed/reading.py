@@ -16,6 +16,7 @@ from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec, parse
 from glmfast.formula.build import complete_rows, evaluate_response
 from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
+from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.formula.missing import any_of, find_missing
 from glmfast.formula.scope import Learnt, Scope
 from glmfast.formula.syntax import Node
@@ -152,7 +153,7 @@ def read_rows(recipe: Recipe, model: Model, counted: Counted) -> Rows:
     offset = add_offsets(predictors[0].offset, vectors.get("offset"))
     predictors[0] = replace(predictors[0], offset=offset)
     if isinstance(model.family, JointFamily):
-        predictors = fill_parts(model.family, specs, predictors)[1]
+        predictors = fill_parts(model.family, specs, predictors, MAX_OTHER_COLUMNS)[1]
     outcome = _read_outcome(response, model, table)
     weights: Floats | None = vectors.get("weights")
     return Rows(
