@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, cpow=True
+# cython: language_level=3, wraparound=False, cdivision=True, cpow=True
 # cython: auto_pickle=False
 """The compiled kernel: one module, built once for each CPU level.
 
@@ -42,6 +42,10 @@ include "solver/secant.pxi"
 include "solver/driver.pxi"
 include "solver/fit.pxi"
 include "solver/projection.pxi"
+
+include "penalised/model.pxi"
+include "penalised/step.pxi"
+include "penalised/fit.pxi"
 
 include "many/refit.pxi"
 include "many/batch.pxi"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +10,13 @@ import pandas as pd
 
 from glmfast.arrays import Array, Floats, Indices, Mask
 from glmfast.data import Column, Factor, Table, as_table, read_aligned, read_vector
+from glmfast.data.columnar import column_at
+from glmfast.data.table import framed, is_frame, vector_name
 from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Formula, Spec, build, formula_of_columns, parse
+from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
 from glmfast.inputs.parts import fill_parts
 from glmfast.inputs.response import read_outcome
@@ -30,6 +33,7 @@ class Arguments:
     offset: Any
     missing: Literal["drop", "raise"]
     intercept: bool
+    most_columns: int = field(default=MAX_OTHER_COLUMNS, kw_only=True)
 
 
 @dataclass(slots=True)
@@ -133,7 +137,7 @@ def _read_source(arguments: Arguments) -> _Source:
     elif isinstance(second, str):
         raise DataError("the formula comes first and the data second; y cannot be a column name")
     else:
-        source = _read_arrays(first, second, arguments.intercept)
+        source = _read_arrays(first, second, arguments.intercept, arguments.most_columns)
     table = source.table
     named = table if source.array is None else None
     for name, value in [
@@ -146,17 +150,16 @@ def _read_source(arguments: Arguments) -> _Source:
     return source
 
 
-def _read_arrays(x: Any, y: Any, intercept: bool) -> _Source:
-    if isinstance(x, pd.Series):
-        x = x.to_frame("x0" if x.name is None else x.name)
-    if isinstance(x, pd.DataFrame | dict):
+def _read_arrays(x: Any, y: Any, intercept: bool, most_columns: int) -> _Source:
+    x = framed(x)
+    if is_frame(x):
         array, table = None, as_table(x)
     else:
-        array = read_matrix(x)
+        array = read_matrix(x, limit=most_columns)
         # With X unlabelled, y's labels are what weights and offsets can be matched by.
         is_labelled = isinstance(y, pd.Series | pd.DataFrame) and len(y) == array.shape[0]
         table = Table(array.shape[0], y.index if is_labelled else None)
-    name = str(y.name) if isinstance(y, pd.Series) and y.name is not None else "y"
+    name = vector_name(y, "y")
     formula = formula_of_columns(table.names, bool(intercept))
     return _Source(formula, table, {"y": _read_y(y, name, table)}, array, name)
 
@@ -166,7 +169,7 @@ def _read_y(y: Any, name: str, table: Table) -> Column:
         y = pd.DataFrame(y, dtype=object).to_numpy()
     if getattr(y, "shape", ())[1:] != (2,):
         return read_aligned(y, name, table.n_rows, table.index)
-    pair = [y.iloc[:, k] if isinstance(y, pd.DataFrame) else y[:, k] for k in range(2)]
+    pair = [column_at(y, k) for k in range(2)]
     return np.array([read_vector(v, name, None, table.n_rows, table.index) for v in pair]).T
 
 
@@ -231,7 +234,7 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
         first = predictors[0]
         predictors[0] = Predictor(first.matrix, add_offsets(first.offset, vectors["offset"]))
     if isinstance(family, JointFamily):
-        specs, predictors = fill_parts(family, specs, predictors)
+        specs, predictors = fill_parts(family, specs, predictors, arguments.most_columns)
     weights = vectors.get("weights")
     offset = arguments.offset if isinstance(arguments.offset, str) else arguments.offset is not None
     formula = arguments.first if frame.response is not None else None

@@ -13,11 +13,17 @@ from glmfast.families import Family, Totals, Tweedie
 from glmfast.fitting.fitted import Fitted, Shape
 from glmfast.fitting.shapes import tweedie_loglik
 from glmfast.inputs.training import Rows
+from glmfast.results.covariance import Covariance
+from glmfast.results.sketch import Sketch
+from glmfast.results.typical import Reference
 
 
 @dataclass(slots=True)
 class Figures:
-    """`fingerprint` identifies the response and weights, and `checksum` X and the offsets."""
+    """`fingerprint` identifies the response and weights, and `checksum` X and the offsets.
+
+    `reference` and `sketch` are filled in when first needed, by `GlmResult._complete_figures`.
+    """
 
     nobs: int
     n_dropped: int
@@ -28,6 +34,9 @@ class Figures:
     fingerprint: int
     checksum: int
     firth: bool
+    robust: Covariance | None = None
+    reference: Reference | None = None
+    sketch: Sketch | None = None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Literal
@@ -15,6 +15,7 @@ import pandas as pd
 
 from glmfast.arrays import Floats, Mask
 from glmfast.data import Table
+from glmfast.design.products import multiply
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, ZeroInflated
 from glmfast.fitting.estimate import Estimate
@@ -25,12 +26,17 @@ from glmfast.inputs.new_rows import NewRows, read_new_rows
 from glmfast.inputs.training import Model, Rows
 from glmfast.kernel.threads import thread_pool
 from glmfast.results import distributions
+from glmfast.results.analysis import Analysis, Scale
+from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 from glmfast.results.one_row import RowPredictor
+from glmfast.results.output import Output
 from glmfast.results.prediction import linear_predictors, on_scale, probabilities
+from glmfast.results.sketch import take_sketch
 from glmfast.results.summary import Summary, summarise
+from glmfast.results.typical import find_reference
 
-Scale = Literal["response", "link"]
+_CHANGED = "the data has been changed in place since the fit; fit it again"
 
 
 @lru_cache(maxsize=64)
@@ -53,7 +59,7 @@ def as_problem(rows: Rows, family: Family, settings: Settings) -> Problem:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GlmResult:
+class GlmResult(Analysis, Output):
     """A fitted generalized linear model. It cannot be changed, and every table is a new copy.
 
     Examples
@@ -72,7 +78,7 @@ class GlmResult:
     _rows: Rows | None = field(default=None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return GlmResult, (self._model, self._estimate, self._figures)
+        return GlmResult, (self._model, self._estimate, self._complete_figures())
 
     def __copy__(self) -> GlmResult:
         return self
@@ -116,11 +122,8 @@ class GlmResult:
 
     @property
     def cov(self) -> pd.DataFrame:
-        """The covariance of the coefficients, from the expected information."""
-        estimate, labels = self._estimate, _labels(self._model.labels)
-        cov = estimate.root @ estimate.root.T
-        cov[np.diag_indices_from(cov)] += estimate.own
-        cov *= self.dispersion
+        """The covariance of the coefficients, of the kind that `cov=` and `cluster=` asked for."""
+        cov, labels = self._covariance.matrix(), _labels(self._model.labels)
         without = self._without_wald()
         cov[without] = cov[:, without] = np.nan
         return pd.DataFrame(cov, labels.copy(), labels.copy(), copy=False)
@@ -305,6 +308,44 @@ class GlmResult:
         shape = self._figures.shape
         return self.family.with_shape(shape.value) if shape else self.family
 
+    @property
+    def _covariance(self) -> Covariance:
+        if self._figures.robust:
+            return self._figures.robust
+        root, own, dispersion = self._estimate.root, self._estimate.own, self.dispersion
+        return Covariance(root * math.sqrt(dispersion), np.ones(root.shape[1]), own * dispersion)
+
+    def _complete_figures(self) -> Figures:
+        """With all that is worked out late from the rows, unless those have gone or changed."""
+        if self._figures.sketch is None:
+            with suppress(DataError), self._problem():
+                assert self._rows is not None
+                self._figures.sketch = take_sketch(self._rows)
+        if self._figures.reference is None:
+            with suppress(DataError):
+                self._figures.reference = find_reference(self._model, self._checked_columns())
+        return self._figures
+
+    def _checked_columns(self) -> Rows:
+        """The training rows, with their table checked too: X may hold only a copy of a column."""
+        with self._problem():
+            rows = self._rows
+            assert rows is not None
+        parts = zip(self._model.specs, rows.predictors, strict=True)
+        for k, (spec, part) in enumerate(parts):
+            if isinstance(spec, Spec) and not (k and part.matrix is rows.predictors[0].matrix):
+                matrix, offset, _ = spec.replay(rows.table)
+                probe = np.random.default_rng(0).uniform(1, 2, matrix.n_columns)
+                if self._model.offset and not k:
+                    offset = part.offset
+                now, then = (
+                    multiply(matrix, probe, offset),
+                    multiply(part.matrix, probe, part.offset),
+                )
+                if not np.allclose(now, then, rtol=1e-9, atol=1e-12 * abs(then).max()):
+                    raise DataError(_CHANGED)
+        return rows
+
     @cached_property
     def _row_predictor(self) -> RowPredictor | None:
         model, estimate = self._model, self._estimate
@@ -328,8 +369,7 @@ class GlmResult:
 
     def _std_errors(self) -> Floats:
         estimate = self._estimate
-        variances = np.einsum("ij,ij->i", estimate.root, estimate.root) + estimate.own
-        errors: Floats = np.sqrt(self.dispersion * variances)
+        errors: Floats = np.sqrt(self._covariance.diagonal())
         if estimate.aliasing or estimate.limit or estimate.on_boundary:
             errors[self._without_wald()] = np.nan
         return errors
@@ -367,7 +407,9 @@ class GlmResult:
     def _problem(self) -> Iterator[Problem]:
         """The training rows, checked to be what they were."""
         if self._rows is None:
-            raise DataError("a pickled result holds no training rows; pass the data, or fit again")
+            raise DataError(
+                "a saved or pickled result holds no training rows; give them back with with_data()"
+            )
         with thread_pool() as pool:
             problem = as_problem(self._rows, self.family, Settings(pool))
             figures = self._figures
@@ -375,5 +417,5 @@ class GlmResult:
                 figures.fingerprint,
                 figures.checksum,
             ):
-                raise DataError("the data has been changed in place since the fit; fit it again")
+                raise DataError(_CHANGED)
             yield problem
