@@ -5,6 +5,8 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
@@ -210,6 +212,15 @@ def test_frames_are_matched_by_label_and_copied():
     assert loaded.lrtest.equals(fits.lrtest)
     with pytest.raises(gf.DataError, match="pickled"):
         loaded["w"]
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
+def test_other_frames(convert):
+    data = sites(gf.Poisson(), 2).reset_index(drop=True)
+    fits = gf.glm_many("y ~ x + f", convert(data), by="site")
+    assert_row(fits, 1, gf.glm("y ~ x + f", data.query("site == 1")))
+    fits = gf.glm_many(convert(data[["x", "f"]]), convert(data[["y", "w"]]), offset="x")
+    assert_row(fits, "w", gf.glm("w ~ x + f", data, offset="x"))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from copy import deepcopy
 from dataclasses import replace
@@ -12,6 +13,7 @@ import pandas as pd
 
 from glmfast.arrays import Array, Indices
 from glmfast.data import align, as_table, read_vector
+from glmfast.data.table import is_frame
 from glmfast.errors import DataError, collect_warnings
 from glmfast.families import Family
 from glmfast.inputs.training import Arguments, read_training
@@ -29,19 +31,21 @@ def plan_responses(
     labelled = [v for v in (x, given) if isinstance(v, pd.DataFrame | pd.Series)]
     index = labelled[0].index if labelled else None
     y = _read_columns(given, "Y", index)
-    keys = given.columns if isinstance(given, pd.DataFrame) else pd.RangeIndex(y.shape[1])
+    keys = _names(given) if is_frame(given) else pd.RangeIndex(y.shape[1])
     if not keys.is_unique:
         raise DataError(f"Y has several columns named {keys[keys.duplicated()][0]!r}")
-    table = as_table(x) if isinstance(x, pd.DataFrame | dict) else None
+    table = as_table(x) if is_frame(x) else None
     vectors: dict[str, Any] = {}
     for name in ("weights", "freq_weights", "offset"):
         value = getattr(arguments, name)
         if name != "freq_weights" and np.ndim(value) == 2:
-            if isinstance(value, pd.DataFrame) and isinstance(given, pd.DataFrame):
-                if set(value.columns) != set(keys):
+            if is_frame(value) and is_frame(given):
+                if Counter(_names(value)) != Counter(keys):
                     raise DataError(f"a frame of {name} must have the columns of Y")
-                value = value[keys]
-            value = _read_columns(value, name, index).astype(np.float64, copy=False)
+                value = _read_columns(value, name, index)[:, _names(value).get_indexer(keys)]
+            else:
+                value = _read_columns(value, name, index)
+            value = value.astype(np.float64, copy=False)
             if value.shape != y.shape:
                 raise DataError(f"a matrix of {name} must have Y's shape, {y.shape}")
         elif value is not None:
@@ -64,6 +68,10 @@ def plan_responses(
     if len(its_rows) != len(used):
         raise DataError("reduced= has missing values in rows where X has none")
     return [full, smaller]
+
+
+def _names(frame: Any) -> pd.Index[Any]:
+    return frame.columns if isinstance(frame, pd.DataFrame) else pd.Index(as_table(frame).names)
 
 
 def _read_columns(values: Any, name: str, index: pd.Index[Any] | None) -> Array:

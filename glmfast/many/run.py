@@ -138,7 +138,7 @@ def _ask_glm(plan: Plan, k: int) -> _Answer:
     if recoded:
         notes.append(f"recoded: a missing level changes the meaning of {listed(recoded)}")
     explained = {*fit.separated, *recoded}
-    gaps = np.isnan(params) & [label not in explained for label in plan.model.labels]
+    gaps = np.isnan(params) & np.array([name not in explained for name in plan.model.labels], bool)
     if gaps.any():
         notes.append(_not_estimable(plan, gaps))
     figures = [
