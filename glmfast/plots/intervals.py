@@ -105,4 +105,4 @@ def _ratio_name(fit: GlmResult) -> str:
     if family.link == "log":
         is_risk = family.rows == "binomial"
         return "Risk ratio" if is_risk else "Rate ratio" if family.is_count else "Ratio of means"
-    return _RATIOS.get(family.link, "exp(coefficient)")
+    return _RATIOS.get(str(family.link), "exp(coefficient)")
