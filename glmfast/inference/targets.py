@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Floats
-from glmfast.families import Family, Hurdle, JointFamily, Link, Multinomial, ZeroInflated
+from glmfast.families import (
+    CustomLink,
+    Family,
+    Hurdle,
+    JointFamily,
+    Link,
+    Multinomial,
+    ZeroInflated,
+)
 from glmfast.results.prediction import on_scale
 
 
@@ -17,7 +25,7 @@ from glmfast.results.prediction import on_scale
 class Target:
     """The quantity `link.inverse(eta)`. `slopes` has d eta / d predictor for each part."""
 
-    link: Link
+    link: Link | CustomLink
     eta: Floats
     slopes: Sequence[Floats]
     bounds: tuple[float, float] = (-np.inf, np.inf)
