@@ -137,7 +137,7 @@ def test_a_class_that_a_level_lacks_leaves_the_others_their_shares(reference):
     counts = pd.crosstab(data.g, data.y)
     shares = counts.div(counts.sum(axis=1), axis=0)
     assert_allclose(fit.predict({"g": list("abc")}), shares, rtol=1e-9)
-    assert_allclose(fit.loglik, special.xlogy(counts, shares).sum(axis=None))
+    assert_allclose(fit.loglik, special.xlogy(counts, shares).to_numpy().sum())
     for label in set(counts) - {reference}:
         odds = counts[label] / counts[reference]
         with np.errstate(divide="ignore"):

@@ -62,7 +62,7 @@ class Table:
 
     def row_labels(self) -> pd.Index[Any]:
         """The index, or without one the rows' positions in the user's data."""
-        return pd.RangeIndex(self.n_rows) if self.index is None else self.index
+        return pd.RangeIndex(self.n_rows) if self.index is None else self.index.view()
 
     def origin(self) -> tuple[Table, Indices]:
         """The table of all the user's rows, and where these rows are in it."""
@@ -78,6 +78,7 @@ class Table:
         index = self.index
         if index is None:
             return values
+        index = index.view()  # pandas 2 would let a new name reach the caller's own index
         if columns is None:
             return pd.Series(values, index, copy=False)
         return pd.DataFrame(values, index, list(columns), copy=False)
