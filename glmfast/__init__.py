@@ -1,5 +1,7 @@
 """Generalized linear models with R's answers, on a fast Cython kernel."""
 
+from pathlib import Path as _Path
+
 from glmfast.api import glm
 from glmfast.errors import ConvergenceError, DataError, FormulaError, GlmfastError, GlmfastWarning
 from glmfast.families import (
@@ -31,9 +33,11 @@ from glmfast.inference.wald import wald_test
 from glmfast.loading import load
 from glmfast.many.api import glm_many
 from glmfast.many.result import ManyResult
+from glmfast.penalised.api import glm_path
+from glmfast.penalised.result import GlmPath
 from glmfast.results.result import GlmResult
 
-__version__ = "0.1.0"
+__version__ = _Path(__file__).with_name("VERSION").read_text("ascii").strip()
 
 __all__ = [
     "Beta",
@@ -46,6 +50,7 @@ __all__ = [
     "FormulaError",
     "Gamma",
     "Gaussian",
+    "GlmPath",
     "GlmResult",
     "GlmfastError",
     "GlmfastWarning",
@@ -68,6 +73,7 @@ __all__ = [
     "drop1",
     "glm",
     "glm_many",
+    "glm_path",
     "load",
     "lrtest",
     "vif",
