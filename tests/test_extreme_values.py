@@ -1,5 +1,7 @@
 """Gross outliers, values at the ends of float64, and rows that no coefficient can move."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,3 +91,25 @@ def test_an_outlier_whose_mean_overflows_is_named_as_the_cause(family):
     x[101], y[101] = 9999, 0
     with pytest.raises(gf.ConvergenceError, match="look for an extreme value"):
         gf.glm(x, (y + 0.5) / (y + 2) if family == "beta" else y, family=family)
+
+
+def test_thousands_of_separated_levels_with_the_reference_among_them():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"firm": np.repeat(np.arange(4000), 3), "x": rng.normal(size=12_000)})
+    data["y"] = rng.poisson(0.15, 12_000) * (data.firm > 0)
+    with pytest.warns(gf.GlmfastWarning, match="Separation"):
+        gf.glm("y ~ factor(firm)", data.head(90), family="poisson")  # loads SciPy's modules
+    tracemalloc.start()
+    try:
+        with pytest.warns(gf.GlmfastWarning, match="Separation"):
+            fit = gf.glm("y ~ x + factor(firm)", data, family="poisson")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 50e6  # a dense matrix of the separated rows and levels takes 150 MB
+    has_events = data.groupby("firm").y.transform("any")
+    rest = gf.glm("y ~ x + factor(firm)", data[has_events], family="poisson")
+    assert fit.params["x"] == pytest.approx(rest.params["x"])
+    assert fit.params["Intercept"] == -np.inf
+    np.testing.assert_array_equal(fit.params[2:], np.where(has_events[3::3], np.inf, np.nan))
+    assert (fit.fitted[~has_events] == 0).all()

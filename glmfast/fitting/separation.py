@@ -71,9 +71,10 @@ def separate(
         rows = np.flatnonzero(suspects)
         signed = sparse.diags_array(sides[rows]) @ matrix.take(rows).to_sparse()
         margins = np.clip(np.nan_to_num(sides[rows] * eta[rows]), 1e-3, 1e12)
-        positive, parts = _explore(_exact_product(signed, basis.null), margins)
+        null = _untangle(signed, basis.null)
+        positive, parts = _explore(_exact_product(signed, null), margins)
         if positive.all():
-            values, direction = _describe(parts, basis.null)
+            values, direction = _describe(parts, null)
             return Separation(suspects, describe_limit(basis, finite, values, direction, len(rows)))
         # The rank of the rows that stay finite then confirms what the programme found.
         suspects = np.zeros_like(suspects)
@@ -96,6 +97,23 @@ def _exact_product(left: Any, right: Any) -> Any:
     result = sparse.csr_array(product.multiply(abs(product) > 3e-14 * (abs(left) @ abs(right))))
     result.eliminate_zeros()
     return result
+
+
+def _untangle(rows: Any, null: Any) -> Any:
+    """A separated reference level has a null vector that moves all other separated levels too.
+
+    Their own vectors undo that, and then each level is a part of its own.
+    """
+    moves = _exact_product(rows, null).tocsc()
+    counts = np.diff(moves.indptr)
+    hub = counts.argmax()
+    squares = moves.multiply(moves).sum(axis=0)
+    shares = -(moves.T @ moves[:, [hub]]).toarray().ravel() / np.where(squares > 0, squares, 1)
+    shares[hub] = 1
+    vector = _exact_product(null, sparse.csc_array(shares[:, None]))
+    if _exact_product(rows, vector).nnz >= counts[hub]:
+        return null
+    return sparse.hstack([null[:, :hub], vector.tocsc(), null[:, hub + 1 :]], format="csc")
 
 
 def _explore(rows: Any, margins: Floats) -> tuple[Mask, list[_Part]]:
