@@ -32,7 +32,8 @@ def pinned_rows(problem: Problem, basis: Basis) -> Mask:
     pinned: Mask = (
         is_empty & (bounds == offset) & (problem.y == problem.family.link.inverse(bounds))
     )
-    return pinned & (sides != 0) & (not pinned.all())
+    pinned &= (sides != 0) & (not pinned.all())
+    return pinned
 
 
 def feasible_start(problem: Problem) -> Floats:
