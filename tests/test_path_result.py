@@ -273,3 +273,22 @@ def test_estimators_agree_with_scikit_learns(arrays):
         assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-5)
     with pytest.raises(gf.DataError, match="firth"):
         GLMClassifier(alpha=1, firth=True).fit(x, y > 1)
+
+
+def test_a_link_or_variance_of_the_users_own(arrays):
+    log = gf.CustomLink("own", np.log, np.exp, np.exp)
+    expected = gf.glm_path(*arrays, family="poisson", alphas=ALPHAS, cv=3)
+    for family in (gf.Poisson(log), gf.Quasi("log", variance=lambda mu: mu)):
+        path = gf.glm_path(*arrays, family=family, alphas=ALPHAS, cv=3)
+        assert_allclose(path.params, expected.params, atol=1e-6)
+        assert_allclose(path.cv_deviance, expected.cv_deviance, rtol=1e-5)
+
+
+def test_a_quasi_deviance_that_lacks_its_constant(arrays):
+    x, y = arrays[0], arrays[1] + 3.0
+    family = gf.Quasi(
+        "log", variance=lambda mu: mu, deviance=lambda y, mu: 2 * (mu - y * np.log(mu))
+    )
+    path, expected = (gf.glm_path(x, y, family=given) for given in (family, "poisson"))
+    assert_allclose(path.params, expected.params, atol=1e-4)
+    assert_allclose(np.diff(path.deviance), np.diff(expected.deviance), atol=1e-3)

@@ -132,7 +132,8 @@ def _follow(tracer: Tracer, alphas: Floats, *, stop_when_saturated: bool) -> lis
     try:
         for solution in progress(tracer.solutions(alphas), "Fitting the path", len(alphas)):
             solutions.append(solution)
-            if stop_when_saturated and solution.deviance < (1 - _SATURATED) * tracer.null_deviance:
+            is_saturated = 0 <= solution.deviance < (1 - _SATURATED) * tracer.null_deviance
+            if stop_when_saturated and is_saturated:
                 break
     except Unfinished as reason:
         where = f"at alpha = {alphas[len(solutions)]:.6g} {reason}"

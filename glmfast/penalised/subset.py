@@ -131,7 +131,7 @@ class Subset:
             _is_concave(self.problem.family),
         )
         self._fit.start_from(solution.whole()[:, self.columns][self._chosen])
-        self._deviance = solution.deviance
+        self._deviance = abs(solution.deviance)  # a user's own may lack a constant
 
     def fit(self, alpha: float, looseness: float = 1) -> Solution:
         fit, barrier = self._fit, 0.0
@@ -150,8 +150,9 @@ class Subset:
             )
         beta = np.zeros(self._chosen.shape)
         beta[self._chosen] = fit.coefficients
-        self._deviance = max(fit.deviance, 1e-6 * self._deviance)
-        return Solution(alpha, self.columns, beta, fit.deviance, barrier, fit.n_steps)
+        deviance = 0.0 if -1e-9 * self._deviance < fit.deviance < 0 else fit.deviance
+        self._deviance = max(abs(deviance), 1e-6 * self._deviance)
+        return Solution(alpha, self.columns, beta, deviance, barrier, fit.n_steps)
 
     def scores(self, solutions: list[Solution]) -> Floats:
         """The weighted scores whose products with X are the gradient, by solution and predictor."""

@@ -56,7 +56,7 @@ class Tracer:
                 raise ConvergenceError(
                     f"the columns without a penalty cannot be fitted: {reason}"
                 ) from None
-        self._first_pulls = self._pulls(free, [self._first])[0] * (self.null_deviance > 0)
+        self._first_pulls = self._pulls(free, [self._first])[0] * (self.null_deviance != 0)
 
     @property
     def largest_alpha(self) -> float:
@@ -174,6 +174,8 @@ def _null_solution(problem: Problem) -> Solution:
             raise DataError("the response is constant, so the intercept is infinite")
         if problem.offset is None and problem.y.min() == problem.y.max():
             deviance = 0.0
+        elif not deviance:  # a user's own deviance may be negative, which a fit reports as 0
+            deviance = float(problem.row_term("deviance", constant.predictor(beta[0])).sum())
     else:
         beta, deviance = np.zeros((1, 0)), find_null_deviance(problem)
     if not math.isfinite(deviance):

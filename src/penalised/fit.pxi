@@ -108,7 +108,7 @@ cdef class PenalisedFit:
             if self.is_solved and not self.is_rough and self.last_move() > LAST_MOVE:
                 self.is_solved = self.persist(1e-6 * decrement) and self.last_move() <= LAST_MOVE
             if self.is_solved:
-                self.deviance = max(self.step.model(self.newton.beta, self.step.slope), 0)
+                self.deviance = self.step.model(self.newton.beta, self.step.slope)
                 memcpy(self.step.target, self.newton.beta, n_bytes)
             else:
                 memcpy(self.newton.beta, self.before, n_bytes)
