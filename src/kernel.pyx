@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, cpow=True
+# cython: language_level=3, wraparound=False, cdivision=True, cpow=True
 # cython: auto_pickle=False
 """The compiled kernel: one module, built once for each CPU level.
 
@@ -41,6 +41,7 @@ include "solver/step.pxi"
 include "solver/secant.pxi"
 include "solver/driver.pxi"
 include "solver/fit.pxi"
+include "solver/callback.pxi"
 include "solver/projection.pxi"
 
 include "many/refit.pxi"

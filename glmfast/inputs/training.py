@@ -17,6 +17,7 @@ from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Formula, Spec, build, formula_of_columns, parse
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
+from glmfast.formula.scope import Learnt
 from glmfast.inputs.clusters import VECTOR_NAMES, read_clusters
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
 from glmfast.inputs.parts import fill_parts
@@ -34,6 +35,7 @@ class Arguments:
     offset: Any
     missing: Literal["drop", "raise"]
     intercept: bool
+    known: tuple[tuple[str, Learnt], ...] = field(default=(), kw_only=True)
     cluster: Any = None
     most_columns: int = field(default=MAX_OTHER_COLUMNS, kw_only=True)
 
@@ -84,7 +86,7 @@ class Rows:
 
     @property
     def total_weights(self) -> Floats | None:
-        return _product(self.weights, self.frequencies)
+        return product(self.weights, self.frequencies)
 
 
 @dataclass(slots=True)
@@ -109,7 +111,7 @@ def read_training(arguments: Arguments, family: Family, *, scan: bool) -> tuple[
     counted = None
     for name in ("weights", "freq_weights"):
         if name in source.vectors:
-            nonzero = _check_weights(source.vectors[name], name, source.table)
+            nonzero = check_weights(source.vectors[name], name, source.table)
             counted = nonzero if counted is None else counted & nonzero
     if counted is not None and not counted.all():
         source = _without_empty(source, counted)
@@ -178,7 +180,7 @@ def _read_y(y: Any, name: str, table: Table) -> Column:
     return np.array([read_vector(v, name, None, table.n_rows, table.index) for v in pair]).T
 
 
-def _check_weights(weights: Any, name: str, table: Table) -> Mask:
+def check_weights(weights: Any, name: str, table: Table) -> Mask:
     """Returns which are not zero."""
     negative = weights < 0
     if negative.any():
@@ -213,6 +215,7 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
         extras=source.vectors,
         frequencies=frequencies,
         missing=arguments.missing,
+        known=arguments.known,
     )
     table = source.table if frame.rows is None else source.table.take(frame.rows)
     vectors: dict[str, Any] = frame.extras
@@ -221,7 +224,7 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
     if isinstance(column, Factor) and len(column.levels) > 2:
         column = column.drop_unused()
     outcome = read_outcome(
-        column, name, family, table, _product(vectors.get("weights"), vectors.get("freq_weights"))
+        column, name, family, table, product(vectors.get("weights"), vectors.get("freq_weights"))
     )
     if outcome.trials is not None and not outcome.trials.all():
         counted = np.ones(source.table.n_rows, np.bool_)
@@ -246,7 +249,7 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
     return Model(formula, family, tuple(specs), name, outcome.event, offset), Rows(
         tuple(predictors),
         outcome.y,
-        _product(weights, outcome.trials),
+        product(weights, outcome.trials),
         vectors.get("freq_weights"),
         weights if outcome.trials is None else outcome.trials,
         table,
@@ -259,5 +262,5 @@ def add_offsets(a: Floats | None, b: Floats | None) -> Floats | None:
     return b if a is None else a if b is None else a + b
 
 
-def _product(a: Floats | None, b: Floats | None) -> Floats | None:
+def product(a: Floats | None, b: Floats | None) -> Floats | None:
     return b if a is None else a if b is None else a * b

@@ -18,11 +18,11 @@ from glmfast.data.table import is_frame
 from glmfast.design.products import multiply
 from glmfast.errors import DataError, FormulaError, GlmfastWarning
 from glmfast.families import Family
-from glmfast.fitting.finite import finite_coefficients
 from glmfast.inputs.new_rows import read_new_rows
 from glmfast.penalised.api import glm_path
 from glmfast.penalised.result import GlmPath
 from glmfast.results.result import GlmResult
+from glmfast.sklearn.finite import finite_coefficients
 
 
 class LinearEstimator(BaseEstimator):  # type: ignore[misc]
@@ -83,7 +83,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
             warnings.filterwarnings("ignore", ".* is not a whole number", GlmfastWarning)
             fit = glm(*data, firth=self.firth, max_iter=self.max_iter, tol=self.tol, **shared)
         self.result_, self.n_iter_ = fit, max(fit.n_iter, 1)
-        return _finite_beta(fit)
+        return finite_coefficients(fit)
 
     def _fit_penalised(self, data: tuple[Any, Any], shared: dict[str, Any]) -> Floats:
         if self.firth:
@@ -130,16 +130,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 def _by_position(vector: Any) -> Array | None:
     """scikit-learn never matches rows by their index."""
     return None if vector is None else np.asarray(vector)
-
-
-def _finite_beta(result: GlmResult) -> Floats:
-    estimate = result._estimate
-    if estimate.limit is None:
-        return estimate.beta.copy()
-    etas = np.asarray(result.predict(scale="link"))
-    separated = np.flatnonzero(~np.isfinite(etas.reshape(len(etas), -1)).all(axis=1))
-    with result._problem() as problem:
-        return finite_coefficients(problem, estimate, separated)
 
 
 class _WithResponse(Table):
