@@ -151,7 +151,7 @@ def test_one_small_alpha_on_wide_data(family):
 
 def test_sparse_columns_far_beyond_the_limit_of_glm():
     rng = np.random.default_rng(10)
-    x = sparse.random_array((150, 30_000), density=0.02, rng=rng, format="csr")
+    x = sparse.random_array((150, 30_000), density=0.02, random_state=rng, format="csr")
     y = x[:, :300].sum(axis=1) + rng.normal(size=150)
     path = gf.glm_path(x, y, alphas=[0.3, 0.2, 0.1, 0.05])
     assert_optimal(path, x.toarray(), y)
@@ -237,7 +237,7 @@ def test_a_deviance_that_is_far_from_convex(family, seed):
 @pytest.mark.parametrize("family", COMMON, ids=name_of)
 def test_many_sparse_columns_in_use(family):
     rng = np.random.default_rng(15)
-    x = sparse.random_array((1000, 400), density=0.005, rng=rng).toarray()
+    x = sparse.random_array((1000, 400), density=0.005, random_state=rng).toarray()
     x[:, :4] = rng.random((1000, 4))
     y = draw_response(rng, family, x)
     path = gf.glm_path(sparse.csr_array(x), y, family=family, alphas=np.geomspace(0.02, 5e-4, 13))

@@ -29,6 +29,11 @@ class Distribution:
     means: tuple[float, float]
 
 
+def cauchy_quantile(p):
+    """SciPy's loses the tails in version 1.13."""
+    return np.sign(p - 0.5) / np.tan(np.pi * np.minimum(p, 1 - p))
+
+
 LINKS = {
     "identity": Link(lambda mu: mu, lambda eta: eta, np.ones_like),
     "log": Link(np.log, np.exp, np.exp),
@@ -39,7 +44,7 @@ LINKS = {
     "logit": Link(special.logit, special.expit, stats.logistic.pdf),
     "probit": Link(special.ndtri, special.ndtr, stats.norm.pdf),
     "cloglog": Link(stats.gumbel_l.ppf, stats.gumbel_l.cdf, stats.gumbel_l.pdf),
-    "cauchit": Link(stats.cauchy.ppf, stats.cauchy.cdf, stats.cauchy.pdf),
+    "cauchit": Link(cauchy_quantile, stats.cauchy.cdf, stats.cauchy.pdf),
 }
 
 NORMAL = Distribution(
