@@ -46,7 +46,8 @@ def assert_close_in_scale(values, expected, tolerance):
 def test_the_list_of_models_has_every_family_and_link():
     exported = [getattr(gf, name) for name in gf.__all__]
     families = {kind for kind in exported if isinstance(kind, type) and issubclass(kind, gf.Family)}
-    assert {type(model.family) for model in [*MODELS, *JOINT_MODELS]} == families - {gf.Family}
+    built_in = families - {gf.Family, gf.Quasi}  # a Quasi is what its user makes it
+    assert {type(model.family) for model in [*MODELS, *JOINT_MODELS]} == built_in
     assert {model.family.link for model in MODELS} == set(gf.Link) == set(LINKS)
 
 
