@@ -18,7 +18,7 @@ from glmfast.families import Family
 from glmfast.fitting.newton import Attempt, choose_tolerance, conclude
 from glmfast.fitting.problem import Predictor, Problem, Settings
 from glmfast.fitting.rank import combine_columns
-from glmfast.inputs.response import refuse_outside
+from glmfast.inputs.response import refuse_outside, refuse_unfit
 from glmfast.inputs.training import Rows
 from glmfast.kernel import compiled
 from glmfast.results.result import as_problem
@@ -134,6 +134,7 @@ def _survey(view: View, response_name: str, piece: Piece) -> tuple[int, Floats, 
     ).survey
     if survey["n_outside"]:
         refuse_outside(problem.y, response_name, view.family, piece.rows.table)
+    refuse_unfit(survey, problem.y, response_name, view.family, piece.rows.table)
     shifts, scales = compiled.column_spreads(_parameters(problem))
     return len(problem.y), shifts, scales, survey
 
