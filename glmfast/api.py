@@ -102,10 +102,10 @@ def glm(
             if not has_gaps(arguments):
                 raise
             result = _fit(*read_training(arguments, family, scan=True), settings, start, firth)
-    if kind != "model":
-        from glmfast.inference.robust import robust_covariance  # loads scipy.sparse
+        if kind != "model":
+            from glmfast.inference.robust import robust_covariance  # loads scipy.sparse
 
-        result._figures.robust = robust_covariance(result, kind, cluster_names(cluster))
+            result._figures.robust = robust_covariance(result, kind, cluster_names(cluster))
     return result
 
 
