@@ -117,6 +117,17 @@ def test_a_band_stays_in_the_range_of_the_mean():
         assert 0 < band["lower"].item() < band["fit"].item() < band["upper"].item() == np.inf
 
 
+@pytest.mark.parametrize("name", ["beta", "zero_inflated", "hurdle", "multinomial"])
+def test_means_of_joint_models_have_the_bands_of_predictions(name):
+    at = {"x": [-60.0, 0.0, 60.0]}
+    fit = fit_family(name, "x")
+    band = fit.predict_ci(at).to_numpy().reshape(3, 4, -1).transpose(2, 0, 1).reshape(-1, 4)
+    assert_allclose(fit.marginal_means("x", at=at), band, rtol=1e-9)
+    averaged = fit_family(name, "x + g").marginal_means("x", at=at)
+    assert (averaged["lower"] >= 0).all()
+    assert fit.family.is_count or (averaged["upper"] <= 1).all()
+
+
 def test_a_band_is_missing_where_the_prediction_is():
     band = fit_family("poisson", "x").predict_ci(pd.DataFrame({"x": [0, np.nan]}))
     assert band.isna().to_numpy().tolist() == [[False] * 4, [True] * 4]
@@ -391,6 +402,11 @@ def test_missing_cluster_labels_drop_rows():
     assert "HC0 sandwich, by site (12 clusters)" in str(fit.summary())
     with pytest.warns(gf.GlmfastWarning, match="ignores cov="):
         gf.drop1(fit)
+
+
+def test_the_sandwich_keeps_to_the_threads_of_the_call(monkeypatch):
+    monkeypatch.setattr("glmfast.kernel.threads._default_count", lambda: pytest.fail("a new pool"))
+    assert fit_family("poisson", "x", cov="HC3", n_threads=1).std_errors.notna().all()
 
 
 def test_sandwich_of_a_bias_reduced_fit():

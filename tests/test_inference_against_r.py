@@ -7,10 +7,13 @@ import pytest
 from r_reference import fit_case, new_rows, recorded
 
 import glmfast as gf
+from glmfast.families import Link
 
 CASES = recorded("inference.json", "cases")
 # These packages stop short of the maximum.
 ROUGH = ("zero_inflated", "hurdle", "multinomial")
+JOINT_LINKS = dict.fromkeys(["zero_inflated", "hurdle"], Link.LOG)
+JOINT_LINKS |= dict.fromkeys(["beta", "multinomial"], Link.LOGIT)
 
 
 @cache
@@ -75,6 +78,10 @@ def test_marginal_means(name):
     case = CASES[name]
     expected = dict(case["means"])
     expected["lower"], expected["upper"] = np.sort([expected["lower"], expected["upper"]], axis=0)
+    if link := JOINT_LINKS.get(case["model"]["family"]):  # R's are symmetric
+        centre = link(expected["fit"])
+        margin = (expected["upper"] - expected["fit"]) / link.derivative(centre)
+        expected["lower"], expected["upper"] = link.inverse([centre - margin, centre + margin])
     assert_columns(name, fit_of(name).marginal_means(case["term"], case["by"]), expected)
 
 

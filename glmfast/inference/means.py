@@ -27,11 +27,12 @@ from glmfast.results.result import GlmResult
 
 Names = str | Sequence[str]
 _MOST_CONTRASTS = 100_000
+_TINY = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True, slots=True)
 class _Means:
-    """`gradients` are those of `target.eta` in the coefficients; a NaN in `holds` voids one."""
+    """`gradients` are those of `target.eta` in the parameters; a NaN in `holds` voids one."""
 
     index: pd.Index[Any]
     target: Target
@@ -114,7 +115,10 @@ def _names(fit: GlmResult, names: Names | None) -> list[str]:
 
 
 def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
-    """A model with one part is averaged on the link scale, and others on the scale asked for."""
+    """A model with one part is averaged on the link scale, and others on the scale asked for.
+
+    Either way the target has the link of a single prediction, on which the band is formed.
+    """
     fit, family = grid.fit, grid.fit._fitted_family
     if not isinstance(family, JointFamily):
         rows, offset = grid.mean_rows()
@@ -133,10 +137,20 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     if None not in targets:
         cells = {label: pd.Series(0, index) for label in targets}
         index = pd.concat(cells, names=[fit._model.response_name]).index
-    values = np.concatenate([averaging @ target.value for target in targets.values()])
+    link = next(iter(targets.values())).link
+    means = np.concatenate([_link_of_mean(averaging, target) for target in targets.values()])
     holds = np.concatenate([averaging @ target.eta for target in targets.values()])
-    target = Target(Link.IDENTITY, values, ())
-    return _Means(index, target, sparse.csr_array(sparse.block_array(gradients)), holds)
+    target = Target(link, means, ())
+    slopes = np.where(target.derivative < _TINY, np.inf, target.derivative)
+    rows = sparse.csr_array(sparse.block_array(gradients) * (1 / slopes)[:, None])
+    return _Means(index, target, rows, holds)
+
+
+def _link_of_mean(averaging: Any, target: Target) -> Floats:
+    mean = averaging @ target.value
+    if target.link == "logit":  # 1 - mean would lose its digits
+        return Link.LOG(mean) - Link.LOG(averaging @ target.link.inverse(-target.eta))
+    return target.link(mean)
 
 
 def linear_combinations(fit: GlmResult, rows: Any, offset: Floats) -> Floats:

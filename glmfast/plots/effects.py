@@ -13,7 +13,7 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.data.factor import Level, plain_level
 from glmfast.errors import DataError
-from glmfast.families import Hurdle, JointFamily, Multinomial
+from glmfast.families import Hurdle, Multinomial
 from glmfast.formula import Spec
 from glmfast.formula.syntax import Call, Name, Node
 from glmfast.inference.grid import reference_grid
@@ -74,8 +74,6 @@ def find_effect(fit: GlmResult, along: Typical, by: Typical | None, level: float
     if is_rate(fit):
         offsets = reference_grid(fit, focal, at).mean_rows()[1]
         values = values / np.exp(offsets).reshape(n_curves, len(x), 1)
-    if isinstance(fit.family, JointFamily):  # their intervals are symmetric
-        values = values.clip(0, None if fit.family.is_count else 1)
     return Effect(fit, along, by, x, classes, groups, values.transpose(0, 2, 1))
 
 
