@@ -110,6 +110,24 @@ def test_bands_follow_the_delta_method(name, scale):
     assert band.index.equals(new.index)
 
 
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+@pytest.mark.parametrize("terms", ["g", "g + I(g == 'b')"])
+def test_the_mean_of_a_hurdle_allows_for_theta(terms, tmp_path):
+    fit = gf.glm(f"zeros ~ {terms}", DATA, family=gf.Hurdle("negative_binomial"))
+    # The fitted means are the groups' own, whose variance the fitted distribution gives.
+    groups, counts = pd.DataFrame({"g": list("abc")}), np.arange(500)
+    chances = fit.predict_proba(groups, counts).to_numpy()
+    variances = (chances @ counts**2 - (chances @ counts) ** 2) / DATA.groupby("g").size().values
+    fit.save(tmp_path / "fit.json")
+    for each in [fit, gf.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit))]:
+        assert_allclose(each.predict_ci(groups)["se"] ** 2, variances, rtol=1e-6)
+        assert_allclose(each.marginal_means("g")["se"] ** 2, variances, rtol=1e-6)
+    for table in [fit.marginal_effects(), fit.contrasts("g", method="reference")]:
+        assert_allclose(table["std_error"] ** 2, variances[0] + variances[1:], rtol=1e-6)
+    zero = fit.predict_ci(groups[:1], scale="link", part="zero")
+    assert_allclose(zero["se"], fit.std_errors["zero", "Intercept"])
+
+
 def test_a_band_stays_in_the_range_of_the_mean():
     data = {"x": [1, 2, 3, 4, 5], "y": [1, 4, 2, 9, 5]}
     for family in ["gamma", "exponential", gf.Gaussian("inverse")]:

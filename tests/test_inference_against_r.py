@@ -1,5 +1,7 @@
 """Tests, intervals, sandwiches, means and residuals, against reference/inference.json."""
 
+import pickle
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -23,6 +25,14 @@ def fit_of(name):
 
 def having(key):
     return pytest.mark.parametrize("name", [name for name in CASES if key in CASES[name]])
+
+
+def as_in_emmeans(name):
+    """It takes a hurdle's theta as known, without holding it in the coefficients' covariance."""
+    fit = pickle.loads(pickle.dumps(fit_of(name)))
+    if fit._figures.shape:
+        fit._figures.shape = replace(fit._figures.shape, root=())
+    return fit
 
 
 def assert_columns(name, actual, expected, rtol=1e-6):
@@ -82,15 +92,15 @@ def test_marginal_means(name):
         centre = link(expected["fit"])
         margin = (expected["upper"] - expected["fit"]) / link.derivative(centre)
         expected["lower"], expected["upper"] = link.inverse([centre - margin, centre + margin])
-    assert_columns(name, fit_of(name).marginal_means(case["term"], case["by"]), expected)
+    assert_columns(name, as_in_emmeans(name).marginal_means(case["term"], case["by"]), expected)
 
 
 @having("contrasts")
 def test_contrasts(name):
-    case = CASES[name]
+    case, fit = CASES[name], as_in_emmeans(name)
     for key, expected in case["contrasts"].items():
         method, adjust = key.split()
-        table = fit_of(name).contrasts(case["term"], case["by"], method=method, adjust=adjust)
+        table = fit.contrasts(case["term"], case["by"], method=method, adjust=adjust)
         # R finds Tukey's quantile to about four decimals.
         slack = 1e-4 * table["std_error"].max() * (adjust == "tukey")
         if slack and abs(table["lower"] - expected["lower"]).max() < slack:

@@ -10,11 +10,15 @@ from glmfast.fitting.estimate import Estimate
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """An estimated theta or power, which `at_edge` lies at an end of its range."""
+    """An estimated theta or power, which `at_edge` lies at an end of its range.
+
+    Where theta moves with the coefficients, `root` is the row of its log in the estimate's root.
+    """
 
     value: float
     std_error: float = math.nan
     at_edge: bool = False
+    root: tuple[float, ...] = ()
 
 
 @dataclass(slots=True)

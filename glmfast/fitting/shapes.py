@@ -92,7 +92,8 @@ def split_theta(estimate: Estimate) -> tuple[Estimate, Shape]:
     """For a joint estimate whose last coefficient is log theta."""
     theta = math.exp(estimate.beta[-1])
     std_error = theta * float(np.linalg.norm(estimate.root[-1]))
-    return estimate.of_columns(slice(-1)), Shape(theta, std_error)
+    shape = Shape(theta, std_error, root=tuple(estimate.root[-1].tolist()))
+    return estimate.of_columns(slice(-1)), shape
 
 
 def _at_shape(problem: Problem, shape: float) -> Problem:

@@ -15,7 +15,7 @@ from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
 from glmfast.inference.grid import column_names
 from glmfast.inference.products import transposed
-from glmfast.inference.targets import find_targets
+from glmfast.inference.targets import delta_parts, find_targets
 from glmfast.inference.training import Training
 from glmfast.results.prediction import linear_predictors
 from glmfast.results.result import GlmResult
@@ -66,10 +66,11 @@ class Averager:
 
     def at(self, predictors: Sequence[Predictor], etas: list[Floats], weights: Floats) -> Average:
         values, gradients, limits = [], [], []
+        matrices = delta_parts(self.data.family, predictors)
         for target in find_targets(self.data.family, etas, "response", self.part).values():
-            slopes = zip(predictors, target.gradients(), strict=True)
+            slopes = zip(matrices, target.gradients(), strict=True)
             values.append(weights @ target.value)
-            gradients.append(np.hstack([transposed(p.matrix, weights * s) for p, s in slopes]))
+            gradients.append(np.hstack([transposed(x, weights * s) for x, s in slopes]))
             limits.append([(target.eta == np.inf).sum(), (target.eta == -np.inf).sum()])
         return Average(np.array(values), np.array(gradients), np.array(limits, np.float64))
 

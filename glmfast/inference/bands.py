@@ -12,7 +12,7 @@ from glmfast.arrays import Floats
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import multiplier
 from glmfast.inference.products import spans, weighted_products
-from glmfast.inference.targets import Target, find_targets
+from glmfast.inference.targets import Target, delta_covariance, delta_parts, find_targets
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import quantile
@@ -26,10 +26,10 @@ def predict_ci(
 ) -> pd.DataFrame:
     multiple = quantile(level, fit._test_df)
     rows, etas = fit._predictors(data, offset)
-    matrices = [predictor.matrix for predictor in rows.predictors]
+    matrices = delta_parts(fit._fitted_family, rows.predictors)
     tables = {}
     for label, target in find_targets(fit._fitted_family, etas, scale, part).items():
-        variances = row_variances(fit._covariance, matrices, target.slopes)
+        variances = row_variances(delta_covariance(fit), matrices, target.slopes)
         errors = wald_errors(fit, target.eta, variances)
         tables[label] = band(target, errors, multiple, rows.table.row_labels())
         if rows.missing is not None:

@@ -24,7 +24,7 @@ from glmfast.inference.grid import (
 )
 from glmfast.inference.means import linear_combinations
 from glmfast.inference.products import spans
-from glmfast.inference.targets import find_targets
+from glmfast.inference.targets import delta_covariance, find_targets
 from glmfast.inference.training import training_of
 from glmfast.progress import progress
 from glmfast.results.distributions import quantile, two_sided
@@ -63,7 +63,7 @@ def marginal_effects(
         columns = [typical(fit, name) for name in ([terms] if isinstance(terms, str) else terms)]
     total = sum(max(len(column.levels) - 1, 1) for column in columns)
     labels, estimates, errors = [], [], []
-    covariance = fit._covariance
+    covariance = delta_covariance(fit)
     for label, effect in progress(_effects(averager, columns), "Marginal effects", total):
         gradients = effect.gradients
         variances = covariance.variances(gradients @ covariance.root, gradients**2 @ covariance.own)

@@ -19,7 +19,7 @@ from glmfast.fitting.predictor import linear_predictor
 from glmfast.inference.bands import band, combination_variances, wald_errors
 from glmfast.inference.grid import Grid, reference_grid, reference_of, reference_position
 from glmfast.inference.multiplicity import ADJUSTMENTS, adjusted_pvalues, critical_value
-from glmfast.inference.targets import Target, find_targets
+from glmfast.inference.targets import Target, delta_covariance, delta_parts, find_targets
 from glmfast.inference.training import require_choice
 from glmfast.results.distributions import quantile
 from glmfast.results.prediction import linear_predictors
@@ -52,7 +52,7 @@ def marginal_means(
     multiple = quantile(level, fit._test_df)
     grid = reference_grid(fit, [*_names(fit, by), *_names(fit, term)], at)
     means = _find_means(grid, scale, part)
-    variances = combination_variances(fit._covariance, means.gradients)
+    variances = combination_variances(delta_covariance(fit), means.gradients)
     return band(means.target, wald_errors(fit, means.holds, variances), multiple, means.index)
 
 
@@ -98,7 +98,7 @@ def contrasts(
         with np.errstate(invalid="ignore"):
             estimates = values[first] - values[second]
             holds = means.holds[first] - means.holds[second]
-    errors = wald_errors(fit, holds, combination_variances(fit._covariance, gradients))
+    errors = wald_errors(fit, holds, combination_variances(delta_covariance(fit), gradients))
     table = _adjusted_table(estimates, errors, len(starts), fit._test_df, level, adjust, n_means)
     if exponentiate:
         with np.errstate(over="ignore"):
@@ -127,7 +127,7 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     predictors = grid.predictors([*grid.focal, *grid.averaged])
     averaging = grid.averaging(grid.focal, grid.averaged)
     etas = linear_predictors(fit._estimate, family, predictors)
-    matrices = [predictor.matrix.to_sparse() for predictor in predictors]
+    matrices = [matrix.to_sparse() for matrix in delta_parts(family, predictors)]
     targets = find_targets(family, etas, scale, part)
     gradients = [
         [averaging @ (x * slope[:, None]) for x, slope in zip(matrices, t.gradients(), strict=True)]

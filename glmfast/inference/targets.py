@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from glmfast.arrays import Floats
+from glmfast.design.blocks import ModelMatrix
 from glmfast.families import (
     CustomLink,
     Family,
@@ -18,12 +19,18 @@ from glmfast.families import (
     Multinomial,
     ZeroInflated,
 )
+from glmfast.fitting.problem import Predictor
+from glmfast.results.covariance import Covariance
 from glmfast.results.prediction import on_scale
+from glmfast.results.result import GlmResult
 
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """The quantity `link.inverse(eta)`. `slopes` has d eta / d predictor for each part."""
+    """The quantity `link.inverse(eta)`. `slopes` has d eta / d predictor for each part.
+
+    Where the mean depends on theta, its log is one more part: see `delta_parts`.
+    """
 
     link: Link | CustomLink
     eta: Floats
@@ -45,6 +52,26 @@ class Target:
         return [np.where(derivative == 0, 0, derivative * slope) for slope in self.slopes]
 
 
+def delta_parts(family: Family, predictors: Sequence[Predictor]) -> list[ModelMatrix]:
+    """The matrix of each part in which a target has a slope."""
+    theta = [Predictor.constant(predictors[0].matrix.n_rows)] if _mean_has_theta(family) else []
+    return [predictor.matrix for predictor in [*predictors, *theta]]
+
+
+def delta_covariance(fit: GlmResult) -> Covariance:
+    """Of the coefficients of `delta_parts`. A sandwich takes theta as known."""
+    covariance, shape = fit._covariance, fit._figures.shape
+    if not (shape and _mean_has_theta(fit._fitted_family)):
+        return covariance
+    row = shape.root if shape.root and not fit._figures.robust else np.zeros(len(covariance.signs))
+    root, own = np.vstack([covariance.root, row]), np.append(covariance.own, 0)
+    return replace(covariance, root=root, own=own)
+
+
+def _mean_has_theta(family: Family) -> bool:
+    return isinstance(family, Hurdle) and bool(family.shape)
+
+
 def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> dict[Any, Target]:
     """As `predict` chooses them: one for each class of a multinomial, else one under None."""
     values, labels = on_scale(family, etas, scale, part)
@@ -61,7 +88,8 @@ def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> d
         return {None: Target(link, eta, _log_mean_slopes(family, etas))}
     if isinstance(family, JointFamily):
         k = 0 if part is None else family.parts.index(part)
-        return {None: _of_part(Link.IDENTITY if scale == "link" else family.part_links[k], etas, k)}
+        link = Link.IDENTITY if scale == "link" else family.part_links[k]
+        return {None: _of_part(link, etas, k, _mean_has_theta(family))}
     if scale == "link":
         return {None: _of_part(Link.IDENTITY, etas, 0)}
     likelihood = family.likelihood()
@@ -69,8 +97,8 @@ def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> d
     return {None: Target(family.link, etas[0], [np.ones(len(etas[0]))], bounds)}
 
 
-def _of_part(link: Link, etas: list[Floats], k: int) -> Target:
-    slopes = [np.broadcast_to(float(j == k), len(etas[0])) for j in range(len(etas))]
+def _of_part(link: Link, etas: list[Floats], k: int, has_theta: bool = False) -> Target:
+    slopes = [np.broadcast_to(float(j == k), len(etas[0])) for j in range(len(etas) + has_theta)]
     return Target(link, etas[k], slopes)
 
 
@@ -91,6 +119,9 @@ def _log_mean_slopes(family: ZeroInflated | Hurdle, etas: list[Floats]) -> list[
         return [np.ones(len(etas[0])), -Link.LOGIT.inverse(etas[1])]
     zeros, eta = np.zeros(len(etas[0])), np.clip(etas[0], -340, 340)
     minus_log_zero = family.count.row_term("deviance", zeros, eta) / 2
+    score = family.count.row_term("score", zeros, eta)
     with np.errstate(over="ignore"):
-        truncation = family.count.row_term("score", zeros, eta) / np.expm1(minus_log_zero)
-    return [1 + truncation, Link.LOGIT.inverse(-etas[1])]
+        odds = np.expm1(minus_log_zero)
+    # log P(0) has the slope `score` in eta, and log P(0) - score in log theta.
+    in_theta = [-(minus_log_zero + score) / odds] if family.shape else []
+    return [1 + score / odds, Link.LOGIT.inverse(-etas[1]), *in_theta]

@@ -76,7 +76,7 @@ def read_result(record: Record) -> GlmResult:
         n_dropped=record.count("n_dropped"),
         null_deviance=record.number("null_deviance"),
         loglik=record.number("loglik"),
-        shape=record.optional("shape", _read_shape, model.family),
+        shape=record.optional("shape", _read_shape, model.family, estimate.root.shape[1]),
         largest_count=record.number("largest_count", finite=True),
         fingerprint=record.hash("fingerprint"),
         checksum=0,  # it belongs to one build of the kernel; with_data takes it again
@@ -93,13 +93,15 @@ def _write_shape(shape: Shape) -> Json:
         "value": write_number(shape.value),
         "std_error": write_number(shape.std_error),
         "at_edge": bool(shape.at_edge),
+        **({"root": write_array(shape.root)} if shape.root else {}),
     }
 
 
-def _read_shape(record: Record, family: Family) -> Shape:
+def _read_shape(record: Record, family: Family, width: int) -> Shape:
     value = record.number("value")
     record.require(1 < value < 2 if isinstance(family, Tweedie) else value > 0, "value", "in range")
-    return Shape(value, record.number("std_error"), record.flag("at_edge"))
+    root = record.vector("root", width, finite=False).tolist() if "root" in record else ()
+    return Shape(value, record.number("std_error"), record.flag("at_edge"), tuple(root))
 
 
 def _write_aliasing(aliasing: Aliasing) -> Json:
