@@ -179,6 +179,27 @@ def test_every_kind_of_model_draws(response, family):
     assert [len(dots(panel)) for panel in fit.plot_diagnostics().flat] == [len(DATA)] * 4
 
 
+def test_at_holds_predictors_and_chooses_levels():
+    fit = gf.glm("y ~ x + z + a", DATA, family="poisson")
+    ax = fit.plot_effect("x", by="a", at={"z": 2, "a": ["r", "q"]})
+    assert labels(ax.get_legend().get_texts()) == ["r", "q"]
+    x, curve = ax.lines[1].get_data()
+    assert_allclose(curve, fit.predict({"x": x, "z": 2, "a": "q"}))
+    assert sorted(dots(ax)[:, 1]) == sorted(DATA.y[DATA.a.isin(["r", "q"])])
+    assert labels(fit.plot_effect("a", at={"a": ["r", "q"]}).get_xticklabels()) == ["r", "q"]
+
+
+def test_a_grid_that_is_too_large_can_be_held_as_its_error_says():
+    rng = np.random.default_rng(0)
+    data = DATA.assign(**{f"f{k}": rng.choice(list("uvwx"), len(DATA)) for k in range(7)})
+    fit = gf.glm("share ~ x + f0 + f1 + f2 + f3 + f4 + f5 + f6", data, family="beta")
+    with pytest.raises(gf.DataError, match="at="):
+        fit.plot_effect("x")
+    held = {f"f{k}": "v" for k in range(7)}
+    x, curve = fit.plot_effect("x", at=held).lines[0].get_data()
+    assert_allclose(curve, fit.predict({"x": x, **held}))
+
+
 def test_many_rows_make_few_marks_and_keep_their_outliers():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, 200_000))
@@ -216,6 +237,7 @@ def test_refusals_leave_no_figure_open():
         (lambda: POISSON.plot_effect("nothing"), "not a predictor"),
         (lambda: POISSON.plot_effect("x", by="x"), "each once"),
         (lambda: POISSON.plot_effect("x", level=95), "level"),
+        (lambda: POISSON.plot_effect("x", at={"x": [0, 1]}), "set_xlim"),
         (lambda: POISSON.plot_diagnostics(axes=[None]), "four"),
         (lambda: gf.glm("a ~ x", DATA, family="multinomial").plot_diagnostics(), "multinomial"),
         (lambda: pickle.loads(pickle.dumps(POISSON)).plot_diagnostics(), "with_data"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from glmfast.families import Multinomial
@@ -18,10 +18,18 @@ _MOST_TICKS = 40
 
 
 def effect(
-    fit: GlmResult, term: str, by: str | None = None, *, level: float = 0.95, ax: Any = None
+    fit: GlmResult,
+    term: str,
+    by: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+    ax: Any = None,
 ) -> Any:
     """A curve with its band for a number, and points with intervals for a factor."""
-    found = find_effect(fit, typical(fit, term), None if by is None else typical(fit, by), level)
+    found = find_effect(
+        fit, typical(fit, term), None if by is None else typical(fit, by), at, level
+    )
     data = observe(found) if fit._rows is not None else []
     n_curves = len(found.bands)
     if ax is None:

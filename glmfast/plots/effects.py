@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from glmfast.errors import DataError
 from glmfast.families import Hurdle, Multinomial
 from glmfast.formula import Spec
 from glmfast.formula.syntax import Call, Name, Node
-from glmfast.inference.grid import reference_grid
+from glmfast.inference.grid import reference_grid, typical
 from glmfast.plots import style
 from glmfast.results.result import GlmResult
 from glmfast.results.typical import Typical
@@ -53,28 +53,39 @@ class Effect:
         return self.slot * (k + 0.5) - _GROUP_WIDTH / 2
 
 
-def find_effect(fit: GlmResult, along: Typical, by: Typical | None, level: float) -> Effect:
+def find_effect(
+    fit: GlmResult, along: Typical, by: Typical | None, at: Mapping[str, Any] | None, level: float
+) -> Effect:
+    focal = [along.name] if by is None else [by.name, along.name]
+    values = reference_grid(fit, focal, at).values
+    at = {name: values[name] for name in (typical(fit, key).name for key in at or ())}
+    if along.name in at and not along.levels:
+        raise DataError(f"the curve spans all of {along.name!r}; narrow it with ax.set_xlim")
+    along, by = _with_levels(along, at), by and _with_levels(by, at)
     classes = fit.family.classes if isinstance(fit.family, Multinomial) else (None,)
-    at: dict[str, Any] = {}
     if by is not None:
-        at[by.name] = by.levels or _low_mean_high(by)
+        at.setdefault(by.name, by.levels or _low_mean_high(by))
     groups = at[by.name] if by else (None,)
     if (n_curves := len(classes) * len(groups)) > len(style.COLOURS):
         raise DataError(
             f"the plot would have {n_curves:,} curves, and at most {len(style.COLOURS)} can be "
-            "told apart; marginal_means() gives the numbers"
+            "told apart; choose levels with at=, or take the numbers from marginal_means()"
         )
     spaced = np.geomspace if is_logged(fit, along) else np.linspace
     x: Floats = np.arange(len(along.levels), dtype=np.float64)
     if not along.levels:
         x = at[along.name] = np.unique(spaced(along.low, along.high, _POINTS_ON_CURVE))
-    focal = [along.name] if by is None else [by.name, along.name]
     means = fit.marginal_means(focal, at=at, level=level)[["fit", "lower", "upper"]]
-    values = means.to_numpy().reshape(n_curves, len(x), 3)
+    bands = means.to_numpy().reshape(n_curves, len(x), 3)
     if is_rate(fit):
         offsets = reference_grid(fit, focal, at).mean_rows()[1]
-        values = values / np.exp(offsets).reshape(n_curves, len(x), 1)
-    return Effect(fit, along, by, x, classes, groups, values.transpose(0, 2, 1))
+        bands = bands / np.exp(offsets).reshape(n_curves, len(x), 1)
+    return Effect(fit, along, by, x, classes, groups, bands.transpose(0, 2, 1))
+
+
+def _with_levels(column: Typical, at: Mapping[str, Any]) -> Typical:
+    is_chosen = column.levels and column.name in at
+    return replace(column, levels=tuple(at[column.name])) if is_chosen else column
 
 
 def is_rate(fit: GlmResult) -> bool:

@@ -31,7 +31,7 @@ class Observed:
 
 
 def observe(found: Effect) -> list[Observed]:
-    """A `by` that is a number makes no groups, and all rows go with the curve at its mean."""
+    """A `by` that is a number makes no groups, and all rows go with the middle curve."""
     fit = found.fit
     rows, model, family = fit._checked_columns(), fit._model, fit.family
     y, fitted = rows.y.astype(np.float64)[None], np.atleast_2d(fit.fitted.to_numpy().T)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -35,12 +36,21 @@ class Output:
         )
 
     def plot_effect(
-        self: Any, term: str, by: str | None = None, *, level: float = 0.95, ax: Any = None
+        self: Any,
+        term: str,
+        by: str | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        ax: Any = None,
     ) -> Any:
-        """Draw the mean against one predictor, with its band, optionally for each level of `by`."""
+        """Draw the mean against one predictor, with its band, optionally for each level of `by`.
+
+        `at` holds other predictors at given values, or chooses among the levels that are drawn.
+        """
         from glmfast import plots
 
-        return plots.effect(self, term, by, level=level, ax=ax)
+        return plots.effect(self, term, by, at=at, level=level, ax=ax)
 
     def plot_coefficients(
         self: Any, *, exponentiate: bool = False, level: float = 0.95, ax: Any = None
