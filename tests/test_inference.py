@@ -553,6 +553,7 @@ def test_checks_hold_their_level_at_small_means_and_have_power(check):
         (lambda: fit_family("poisson", "x").contrasts("x"), "only one mean"),
         (lambda: fit_family("poisson", "cut(x, 3)").contrasts("cut(x, 3)"), "at="),
         (lambda: fit_family("poisson", "g").contrasts("g", adjust="none?"), "adjust must be"),
+        (lambda: fit_family("gamma", "g").contrasts("g", exponentiate=True), "not logs of ratios"),
         (lambda: fit_family("hurdle", "x").leverage, "no single hat matrix"),
         (lambda: gf.glm("count ~ x", DATA, family="quasipoisson").simulate(), "no distribution"),
         (lambda: gf.wald_test(fit_family("poisson", "x"), "g"), "not a term"),

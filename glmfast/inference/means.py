@@ -14,7 +14,7 @@ from glmfast.arrays import Floats, Indices
 from glmfast.data import level_label
 from glmfast.design.blocks import ModelMatrix, Sparse
 from glmfast.errors import DataError
-from glmfast.families import JointFamily, Link
+from glmfast.families import Beta, CustomLink, Family, JointFamily, Link
 from glmfast.fitting.predictor import linear_predictor
 from glmfast.inference.bands import band, combination_variances, wald_errors
 from glmfast.inference.grid import Grid, reference_grid, reference_of, reference_position
@@ -78,6 +78,11 @@ def contrasts(
         raise DataError("Tukey's adjustment is for method='pairwise'")
     if exponentiate and scale != "link":
         raise DataError("exponentiate=True turns differences on the link scale into ratios")
+    if exponentiate and not _has_ratios(fit.family, part):
+        raise DataError(
+            f"differences under the {fit.family.link} link are not logs of ratios; leave out "
+            "exponentiate=True, or fit with a log or logit link"
+        )
     compared = _names(fit, term)
     grid = reference_grid(fit, [*_names(fit, by), *compared], at)
     n_means = grid.size(grid.focal[len(grid.focal) - len(compared) :]) if compared else 0
@@ -105,6 +110,14 @@ def contrasts(
             table[["estimate", "lower", "upper"]] = np.exp(table[["estimate", "lower", "upper"]])
     sign = " / " if exponentiate else " - "
     return table.set_axis(_contrast_index(means.index, len(compared), first, second, sign))
+
+
+def _has_ratios(family: Family, part: Any) -> bool:
+    """Of means, odds or hazards. A Gaussian response may itself be a log, and a precision is."""
+    if isinstance(family.link, CustomLink) or (isinstance(family, Beta) and part == "precision"):
+        return True
+    is_linear = family.rows == "gaussian" and family.link == "identity"
+    return is_linear or family.link in ("log", "logit", "cloglog")
 
 
 def _names(fit: GlmResult, names: Names | None) -> list[str]:

@@ -151,7 +151,8 @@ class Analysis:
         scale : {"link", "response"}, optional
             By default the link's, or for a model with several parts the response's.
         exponentiate : bool
-            Give odds or rate ratios. The standard errors stay on the scale of the link.
+            Give odds or rate ratios, under a link that has them. The standard errors stay on the
+            scale of the link.
 
         Examples
         --------
