@@ -186,6 +186,16 @@ def test_marginal_effects_of_many_levels(name):
     assert np.isnan(table["std_error"].iloc[4]) == (name != "gaussian")
 
 
+def test_marginal_effects_without_excess_zeros_are_those_of_the_counts():
+    data = DATA.assign(y=DATA["count"] + 1)
+    data.loc[data["x"].abs().nsmallest(1).index, "y"] = 0
+    data["y"] = data["y"].clip(upper=2)
+    with pytest.warns(gf.GlmfastWarning, match="no excess zeros"):
+        fit = gf.glm("y ~ x", data, family=gf.ZeroInflated())
+    plain = gf.glm("y ~ x", data, family="poisson")
+    assert_same_table(fit.marginal_effects(), plain.marginal_effects())
+
+
 def test_a_step_function_has_no_slope():
     table = fit_family("poisson", "x + cut(z, 3) + sqrt(day)").marginal_effects()
     assert table["estimate"].isna().to_dict() == {"x": False, "z": True, "day": True}
@@ -559,6 +569,14 @@ def test_checks_hold_their_level_at_small_means_and_have_power(check):
         (lambda: gf.wald_test(fit_family("poisson", "x"), "g"), "not a term"),
         (lambda: gf.wald_test(fit_family("poisson", "x"), [1, 2, 3]), "each of the 2"),
         (lambda: gf.wald_test(fit_family("poisson", "x"), [[0, 1], [0, 2]]), "singular"),
+        (
+            lambda: gf.wald_test(fit_family("poisson", "x"), {"x": [1, 2], "Intercept": []}),
+            "matrix",
+        ),
+        (lambda: gf.wald_test(fit_family("poisson", "x"), "x", np.nan), "value must be"),
+        (lambda: fit_family("poisson", "x").simulate(rng=-1), "rng must be"),
+        (lambda: fit_family("poisson", "x").residuals("quantile", rng="a"), "rng must be"),
+        (lambda: fit_family("poisson", "x").marginal_effects(3), "not a predictor"),
         (lambda: gf.drop1(fit_family("poisson", "x", firth=True)), "bias-reduced"),
         (lambda: gf.vif(fit_family("poisson", "x + I(-x)")), "is infinite"),
         (lambda: gf.check_overdispersion(fit_family("binomial", "x")), "binary"),

@@ -25,6 +25,7 @@ from glmfast.inference.grid import (
 from glmfast.inference.means import linear_combinations
 from glmfast.inference.products import spans
 from glmfast.inference.targets import delta_covariance, find_targets
+from glmfast.inference.terms import as_names
 from glmfast.inference.training import training_of
 from glmfast.progress import progress
 from glmfast.results.distributions import quantile, two_sided
@@ -60,7 +61,7 @@ def marginal_effects(
     if terms is None:
         columns = _predictor_columns(fit)
     else:
-        columns = [typical(fit, name) for name in ([terms] if isinstance(terms, str) else terms)]
+        columns = [typical(fit, name) for name in as_names(fit, terms)]
     total = sum(max(len(column.levels) - 1, 1) for column in columns)
     labels, estimates, errors = [], [], []
     covariance = delta_covariance(fit)
@@ -222,11 +223,14 @@ def _predictor_slopes(averager: Averager) -> list[Average]:
 def _plain_slope(fit: GlmResult, by_part: list[Average], positions: dict[int, int]) -> Average:
     estimate = fit._estimate
     values, gradients = np.zeros_like(by_part[0].values), np.zeros_like(by_part[0].gradients)
+    limit = estimate.limit
     for k, position in positions.items():
+        if k == 1 and limit and limit.empties_zero_part == 1:  # that part has no say in any row
+            continue
         values += estimate.beta[position] * by_part[k].values
         gradients += estimate.beta[position] * by_part[k].gradients
         gradients[:, position] += by_part[k].values
-        for gap in (estimate.aliasing, estimate.limit):
+        for gap in (estimate.aliasing, limit):
             if gap and gap.probe[position]:
                 values[:] = np.nan
     return Average(values, gradients, by_part[0].limits)

@@ -22,7 +22,7 @@ def quantile_residuals(fit: GlmResult, data: Training, rng: Any) -> Floats:
     if isinstance(data.family, Multinomial):
         raise DataError("unordered classes have no quantile residuals; use kind='response'")
     below, mass, above = _tails(fit, data)
-    share = np.random.default_rng(rng).random(len(below))
+    share = _generator(rng).random(len(below))
     lower, upper = below + share * mass, above + (1 - share) * mass
     return np.asarray(np.copysign(special.ndtri(np.minimum(lower, upper)), lower - upper))
 
@@ -30,13 +30,20 @@ def quantile_residuals(fit: GlmResult, data: Training, rng: Any) -> Floats:
 def simulate(fit: GlmResult, n: int, rng: Any) -> pd.DataFrame:
     if not (isinstance(n, Integral) and n >= 1):
         raise DataError(f"n must be a whole number of at least 1, not {n!r}")
-    data, rng = training_of(fit), np.random.default_rng(rng)
+    data, rng = training_of(fit), _generator(rng)
     index = data.rows.table.row_labels()
     if data.rows.frequencies is not None:
         copies = np.arange(len(index)).repeat(data.rows.frequencies.round().astype(np.intp))
         data, index = _repeated(data, copies), index[copies]
     draws = _draw(fit, data, (n, len(index)), rng)
     return pd.DataFrame(draws.T, index, pd.RangeIndex(n, name="draw"), copy=False)
+
+
+def _generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise DataError(f"rng must be a seed of 0 or more, or a Generator, not {rng!r}") from None
 
 
 def _repeated(data: Training, copies: Array) -> Training:

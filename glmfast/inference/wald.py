@@ -104,14 +104,15 @@ def _is_named(fit: GlmResult, hypothesis: Any) -> bool:
 
 
 def _read_matrix(fit: GlmResult, hypothesis: Any) -> Floats:
-    labels = fit._model.labels
+    labels, columns = fit._model.labels, []
     if isinstance(hypothesis, dict | pd.Series | pd.DataFrame):
         given = dict(hypothesis.items())
         if unknown := [name for name in given if name not in labels]:
             raise DataError(f"{unknown[0]!r} is not a coefficient of this model")
-        columns = np.broadcast_arrays(*(given.get(label, 0.0) for label in labels))
-        hypothesis = np.array(columns).T
+        columns = [given.get(label, 0.0) for label in labels]
     try:
+        if columns:
+            hypothesis = np.array(np.broadcast_arrays(*columns)).T
         matrix = np.atleast_2d(np.asarray(hypothesis, np.float64))
     except (TypeError, ValueError):
         matrix = np.empty(0)
@@ -127,7 +128,8 @@ def _square(fit: GlmResult, covariance: Covariance, matrix: Any, value: Any) -> 
     """The chi-squared statistic, or NaN and the reason."""
     estimate, n_rows = fit._estimate, matrix.shape[0]
     values = np.asarray(value)
-    if values.dtype.kind not in "fiu" or values.shape not in ((), (n_rows,)):
+    is_finite = values.dtype.kind in "fiu" and np.isfinite(values).all()
+    if not is_finite or values.shape not in ((), (n_rows,)):
         raise DataError(f"value must be one number, or one for each of {n_rows} restrictions")
     if not n_rows:
         return math.nan, "it has no coefficient that was estimated"
