@@ -200,6 +200,15 @@ def test_a_grid_that_is_too_large_can_be_held_as_its_error_says():
     assert_allclose(curve, fit.predict({"x": x, **held}))
 
 
+def test_a_band_without_an_upper_end_leaves_through_the_top():
+    data = {"x": [1, 2, 3, 4, 5], "y": [1, 4, 2, 9, 5]}
+    fit = gf.glm("y ~ x", data, family="gamma")
+    assert fit.predict_ci({"x": 5})["upper"].item() == np.inf
+    ax = fit.plot_effect("x")
+    x, y = ax.collections[0].get_paths()[0].vertices.T
+    assert 9 < ax.get_ylim()[1] < min(30, y[x == 5].max())
+
+
 def test_many_rows_make_few_marks_and_keep_their_outliers():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, 200_000))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from glmfast.families import Multinomial
 from glmfast.formula import parse
@@ -11,7 +14,7 @@ from glmfast.formula.syntax import Call, Name
 from glmfast.inference.grid import typical
 from glmfast.plots import style
 from glmfast.plots.effects import Effect, find_effect, is_logged, is_rate
-from glmfast.plots.observed import draw_data, observe
+from glmfast.plots.observed import Observed, draw_data, observe
 from glmfast.results.result import GlmResult
 
 _MOST_TICKS = 40
@@ -36,6 +39,13 @@ def effect(
         ax = style.new_axes(5.5 + (n_curves > 1), 3.8)
     if is_logged(fit, found.along):
         ax.set_xscale("log")
+    limits = _limits_beside_a_pole(found, data)
+    if limits:  # matplotlib leaves out what is infinite, and the mean has no value past the pole
+        is_mean = fit.family.supports(found.bands[:, :1])
+        bands = np.where(np.isposinf(found.bands), 2 * limits[1] - limits[0], found.bands)
+        found = replace(found, bands=np.where(is_mean, bands, np.nan))
+        if ax.get_autoscaley_on():
+            ax.set_ylim(*limits)
     draw = _draw_intervals if found.along.levels else _draw_curve
     handles = [draw(ax, found, k) for k in range(n_curves)]
     if data:
@@ -51,6 +61,19 @@ def effect(
         titles += [found.by.name] if found.by else []
         style.add_legend(ax, handles, labels, ", ".join(titles))
     return ax
+
+
+def _limits_beside_a_pole(found: Effect, data: list[Observed]) -> tuple[float, float] | None:
+    """Under an inverse link a band can run off to infinity, and would flatten all else."""
+    if found.fit.family.link not in ("inverse", "negative_inverse", "inverse_squared"):
+        return None
+    means, upper = found.bands[:, 0], found.bands[:, 2]
+    seen = np.concatenate([means[means > 0], *(own.y for own in data)])
+    if not len(seen):
+        return None
+    largest = max((own.y.max() for own in data), default=0)
+    top = float(max(2 * np.quantile(seen, 0.9), 1.1 * largest))
+    return (-0.04 * top, top) if (upper > 2 * top).any() else None
 
 
 def _draw_curve(ax: Any, found: Effect, k: int) -> Any:
