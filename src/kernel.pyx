@@ -41,6 +41,7 @@ include "solver/step.pxi"
 include "solver/secant.pxi"
 include "solver/driver.pxi"
 include "solver/fit.pxi"
+include "solver/callback.pxi"
 include "solver/projection.pxi"
 
 include "many/refit.pxi"
