@@ -196,6 +196,14 @@ def test_marginal_effects_without_excess_zeros_are_those_of_the_counts():
     assert_same_table(fit.marginal_effects(), plain.marginal_effects())
 
 
+@pytest.mark.parametrize("term", ["I(day > 4)", "I(day > 4 | x > 1)", "I(x < 0 | day)"])
+def test_a_comparison_holds_in_a_single_row(term):
+    fit = fit_family("poisson", f"g + {term}")
+    assert_allclose(fit.predict(DATA[:1]), fit.fitted[:1])
+    grid = {"g": list("abc"), "day": DATA["day"].mean(), "x": DATA["x"].mean()}
+    assert_same_table(fit.marginal_means("g"), fit.predict_ci(grid))
+
+
 def test_a_step_function_has_no_slope():
     table = fit_family("poisson", "x + cut(z, 3) + sqrt(day)").marginal_effects()
     assert table["estimate"].isna().to_dict() == {"x": False, "z": True, "day": True}

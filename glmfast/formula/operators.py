@@ -48,13 +48,14 @@ def apply_operator(
     if operator == ":":
         return _sequence(a, b)
     missing = np.isnan(a) | np.isnan(b)
+    a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
     if operator in _COMPARISONS:
-        return _logical(_COMPARISONS[operator](np.float64(a), np.float64(b)), missing)
+        return _logical(_COMPARISONS[operator](a, b), missing)
     # False & missing is False, and True | missing is True.
     if operator == "&":
         truth = np.logical_and(a, b)
         return _logical(truth, missing & truth)
-    truth = (np.abs(np.float64(a)) > 0) | (np.abs(np.float64(b)) > 0)
+    truth = (np.abs(a) > 0) | (np.abs(b) > 0)
     return _logical(truth, missing & ~truth)
 
 
