@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, cpow=True
+# cython: language_level=3, wraparound=False, cdivision=True, cpow=True
 # cython: auto_pickle=False
 """The compiled kernel: one module, built once for each CPU level.
 
@@ -48,3 +48,8 @@ include "many/refit.pxi"
 include "many/batch.pxi"
 
 include "api/exports.pxi"
+
+include "penalised/model.pxi"
+include "penalised/step.pxi"
+include "penalised/fit.pxi"
+include "penalised/check.pxi"
