@@ -47,13 +47,17 @@ def wald_errors(fit: GlmResult, values: Floats, variances: Floats) -> Floats:
 
 
 def band(target: Target, errors: Floats, multiple: float, index: Any) -> pd.DataFrame:
-    """From the standard errors of `target.eta`. The ends stay in the range of the mean."""
+    """From the standard errors of `target.eta`. The ends stay in the range of the mean.
+
+    A value that has itself left that range has no band.
+    """
     lower, upper = target.bounds
     if target.link == "inverse" and lower == -np.inf:  # the mean changes sign through infinity
         floor, ceiling = np.where(target.eta > 0, 0, lower), np.where(target.eta > 0, upper, -0.0)
     else:
         floor, ceiling = np.array(lower), np.array(upper or -0.0)
-    low, high = target.eta - multiple * errors, target.eta + multiple * errors
+    margins = np.where((target.eta < floor) | (target.eta > ceiling), np.nan, multiple * errors)
+    low, high = target.eta - margins, target.eta + margins
     ends = [
         target.link.inverse(np.where(low <= floor, floor, low)),
         target.link.inverse(np.where(high >= ceiling, ceiling, high)),
