@@ -146,6 +146,14 @@ def test_means_of_joint_models_have_the_bands_of_predictions(name):
     assert fit.family.is_count or (averaged["upper"] <= 1).all()
 
 
+@pytest.mark.parametrize(("family", "x"), [("gamma", 30), (gf.Poisson("identity"), -30)])
+def test_a_prediction_outside_the_range_of_the_mean_has_no_band(family, x):
+    fit = gf.glm("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [1, 4, 2, 9, 5]}, family=family)
+    band = fit.predict_ci({"x": x}).iloc[0]
+    assert band["fit"] < 0
+    assert band[["lower", "upper"]].isna().all()
+
+
 def test_a_band_is_missing_where_the_prediction_is():
     band = fit_family("poisson", "x").predict_ci(pd.DataFrame({"x": [0, np.nan]}))
     assert band.isna().to_numpy().tolist() == [[False] * 4, [True] * 4]
@@ -202,6 +210,16 @@ def test_a_comparison_holds_in_a_single_row(term):
     assert_allclose(fit.predict(DATA[:1]), fit.fitted[:1])
     grid = {"g": list("abc"), "day": DATA["day"].mean(), "x": DATA["x"].mean()}
     assert_same_table(fit.marginal_means("g"), fit.predict_ci(grid))
+
+
+def test_marginal_effects_beside_a_level_without_the_reference_class():
+    data = DATA.assign(kind=DATA["kind"].mask((DATA["g"] == "c") & (DATA["kind"] == "v"), "u"))
+    data = data.sort_values("g", ascending=False)
+    with pytest.warns(gf.GlmfastWarning, match="Separation"):
+        fits = [gf.glm("kind ~ x + g", data, family=gf.Multinomial(first)) for first in "vu"]
+    tables = [fit.marginal_effects("x") for fit in fits]
+    assert tables[0].notna().all(axis=None)
+    assert_same_table(*tables, rtol=1e-5)
 
 
 def test_a_step_function_has_no_slope():

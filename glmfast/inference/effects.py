@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfast.arrays import Floats
 from glmfast.data import Column, Factor, level_label
 from glmfast.errors import DataError
 from glmfast.families import JointFamily
+from glmfast.families.joint import LimitingOdds
 from glmfast.formula import Spec
 from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node
 from glmfast.inference.averages import Average, Averager, by_shift
@@ -57,7 +59,7 @@ def marginal_effects(
     data = training_of(fit)
     counts = data.frequencies * (data.weights if data.family.rows == "binomial" else 1)
     averager = Averager(fit, data, part, counts / counts.sum())
-    classes = list(find_targets(data.family, [eta[:1] for eta in data.etas], "response", part))
+    classes = list(find_targets(data.family, [np.ones(1) for _ in data.etas], "response", part))
     if terms is None:
         columns = _predictor_columns(fit)
     else:
@@ -208,16 +210,23 @@ def _predictor_slopes(averager: Averager) -> list[Average]:
         step = _STEP * np.where(has_unit & np.isfinite(eta) & (eta != 0), abs(eta), 1)
         above, below = (
             averager.at(
-                data.rows.predictors,
-                [*data.etas[:k], moved, *data.etas[k + 1 :]],
-                averager.shares / (2 * step),
+                data.rows.predictors, _moved(data.etas, k, by), averager.shares / (2 * step)
             )
-            for moved in (eta + step, eta - step)
+            for by in (step, -step)
         )
         change = above - below
         is_linear = len(data.etas) == 1 and data.family.link == "identity"
         slopes.append(Average(exact[:, k], change.gradients * (not is_linear), change.limits))
     return slopes
+
+
+def _moved(etas: list[Floats], k: int, step: Floats) -> list[Floats]:
+    moved = [*etas[:k], etas[k] + step, *etas[k + 1 :]]
+    if not isinstance(etas, LimitingOdds):
+        return moved
+    logits = etas.logits.copy()
+    logits[k + 1] += step
+    return LimitingOdds(moved, logits)
 
 
 def _plain_slope(fit: GlmResult, by_part: list[Average], positions: dict[int, int]) -> Average:
