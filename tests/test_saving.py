@@ -194,7 +194,7 @@ def test_the_format_knows_every_field():
         Limit: "values direction probe noise n_rows empties_zero_part",
         Figures: "nobs n_dropped null_deviance loglik shape largest_count fingerprint firth robust "
         "reference sketch checksum",  # the checksum is left out
-        Shape: "value std_error at_edge",
+        Shape: "value std_error at_edge root",
         Covariance: "root signs own kind cluster_names n_clusters",
         Reference: "columns offset",
         Typical: "name levels mean low high",
