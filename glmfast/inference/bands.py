@@ -12,7 +12,7 @@ from glmfast.arrays import Floats
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import multiplier
 from glmfast.inference.products import spans, weighted_products
-from glmfast.inference.targets import Target, find_targets
+from glmfast.inference.targets import Target, delta_covariance, delta_parts, find_targets
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import quantile
@@ -26,10 +26,10 @@ def predict_ci(
 ) -> pd.DataFrame:
     multiple = quantile(level, fit._test_df)
     rows, etas = fit._predictors(data, offset)
-    matrices = [predictor.matrix for predictor in rows.predictors]
+    matrices = delta_parts(fit._fitted_family, rows.predictors)
     tables = {}
     for label, target in find_targets(fit._fitted_family, etas, scale, part).items():
-        variances = row_variances(fit._covariance, matrices, target.slopes)
+        variances = row_variances(delta_covariance(fit), matrices, target.slopes)
         errors = wald_errors(fit, target.eta, variances)
         tables[label] = band(target, errors, multiple, rows.table.row_labels())
         if rows.missing is not None:
@@ -47,13 +47,17 @@ def wald_errors(fit: GlmResult, values: Floats, variances: Floats) -> Floats:
 
 
 def band(target: Target, errors: Floats, multiple: float, index: Any) -> pd.DataFrame:
-    """From the standard errors of `target.eta`. The ends stay in the range of the mean."""
+    """From the standard errors of `target.eta`. The ends stay in the range of the mean.
+
+    A value that has itself left that range has no band.
+    """
     lower, upper = target.bounds
     if target.link == "inverse" and lower == -np.inf:  # the mean changes sign through infinity
         floor, ceiling = np.where(target.eta > 0, 0, lower), np.where(target.eta > 0, upper, -0.0)
     else:
         floor, ceiling = np.array(lower), np.array(upper or -0.0)
-    low, high = target.eta - multiple * errors, target.eta + multiple * errors
+    margins = np.where((target.eta < floor) | (target.eta > ceiling), np.nan, multiple * errors)
+    low, high = target.eta - margins, target.eta + margins
     ends = [
         target.link.inverse(np.where(low <= floor, floor, low)),
         target.link.inverse(np.where(high >= ceiling, ceiling, high)),
