@@ -2,8 +2,8 @@
 # cython: auto_pickle=False
 """The compiled kernel: one module, built once for each CPU level.
 
-Its parts are included rather than imported so that the compiler can inline across them. Each
-uses only what stands above it. docs/architecture.md describes the whole.
+Its parts are included rather than imported so that the compiler can inline across them.
+docs/architecture.md describes the whole.
 """
 
 cimport numpy as cnp
@@ -19,6 +19,8 @@ include "data/encode.pxi"
 include "design/design.pxi"
 include "design/row_major.pxi"
 include "design/block.pxi"
+include "design/cells.pxi"
+include "design/gram.pxi"
 include "design/parameters.pxi"
 include "design/product.pxi"
 

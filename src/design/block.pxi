@@ -1,4 +1,4 @@
-# Z b, Z'v and Z'WZ for one block of rows held in cache.
+# One block of rows held in cache: reading it, Z b and Z'v.
 #
 # Vectors over the block's rows are padded with zeros to a multiple of PAD.
 
@@ -7,20 +7,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
 from numeric.lanes cimport LANES, prefetch, splat, vector
-from numeric.products cimport (
-    PAD,
-    PANEL,
-    TILE,
-    add_panel,
-    add_scaled,
-    add_tile,
-    load,
-    panel_height,
-    store,
-    tile_width,
-    total,
-    transpose,
-)
+from numeric.products cimport PANEL, TILE, add_tile, load, store, total
 
 cdef enum:
     MOST_NARROW = 64  # dense columns; panels are faster beyond
@@ -192,21 +179,6 @@ cdef void add_accurate_product(const Block* block, const double* b, double* out)
         out[i] += low[i]
 
 
-cdef inline void scatter(const Block* block, const double* v, double* out, Py_ssize_t n_groups,
-                         bint with_values) noexcept nogil:
-    """out[cell] += v, for every group.
-
-    Sorted data adds to the same cell again and again, and each addition waits for the last.
-    Going row by row lets those of different groups overlap.
-    """
-    cdef const uint32_t* cells = block.cells
-    cdef const double* values = block.values
-    cdef Py_ssize_t i, g
-    for i in range(block.n):
-        for g in range(n_groups):
-            out[cells[g * BLOCK + i]] += v[i] * values[g * BLOCK + i] if with_values else v[i]
-
-
 cdef void add_dense_transposed(Block* block, const double* v, double* out) noexcept nogil:
     cdef Py_ssize_t j
     if block.in_place:
@@ -228,158 +200,6 @@ cdef void add_transposed(Block* block, const double* v, double* out) noexcept no
     for i in range(block.n if sparse.n_columns else 0):
         for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
             out[sparse_column(sparse, k)] += sparse.data[k] * v[i]
-
-
-cdef void add_narrow_gram(Block* block, const double* w, double* gram) noexcept nogil:
-    cdef Py_ssize_t j, k, n = block.n, stride = block.layout.dense_width
-    cdef const double* dense = block.dense
-    cdef const double* strip
-    if w == NULL:  # never; it lets the compiler drop the test from the tiles
-        return
-    for j from 0 <= j < block.layout.n_dense by TILE:
-        strip = dense + j * STRIDE
-        fetch_ahead(block)
-        add_tile(gram + j * stride + j, stride, 1, strip, STRIDE, TILE, strip, STRIDE, TILE, n, w,
-                 True)
-        for k from 0 <= k < j by tile_width():
-            fetch_ahead(block)
-            add_tile(gram + j * stride + k, stride, 1, strip, STRIDE, TILE, dense + k * STRIDE,
-                     STRIDE, tile_width(), n, w, False)
-
-
-cdef void add_wide_gram(Block* block, const double* w, double* gram) noexcept nogil:
-    """A panel of weighted columns stays in the first-level cache while the others go by."""
-    cdef Py_ssize_t j, k, width, n = block.n, n_dense = block.layout.n_dense
-    cdef Py_ssize_t stride = block.layout.dense_width
-    cdef const double* strip
-    cdef double* out
-    cdef int _piece
-    for k from 0 <= k < n_dense by PANEL * LANES:
-        width = min(PANEL * LANES, n_dense - k)
-        weigh_rows(block, w, w, k, width, block.panel, PANEL * LANES)
-        for j from k - k % panel_height() <= j < n_dense by panel_height():
-            for _piece in range(4):
-                fetch_ahead(block)
-            out, strip = gram + j * stride + k, block.dense + j * STRIDE
-            if min(width, j + panel_height() - k) <= LANES:  # the rest is above the diagonal
-                add_panel(out, stride, strip, STRIDE, block.panel, 1, n)
-            elif min(width, j + panel_height() - k) <= 2 * LANES:
-                add_panel(out, stride, strip, STRIDE, block.panel, 2, n)
-            else:
-                add_panel(out, stride, strip, STRIDE, block.panel, PANEL, n)
-
-
-cdef void add_gram(Block* block, const double* w, double* gram, const double* v,
-                   double* out) noexcept nogil:
-    """gram += Z'WZ and, unless v is NULL, out += Z'v once `finish_transposed` has run.
-
-    Outside the dense columns, v rides for free in the lane after theirs.
-    """
-    cdef const Layout* layout = block.layout
-    if v != NULL:
-        add_dense_transposed(block, v, out)
-    if layout.n_dense <= MOST_NARROW:
-        add_narrow_gram(block, w, gram)
-    else:
-        add_wide_gram(block, w, gram)
-    if layout.n_stored > layout.dense_width:
-        weigh_rows(block, w, v if v != NULL else w, 0, layout.n_dense + 1, block.weighted_rows,
-                   layout.dense_width)
-        add_all_groups(block, w, gram, True)
-        if layout.sparse.n_columns:
-            add_sparse_gram(block, w, gram)
-
-
-cdef void finish_transposed(const Layout* layout, const double* gram, double* out) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(layout.dense_width, layout.n_stored):
-        out[j] = gram[layout.gram_row[j] + layout.n_dense]
-
-
-cdef inline void weigh_rows(const Block* block, const double* w, const double* v, Py_ssize_t first,
-                            Py_ssize_t width, double* out, Py_ssize_t stride) noexcept nogil:
-    """Some dense columns times w, row by row; after the last dense column comes v."""
-    cdef vector square[PAD]
-    cdef const double* dense = block.dense + first * STRIDE
-    cdef Py_ssize_t i, j, k, n = block.n, n_left = block.layout.n_dense - first
-    for j from 0 <= j < width by LANES:
-        for i from 0 <= i < n by LANES:
-            for k in range(LANES):
-                square[k] = (load(w + i) * load(dense + (j + k) * STRIDE + i) if j + k < n_left
-                             else load(v + i))
-            transpose(square)
-            for k in range(LANES):
-                store(out + (i + k) * stride + j, square[k])
-
-
-cdef inline void add_group_gram(const Block* block, const double* w, double* gram,
-                                Py_ssize_t n_groups, bint with_values,
-                                Py_ssize_t n_lanes) noexcept nogil:
-    """Row by row, as in `scatter`."""
-    cdef const Py_ssize_t* gram_row = block.layout.gram_row
-    cdef const uint32_t* cells = block.cells
-    cdef const double* values = block.values
-    cdef const double* weighted = block.weighted_rows
-    cdef double* diagonal = gram + block.layout.gram_diagonal
-    cdef double* row
-    cdef double weight, value = 1
-    cdef Py_ssize_t i, g, k, width = block.layout.dense_width
-    for i in range(block.n):
-        for g in range(n_groups):
-            row, weight = gram + gram_row[cells[g * BLOCK + i]], w[i]
-            if with_values:
-                value = values[g * BLOCK + i]
-                weight *= value
-                diagonal[cells[g * BLOCK + i]] += weight * value
-            add_scaled(row, value, weighted + i * width, n_lanes)
-            for k in range(g):
-                row[cells[k * BLOCK + i]] += (weight * values[k * BLOCK + i] if with_values
-                                              else weight)
-
-
-cdef inline void add_groups(const Block* block, const double* v, double* out, bint is_gram,
-                            Py_ssize_t n_groups, bint with_values) noexcept nogil:
-    if not is_gram:
-        scatter(block, v, out, n_groups, with_values)
-    elif block.layout.n_dense < LANES:
-        add_group_gram(block, v, out, n_groups, with_values, LANES)
-    else:
-        add_group_gram(block, v, out, n_groups, with_values, block.layout.n_dense + 1)
-
-
-cdef void add_all_groups(const Block* block, const double* v, double* out,
-                         bint is_gram) noexcept nogil:
-    """The common numbers of groups are spelled out, so that their loops unroll."""
-    cdef Py_ssize_t n_groups = block.layout.n_groups
-    if block.layout.has_values:
-        add_groups(block, v, out, is_gram, n_groups, True)
-    elif n_groups == 1:
-        add_groups(block, v, out, is_gram, 1, False)
-    elif n_groups == 2:
-        add_groups(block, v, out, is_gram, 2, False)
-    elif n_groups == 3:
-        add_groups(block, v, out, is_gram, 3, False)
-    elif n_groups == 4:
-        add_groups(block, v, out, is_gram, 4, False)
-    elif n_groups:
-        add_groups(block, v, out, is_gram, n_groups, False)
-
-
-cdef void add_sparse_gram(const Block* block, const double* w, double* gram) noexcept nogil:
-    """Relies on ascending column indices within a row."""
-    cdef const Layout* layout = block.layout
-    cdef SparseRows sparse = layout.sparse
-    cdef double* row
-    cdef double value
-    cdef Py_ssize_t i, k, earlier, begin
-    for i in range(block.n):
-        begin = sparse_row(block, i)
-        for k in range(begin, sparse_row(block, i + 1)):
-            row, value = gram + layout.gram_row[sparse_column(&sparse, k)], sparse.data[k]
-            add_scaled(row, value, block.weighted_rows + i * layout.dense_width, layout.n_dense + 1)
-            value *= w[i]
-            for earlier in range(begin, k + 1):
-                row[sparse_column(&sparse, earlier)] += value * sparse.data[earlier]
 
 
 cdef uint64_t hash_block(const Block* block, const uint64_t* keys) noexcept nogil:

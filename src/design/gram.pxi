@@ -1,0 +1,115 @@
+# Z'WZ for one block of rows.
+
+from numeric.lanes cimport LANES, vector
+from numeric.products cimport (
+    PAD,
+    PANEL,
+    TILE,
+    add_panel,
+    add_scaled,
+    add_tile,
+    load,
+    panel_height,
+    store,
+    tile_width,
+    transpose,
+)
+
+
+cdef void add_narrow_gram(Block* block, const double* w, double* gram) noexcept nogil:
+    cdef Py_ssize_t j, k, n = block.n, stride = block.layout.dense_width
+    cdef const double* dense = block.dense
+    cdef const double* strip
+    if w == NULL:  # never; it lets the compiler drop the test from the tiles
+        return
+    for j from 0 <= j < block.layout.n_dense by TILE:
+        strip = dense + j * STRIDE
+        fetch_ahead(block)
+        add_tile(gram + j * stride + j, stride, 1, strip, STRIDE, TILE, strip, STRIDE, TILE, n, w,
+                 True)
+        for k from 0 <= k < j by tile_width():
+            fetch_ahead(block)
+            add_tile(gram + j * stride + k, stride, 1, strip, STRIDE, TILE, dense + k * STRIDE,
+                     STRIDE, tile_width(), n, w, False)
+
+
+cdef void add_wide_gram(Block* block, const double* w, double* gram) noexcept nogil:
+    """A panel of weighted columns stays in the first-level cache while the others go by."""
+    cdef Py_ssize_t j, k, width, n = block.n, n_dense = block.layout.n_dense
+    cdef Py_ssize_t stride = block.layout.dense_width
+    cdef const double* strip
+    cdef double* out
+    cdef int _piece
+    for k from 0 <= k < n_dense by PANEL * LANES:
+        width = min(PANEL * LANES, n_dense - k)
+        weigh_rows(block, w, w, k, width, block.panel, PANEL * LANES)
+        for j from k - k % panel_height() <= j < n_dense by panel_height():
+            for _piece in range(4):
+                fetch_ahead(block)
+            out, strip = gram + j * stride + k, block.dense + j * STRIDE
+            if min(width, j + panel_height() - k) <= LANES:  # the rest is above the diagonal
+                add_panel(out, stride, strip, STRIDE, block.panel, 1, n)
+            elif min(width, j + panel_height() - k) <= 2 * LANES:
+                add_panel(out, stride, strip, STRIDE, block.panel, 2, n)
+            else:
+                add_panel(out, stride, strip, STRIDE, block.panel, PANEL, n)
+
+
+cdef void add_gram(Block* block, const double* w, double* gram, const double* v,
+                   double* out) noexcept nogil:
+    """gram += Z'WZ and, unless v is NULL, out += Z'v once `finish_transposed` has run.
+
+    Outside the dense columns, v rides for free in the lane after theirs.
+    """
+    cdef const Layout* layout = block.layout
+    if v != NULL:
+        add_dense_transposed(block, v, out)
+    if layout.n_dense <= MOST_NARROW:
+        add_narrow_gram(block, w, gram)
+    else:
+        add_wide_gram(block, w, gram)
+    if layout.n_stored > layout.dense_width:
+        weigh_rows(block, w, v if v != NULL else w, 0, layout.n_dense + 1, block.weighted_rows,
+                   layout.dense_width)
+        add_all_groups(block, w, gram, True)
+        if layout.sparse.n_columns:
+            add_sparse_gram(block, w, gram)
+
+
+cdef void finish_transposed(const Layout* layout, const double* gram, double* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(layout.dense_width, layout.n_stored):
+        out[j] = gram[layout.gram_row[j] + layout.n_dense]
+
+
+cdef inline void weigh_rows(const Block* block, const double* w, const double* v, Py_ssize_t first,
+                            Py_ssize_t width, double* out, Py_ssize_t stride) noexcept nogil:
+    """Some dense columns times w, row by row; after the last dense column comes v."""
+    cdef vector square[PAD]
+    cdef const double* dense = block.dense + first * STRIDE
+    cdef Py_ssize_t i, j, k, n = block.n, n_left = block.layout.n_dense - first
+    for j from 0 <= j < width by LANES:
+        for i from 0 <= i < n by LANES:
+            for k in range(LANES):
+                square[k] = (load(w + i) * load(dense + (j + k) * STRIDE + i) if j + k < n_left
+                             else load(v + i))
+            transpose(square)
+            for k in range(LANES):
+                store(out + (i + k) * stride + j, square[k])
+
+
+cdef void add_sparse_gram(const Block* block, const double* w, double* gram) noexcept nogil:
+    """Relies on ascending column indices within a row."""
+    cdef const Layout* layout = block.layout
+    cdef SparseRows sparse = layout.sparse
+    cdef double* row
+    cdef double value
+    cdef Py_ssize_t i, k, earlier, begin
+    for i in range(block.n):
+        begin = sparse_row(block, i)
+        for k in range(begin, sparse_row(block, i + 1)):
+            row, value = gram + layout.gram_row[sparse_column(&sparse, k)], sparse.data[k]
+            add_scaled(row, value, block.weighted_rows + i * layout.dense_width, layout.n_dense + 1)
+            value *= w[i]
+            for earlier in range(begin, k + 1):
+                row[sparse_column(&sparse, earlier)] += value * sparse.data[earlier]
