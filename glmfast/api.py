@@ -93,7 +93,7 @@ def glm(
     """
     family = as_family(family)
     n_threads = None if n_threads == -1 else n_threads  # joblib's word for all
-    _check_options(family, firth, intercept, max_iter, tol, n_threads)
+    check_options(family, firth, intercept, max_iter, tol, n_threads)
     kind = covariance_kind(cov, cluster, family)
     arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept, cluster)
     with thread_pool(n_threads) as pool:
@@ -131,7 +131,7 @@ def _fit(model: Model, rows: Rows, settings: Settings, start: Any, firth: bool) 
     return result
 
 
-def _check_options(
+def check_options(
     family: Family, firth: Any, intercept: Any, max_iter: Any, tol: Any, n_threads: Any
 ) -> None:
     for name, count in [

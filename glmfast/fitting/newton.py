@@ -13,7 +13,7 @@ from glmfast.fitting.problem import Problem, Settings
 from glmfast.kernel import compiled
 
 # Sums over rows are good to about 1e-14, so standard errors keep seven digits up to here.
-_MOST_INFLATION = 1e7
+MOST_INFLATION = 1e7
 
 
 @dataclass(slots=True)
@@ -69,7 +69,7 @@ def conclude(fit: Any, status: str, n_rows: int, is_joint: bool) -> Attempt:
     if status != "converged":
         return Attempt(fit, status, None)
     root, own, inflation = fit.covariance()
-    if not inflation < _MOST_INFLATION:
+    if not inflation < MOST_INFLATION:
         return Attempt(fit, "singular", None)
     totals = fit.totals
     deviance = totals["deviance"]  # a hurdle's can be negative

@@ -163,10 +163,10 @@ def _may_be_nested(small: GlmResult, large: GlmResult) -> bool:
     with small._problem() as inner, large._problem() as outer:
         pool = outer.settings.pool
         pairs = zip(outer.predictors[:n_parts], inner.predictors[:n_parts], strict=True)
-        return all(_spans(*pair, pool) for pair in pairs)
+        return all(reproduces(*pair, pool) for pair in pairs)
 
 
-def _spans(outer: Predictor, inner: Predictor, pool: Any) -> bool:
+def reproduces(outer: Predictor, inner: Predictor, pool: Any) -> bool:
     """Whether a generic combination of the inner columns, and the offsets' gap, are in the span."""
     from glmfast.fitting.rank import find_basis, unexplained_share
 

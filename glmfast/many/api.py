@@ -6,11 +6,11 @@ from collections import Counter
 from functools import partial
 from typing import Any, Literal
 
-from glmfast.api import _check_options, glm
+from glmfast.api import check_options, glm
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, JointFamily, as_family
 from glmfast.fitting.problem import Settings
-from glmfast.inference.lrtest import _spans
+from glmfast.inference.lrtest import reproduces
 from glmfast.inputs.training import Arguments
 from glmfast.kernel.threads import thread_pool
 from glmfast.many.groups import plan_groups
@@ -67,7 +67,7 @@ def glm_many(
     if isinstance(family, JointFamily):
         raise DataError(f"glm_many takes families with one linear predictor, not {family.name}")
     n_threads = None if n_threads == -1 else n_threads
-    _check_options(family, False, intercept, max_iter, tol, n_threads)
+    check_options(family, False, intercept, max_iter, tol, n_threads)
     if data is None:
         raise DataError("glm_many needs a formula and its data, or X and Y")
     arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept)
@@ -88,7 +88,7 @@ def glm_many(
         raise DataError("by= goes with a formula; with X and Y each column of Y is a fit")
     plan = plans[0]
     with thread_pool(n_threads) as pool:
-        if reduced is not None and not _spans(plan.predictor, plans[1].predictor, pool):
+        if reduced is not None and not reproduces(plan.predictor, plans[1].predictor, pool):
             raise DataError(
                 "reduced= is not nested in the model, which cannot reproduce its columns and offset"
             )

@@ -13,7 +13,7 @@ from glmfast.arrays import Floats
 from glmfast.design.products import kernel_parameters
 from glmfast.errors import GlmfastError, collect_warnings
 from glmfast.families import Family
-from glmfast.fitting.newton import _MOST_INFLATION
+from glmfast.fitting.newton import MOST_INFLATION
 from glmfast.fitting.problem import Predictor, Settings
 from glmfast.fitting.shapes import FEW_ROWS, LOG_THETAS
 from glmfast.formula import Spec
@@ -91,7 +91,7 @@ def _suits_kernel(family: Family) -> bool:
 
 def _worker(plan: Plan, most_rows: int, settings: Settings) -> Any:
     family, matrix = plan.model.family, plan.predictor.matrix
-    limits = most_rows, settings.tolerance or 1e-10, settings.max_iterations, _MOST_INFLATION
+    limits = most_rows, settings.tolerance or 1e-10, settings.max_iterations, MOST_INFLATION
 
     def refit(family: Family, *others: Predictor) -> Any:
         parameters = kernel_parameters([matrix, *[other.matrix for other in others]])
