@@ -44,14 +44,13 @@ def encode_polars(text: Any) -> Factor:
     """A polars Series of text as a factor with its levels sorted."""
     if len(text) < _KERNEL_FROM_ROWS:
         return _encode_objects(text.to_numpy(), "text")
-    # polars does not lend its text. Two of the few thousand labels that the kernel accepts share
-    # a 64-bit hash with a chance of about 1e-12.
-    hashes = text.hash().to_numpy()
-    factor = _encode_by_keys(hashes, lambda rows: text.gather(rows).to_numpy(), "text")
-    if factor is not None:
-        return factor
-    pl, labels = sys.modules["polars"], text.drop_nulls().unique()
-    codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
+    # polars does not lend its text, and a sample usually has every label.
+    pl, labels = sys.modules["polars"], text.gather_every(97).drop_nulls().unique()
+    coded = text.cast(pl.Enum(labels), strict=False)
+    if coded.null_count() > text.null_count():
+        labels = pl.concat([labels, text.filter(coded.is_null()).drop_nulls().unique()])
+        coded = text.cast(pl.Enum(labels))
+    codes = coded.to_physical().cast(pl.Int32).fill_null(-1)
     return sorted_factor(codes.to_numpy(), labels.to_list(), "text")
 
 

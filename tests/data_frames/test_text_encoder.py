@@ -85,3 +85,10 @@ def test_objects_that_print_alike_are_one_level():
     factor = read_column(np.array(["1", 1, "a", np.nan, pd.NA] * N, object), "a")
     assert factor.levels == ("1", "a")
     assert_array_equal(factor.codes, [0, 0, 1, -1, -1] * N)
+
+
+def test_polars_labels_that_share_a_hash_stay_apart(monkeypatch):
+    monkeypatch.setattr(pl.Series, "hash", lambda text: pl.Series(np.zeros(len(text), np.uint64)))
+    factor = read_column(pl.Series(["b", "a", None] + ["b"] * N), "a")
+    assert factor.levels == ("a", "b")
+    assert_array_equal(factor.codes, [1, 0, -1] + [1] * N)
