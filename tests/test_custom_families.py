@@ -90,3 +90,38 @@ def test_a_given_deviance():
 
     family = gf.Quasi("log", variance=np.square, deviance=deviance)
     assert_allclose(gf.glm([0, 0, 1, 1], [0, 3, 5, 7], family=family).predict([0, 1]), [1.5, 6])
+
+
+def test_a_given_deviance_may_be_negative():
+    def deviance(y, mu):
+        return 2 * (y / mu - 1 + np.log(mu / np.where(y > 0, y, 1)))
+
+    family = gf.Quasi("log", variance=np.square, deviance=deviance)
+    data = {"x": np.repeat([0, 1], 3), "y": np.array([0, 0, 3, 0, 5, 7]) / 1000}
+    rows, null = deviance(data["y"], np.repeat([0.001, 0.004], 3)), deviance(data["y"], 0.0025)
+    small, fit = (gf.glm(formula, data, family=family) for formula in ("y ~ 1", "y ~ x"))
+    assert rows.sum() < 0
+    assert_allclose([fit.deviance, fit.null_deviance], [rows.sum(), null.sum()])
+    assert_allclose(gf.lrtest(small, fit)["statistic"][1], (null - rows).sum() / fit.dispersion)
+    assert_allclose(fit.residuals() ** 2, np.maximum(rows, 0))
+    path = gf.glm_path("y ~ x", data, family=family, alphas=[0])
+    assert_allclose([*path.deviance, path.null_deviance], [rows.sum(), null.sum()], 1e-6)
+    assert path.deviance_explained.isna().all()
+
+
+def test_a_given_deviance_is_measured_from_the_response():
+    family = gf.Quasi("log", variance=lambda mu: mu, deviance=lambda y, m: 2 * (m - y * np.log(m)))
+    x, y = [0, 1, 2, 3, 4], [0, 30, 11, 52, 47]
+    fit, expected = (gf.glm(x, y, family=f) for f in (family, "quasipoisson"))
+    assert_allclose([fit.deviance, fit.null_deviance], [expected.deviance, expected.null_deviance])
+    assert_allclose(fit.residuals(), expected.residuals())
+
+
+@pytest.mark.parametrize("y", [[1, 3, 2, 6], [-2, 1, -1, 2]])
+def test_a_given_deviance_must_belong_to_the_variance(y):
+    def family(scale):
+        return gf.Quasi(variance=np.ones_like, deviance=lambda y, mu: scale * (y - mu) ** 2)
+
+    assert_allclose(gf.glm(range(4), y, family=family(1)).deviance, gf.glm(range(4), y).deviance)
+    with pytest.raises(gf.DataError, match="does not belong to the variance"):
+        gf.glm(range(4), y, family=family(0.5))

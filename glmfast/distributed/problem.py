@@ -110,7 +110,7 @@ def run_newton(
     tolerance = tolerance or choose_tolerance(settings, rows.n_rows)
     fit = compiled.Fit(parameters, response, tolerance, settings.max_iterations, patient, source)
     status = fit.run(start, constant_deviance)
-    return conclude(fit, status, rows.n_rows, parameters.n_predictors > 1)
+    return conclude(fit, status, rows.n_rows, parameters.n_predictors > 1, view.family)
 
 
 def _parameters(problem: Problem) -> Any:

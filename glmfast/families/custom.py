@@ -95,6 +95,8 @@ class RowFunctions:
     @np.errstate(all="ignore")
     def start_at(self, mean: float) -> tuple[float, float]:
         """The eta of the mean and the unit, once the functions are seen to belong together."""
+        if self.family.rows == "quasi":
+            self.family.check_deviance(mean)
         link = self.family.link
         eta = link(mean)
         slope = link.derivative(eta)

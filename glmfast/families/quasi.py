@@ -79,12 +79,32 @@ class Quasi(Family):
     def unit_deviance(self, y: ArrayLike, mu: ArrayLike) -> Floats:
         y, mu = np.broadcast_arrays(np.asarray(y, np.float64), mu)
         if self._deviance:
-            return call_on_arrays(self._deviance, "deviance function", y, mu)
+            return self._given_deviance(self._deviance, y, mu)
         ys, gaps, deviances = y.ravel(), (mu - y).ravel(), np.empty(y.size)
         for first in range(0, y.size, _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             deviances[rows] = self._integrate(ys[rows], gaps[rows])
         return deviances.reshape(y.shape)[()]
+
+    @np.errstate(all="ignore")
+    def check_deviance(self, y: float) -> None:
+        """Refuse a given deviance that is the variance's at none of some means near y."""
+        if self._deviance and self.variance(y) > 0:
+            gaps = np.array([0.01 * y, -0.01 * y, 0.01, -0.01])
+            ratios = self.unit_deviance(y, y + gaps) / self._integrate(np.full(4, y), gaps)
+            errors = abs(ratios[np.isfinite(ratios)] - 1)
+            if len(errors) and errors.min() > 1e-4:
+                raise DataError(
+                    "the deviance function does not belong to the variance function: "
+                    "its derivative in mu must be 2 (mu - y) / V(mu)"
+                )
+
+    @staticmethod
+    @np.errstate(all="ignore")
+    def _given_deviance(function: Callable[..., ArrayLike], y: Floats, mu: ArrayLike) -> Floats:
+        """Measured from mu = y, except where an infinite term has been left out."""
+        at_mu, at_y = (call_on_arrays(function, "deviance function", y, m) for m in (mu, y))
+        return np.where(np.isfinite(at_y), np.maximum(at_mu - at_y, 0), at_mu)[()]
 
     @np.errstate(all="ignore")
     def _integrate(self, y: Floats, gap: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any
 
 from glmfast.arrays import Floats
 from glmfast.design.products import kernel_parameters
+from glmfast.families import Family
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.problem import Problem, Settings
 from glmfast.kernel import compiled
@@ -62,20 +63,21 @@ def run_newton(
     status = fit.approach(start, decrement) if decrement else fit.run(start, constant_deviance)
     if status == "converged" and decrement and not fit.evaluate(fit.coefficients):
         status = "singular"  # that stop had left the observed curvature
-    return conclude(fit, status, len(problem.y), bool(problem.others))
+    return conclude(fit, status, len(problem.y), bool(problem.others), problem.family)
 
 
-def conclude(fit: Any, status: str, n_rows: int, is_joint: bool) -> Attempt:
+def conclude(fit: Any, status: str, n_rows: int, is_joint: bool, family: Family) -> Attempt:
     if status != "converged":
         return Attempt(fit, status, None)
     root, own, inflation = fit.covariance()
     if not inflation < MOST_INFLATION:
         return Attempt(fit, "singular", None)
     totals = fit.totals
-    deviance = totals["deviance"]  # a hurdle's can be negative
+    deviance = totals["deviance"]  # a hurdle's can be negative, and so can one that a user gives
     if not is_joint:
+        floor = -math.inf if family.rows == "quasi" else 0.0
         # With as many independent columns as rows, what is left of the deviance is rounding.
-        deviance = max(deviance, 0.0) if len(own) < n_rows else 0.0
+        deviance = max(deviance, floor) if len(own) < n_rows else 0.0
     estimate = Estimate(fit.coefficients, root, own, deviance, totals["pearson"], fit.n_iterations)
     estimate.remainder = totals["remainder"]
     return Attempt(fit, status, estimate)

@@ -141,7 +141,7 @@ def _deviance(data: Training) -> Floats:
             for eta in (data.etas[0], family.link(data.y))
         )
         return _signed_root(data, data.weights * (fitted - at_y))
-    return _signed_root(data, data.term("deviance"))
+    return _signed_root(data, np.maximum(data.term("deviance"), 0))  # a user's may be negative
 
 
 def _signed_root(data: Training, squares: Floats) -> Floats:

@@ -84,6 +84,8 @@ class GlmPath:
     def deviance_explained(self) -> pd.Series[float]:
         """One minus the deviance over that of the null model."""
         shares = self._deviances / (self.null_deviance or np.nan)
+        if self.family.rows == "quasi":  # a given deviance may be negative
+            shares[self._deviances < 0] = np.nan
         return self._by_alpha(1 - shares, "deviance_explained")
 
     @property

@@ -174,8 +174,6 @@ def _null_solution(problem: Problem) -> Solution:
             raise DataError("the response is constant, so the intercept is infinite")
         if problem.offset is None and problem.y.min() == problem.y.max():
             deviance = 0.0
-        elif not deviance:  # a user's own deviance may be negative, which a fit reports as 0
-            deviance = float(problem.row_term("deviance", constant.predictor(beta[0])).sum())
     else:
         beta, deviance = np.zeros((1, 0)), find_null_deviance(problem)
     if not math.isfinite(deviance):

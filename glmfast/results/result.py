@@ -215,6 +215,8 @@ class GlmResult(Analysis, Output):
 
     @property
     def deviance_explained(self) -> float:
+        if self.deviance < 0 and self.family.rows == "quasi":
+            return math.nan
         return 1 - self.deviance / self.null_deviance if self.null_deviance else math.nan
 
     @property
