@@ -243,3 +243,9 @@ def test_the_result_is_an_ordinary_one(tmp_path):
     assert str(copy.summary()).splitlines()[:-1] == str(expected.summary()).splitlines()[:-1]
     with pytest.raises(gf.DataError, match="the fit was of a Dask frame"):
         fit.predict()
+
+
+def test_a_dask_vector_beside_rows_in_memory_is_refused():
+    rows = pd.DataFrame({"y": [1, 2, 4], "w": [3, 2, 1]})
+    with pytest.raises(gf.DataError, match="compute"):
+        gf.glm("y ~ 1", rows[::-1], weights=dd.from_pandas(rows)["w"])

@@ -10,6 +10,7 @@ import pandas as pd
 from glmfast.arrays import Indices
 from glmfast.data.columns import read_column
 from glmfast.data.factor import Column
+from glmfast.data.lazy import is_dask
 from glmfast.errors import DataError
 
 
@@ -41,6 +42,8 @@ def align(own: pd.Index[Any], index: pd.Index[Any], name: str) -> Indices | None
 
 def read_aligned(value: Any, name: str, n_rows: int, index: pd.Index[Any] | None) -> Column:
     """A vector in the data's row order: a Series is matched by index, all else by position."""
+    if is_dask(value):  # its index would be lost
+        raise DataError(f"{name!r} is a Dask collection but the data is not; call .compute()")
     column = read_column(value, name)
     if index is not None and isinstance(value, pd.Series | pd.DataFrame):
         positions = align(value.index, index, name)
