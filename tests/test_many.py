@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import dok_array
 
 import glmfast as gf
 import glmfast.many.run
@@ -236,3 +237,52 @@ def test_other_frames(convert):
 def test_bad_arguments(options, message):
     with pytest.raises(gf.GlmfastError, match=message):
         gf.glm_many("y ~ x", sites(gf.Poisson(), 2), **{"by": "site"} | options)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "negative_binomial"])
+def test_a_model_without_coefficients(family):
+    data = sites(gf.Poisson(), 2)
+    fits = gf.glm_many("y ~ 0", data, by="site", family=family)
+    tested = gf.glm_many("y ~ x", data, by="site", family=family, reduced="~ 0")
+    for key, rows in data.groupby("site"):
+        empty = gf.glm("y ~ 0", rows, family=family)
+        assert_row(fits, key, empty)
+        assert_test(tested, key, empty, gf.glm("y ~ x", rows, family=family))
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_responses_in_any_frame(frame):
+    x, columns = [0, 0, 1, 1], {"a": [1, 3, 5, None], "b": [True, False, True, True]}
+    assert_allclose(gf.glm_many(x, frame(columns)).params.loc[["a", "b"]], [[2, 3], [0.5, 0.5]])
+    with pytest.raises(gf.DataError, match="day"):
+        gf.glm_many(x, frame({"a": x, "day": np.arange(4).astype("datetime64[ms]")}))
+
+
+def test_responses_in_a_dict_are_aligned():
+    x = pd.DataFrame({"x": [0, 0, 1, 1]})
+    y = pd.Series([1, 3, 5, 7])
+    assert_allclose(gf.glm_many(x, {"a": y[::-1], "b": y}).params, [[2, 4], [2, 4]])
+
+
+def test_predictors_in_a_dict_are_aligned():
+    rows = pd.DataFrame({"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]})
+    fits = gf.glm_many({"x": rows.x[::-1]}, rows[["y"]], reduced={"x": rows.x[[0, 2, 1, 3]]})
+    assert_allclose(fits.params, [[2, 4]])
+    assert_allclose(fits["y"].params, [2, 4])
+    assert fits.lrtest["df"].tolist() == [0]
+
+
+def test_ragged_weights_are_refused():
+    with pytest.raises(gf.DataError, match="weights"):
+        gf.glm_many([0, 1], [[1, 2], [3, 4]], weights=[[1, 2], [3]])
+
+
+def test_dask_responses_are_refused():
+    dd = pytest.importorskip("dask.dataframe")
+    with pytest.raises(gf.DataError, match="compute"):
+        gf.glm_many([0, 1, 2], dd.from_pandas(pd.DataFrame({"a": [1, 2, 4]})))
+
+
+def test_a_sparse_matrix_of_keys_is_no_frame():
+    x, y = dok_array([[0], [0], [1], [1]]), dok_array([[1, 0], [3, 2], [5, 0], [7, 4]])
+    assert_allclose(gf.glm_many(x, y).params, [[2, 4], [1, 1]])

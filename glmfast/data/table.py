@@ -224,8 +224,10 @@ def is_frame(value: object) -> bool:
     """Whether an X is for `as_table`, rather than an array."""
     if type(value) is np.ndarray:
         return False
+    if isinstance(value, dict):
+        return not hasattr(value, "tocsr")  # SciPy's DOK matrices are dicts too
     return (
-        isinstance(value, pd.DataFrame | dict)
+        isinstance(value, pd.DataFrame)
         or is_columnar_frame(value)
         or is_from("polars", value, "LazyFrame")
     )

@@ -13,6 +13,7 @@ import pandas as pd
 
 from glmfast.arrays import Array, Indices
 from glmfast.data import align, as_table, read_vector
+from glmfast.data.lazy import is_dask
 from glmfast.data.table import is_frame
 from glmfast.errors import DataError, collect_warnings
 from glmfast.families import Family
@@ -27,9 +28,10 @@ def plan_responses(
     """The plan of the model, and of the reduced one if there is one."""
     if isinstance(reduced, str):
         raise DataError("with X and Y, reduced= is a smaller X; X[:, :0] leaves the intercept")
+    if any(map(is_dask, (arguments.first, arguments.second, reduced))):
+        raise DataError("glm_many needs its rows in memory; call .compute() on the Dask collection")
     x, given = deepcopy(arguments.first), arguments.second  # indexing reads the rows again
-    labelled = [v for v in (x, given) if isinstance(v, pd.DataFrame | pd.Series)]
-    index = labelled[0].index if labelled else None
+    index = next((labels for labels in map(_index, (x, given)) if labels is not None), None)
     y = _read_columns(given, "Y", index)
     keys = _names(given) if is_frame(given) else pd.RangeIndex(y.shape[1])
     if not keys.is_unique:
@@ -38,7 +40,7 @@ def plan_responses(
     vectors: dict[str, Any] = {}
     for name in ("weights", "freq_weights", "offset"):
         value = getattr(arguments, name)
-        if name != "freq_weights" and np.ndim(value) == 2:
+        if name != "freq_weights" and _is_matrix(value):
             if is_frame(value) and is_frame(given):
                 if Counter(_names(value)) != Counter(keys):
                     raise DataError(f"a frame of {name} must have the columns of Y")
@@ -55,9 +57,10 @@ def plan_responses(
     full, used = _plan(arguments, keys, index, family, fitter)
     if reduced is None:
         return [full]
-    if index is not None and isinstance(reduced, pd.DataFrame | pd.Series):
-        rows = align(reduced.index, index, "reduced")
-        reduced = reduced if rows is None else reduced.iloc[rows]
+    if index is not None and (labels := _index(reduced)) is not None:
+        rows = align(labels, index, "reduced")
+        if rows is not None:
+            reduced = (pd.DataFrame(reduced, labels) if is_frame(reduced) else reduced).iloc[rows]
     arguments = replace(arguments, first=reduced)
     if len(used) < len(y):  # it is fitted to the same rows
         counts = np.zeros(len(y))
@@ -70,6 +73,19 @@ def plan_responses(
     return [full, smaller]
 
 
+def _index(value: Any) -> pd.Index[Any] | None:
+    """A dict has that of its first Series."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return value.index
+    return as_table(value).index if is_frame(value) else None
+
+
+def _is_matrix(value: Any) -> bool:
+    if isinstance(value, list | tuple):  # its rows may differ in length
+        return len(value) > 0 and np.ndim(value[0]) == 1
+    return is_frame(value) or np.ndim(value) == 2
+
+
 def _names(frame: Any) -> pd.Index[Any]:
     return frame.columns if isinstance(frame, pd.DataFrame) else pd.Index(as_table(frame).names)
 
@@ -80,7 +96,17 @@ def _read_columns(values: Any, name: str, index: pd.Index[Any] | None) -> Array:
     try:
         if isinstance(values, pd.DataFrame):
             rows = None if index is None else align(values.index, index, name)
+            for label, dtype in values.dtypes.items():
+                if dtype.kind in "mM":
+                    raise DataError(f"{name} must hold numbers, but {label!r} holds times")
             values = values.to_numpy(np.float64, na_value=np.nan)
+        elif is_frame(values):
+            table = as_table(values)
+            if index is not None and table.index is not None:
+                rows = align(table.index, index, name)
+            size, names = table.n_rows, table.names
+            columns = [read_vector(table.column(n), str(n), table, size, None) for n in names]
+            values = np.column_stack(columns)
         elif isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.array(values.toarray() if hasattr(values, "toarray") else values)
