@@ -215,3 +215,10 @@ def test_refusals(claims):
         GLMRegressor(formula="y ~ x").fit(frame, y)
     with pytest.raises(gf.DataError, match="LazyFrame"):
         GLMRegressor().fit(pl.from_pandas(frame).lazy(), y)
+
+
+def test_a_dict_of_columns_and_one_offset_for_all_rows():
+    model = GLMRegressor().fit({"f": list("aabb")}, [1, 3, 5, 7], offset=1.0)
+    assert_allclose(model.predict({"f": "b"}, offset=0.0), [5])
+    with pytest.raises(gf.DataError, match="offset"):
+        model.predict({"f": ["a", "b"]}, offset=[[1], [2, 3]])

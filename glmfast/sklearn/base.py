@@ -8,11 +8,12 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from glmfast.api import glm
-from glmfast.arrays import Array, Floats
+from glmfast.arrays import Floats
 from glmfast.data import Column, Table, as_table, read_aligned, read_vector
 from glmfast.data.table import is_frame
 from glmfast.design.products import multiply
@@ -49,7 +50,11 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
     def _read_x(self, X: Any, *, reset: bool) -> Any:
         """A frame stays one, so that its text and categories become factors."""
         if is_frame(X):
-            as_table(X)  # refuses a lazy frame by name
+            table = as_table(X)  # refuses a lazy frame by name
+            if isinstance(X, dict):  # scikit-learn finds no names in one
+                for name in table.names:
+                    table.column(name)  # refuses a wrong length
+                X = pd.DataFrame(X, table.row_labels())
             return validate_data(self, X, reset=reset, skip_check_array=True)
         if self.formula is not None:
             raise DataError("a formula names columns, so X must be a data frame")
@@ -127,9 +132,9 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     return read_vector(sample_weight, "sample_weight", None, n_rows, None)
 
 
-def _by_position(vector: Any) -> Array | None:
+def _by_position(vector: Any) -> Any:
     """scikit-learn never matches rows by their index."""
-    return None if vector is None else np.asarray(vector)
+    return vector.to_numpy() if isinstance(vector, pd.Series | pd.DataFrame) else vector
 
 
 class _WithResponse(Table):
