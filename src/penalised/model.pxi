@@ -1,14 +1,37 @@
 # The curvature of a penalised step's quadratic model, kept from one penalty to the next.
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from numeric.lanes cimport LANES, splat, vector
-from numeric.products cimport PAD, TILE, add_scaled, dot, load, padded, store, sum_lanes
+from numeric.products cimport (PAD, TILE, add_scaled, dot, floating, load, padded, store,
+                               sum_lanes)
 
 # Raises the diagonal by about its rounding error, so that dependent columns leave H positive.
 cdef double DAMPING = 1e-13
+
+
+cdef inline void add_symmetric_strip(const floating* rows, Py_ssize_t stride, Py_ssize_t first,
+                                     const double* v, double* out) noexcept nogil:
+    """TILE rows up to the diagonal, which also serve as columns: half the memory is read."""
+    cdef Py_ssize_t j, k, corner = first // PAD * PAD
+    cdef vector sums[TILE]
+    cdef vector factors[TILE]
+    cdef vector entries, values, result
+    for k in range(TILE):
+        sums[k], factors[k] = splat(0), splat(v[first + k])
+    for j from 0 <= j < corner by LANES:
+        values, result = load(v + j), load(out + j)
+        for k in range(TILE):
+            entries = load(rows + k * stride + j)
+            sums[k], result = sums[k] + entries * values, result + entries * factors[k]
+        store(out + j, result)
+    for k in range(TILE):
+        for j from corner <= j < corner + PAD by LANES:
+            store(out + j, load(out + j) + factors[k] * load(rows + k * stride + j))
+        out[first + k] += sum_lanes(sums[k])
 
 
 @cython.final
@@ -23,7 +46,8 @@ cdef class Hessian:
     cdef double* cross  # C
     cdef double* diagonal
     cdef double* image
-    cdef bint is_sparse
+    cdef float* rounded  # of a large dense H, each row up to its diagonal
+    cdef bint has_rounded, is_sparse
     cdef Py_ssize_t* starts  # of each row's list, whose values are in `coupled`
     cdef int32_t* columns
     cdef Arena arena
@@ -36,10 +60,14 @@ cdef class Hessian:
         self.diagonal = self.arena.doubles(self.length)
         self.image = self.arena.doubles(self.length)
         self.starts = self.arena.indices(size + 2)
+        if n_coupled == size > 200:
+            self.rounded = <float*>self.arena.allocate(
+                self.length * (self.length + PAD) // 2 * sizeof(float))
 
     cdef void read(self, Sums sums) noexcept nogil:
         cdef Py_ssize_t i, j, panel, q = self.q
         self.is_sparse = q == self.size > 200 and self.read_sparse(sums)
+        self.has_rounded = self.rounded != NULL and not self.is_sparse
         if self.is_sparse:
             return
         for i in range(q):  # lists may have been left in the padding
@@ -58,6 +86,7 @@ cdef class Hessian:
             else:
                 memcpy(self.cross + (i - q) * self.stride, sums.matrix + i * self.stride,
                        q * sizeof(double))
+        self.round()
 
     cdef bint read_sparse(self, Sums sums) noexcept nogil:
         """Returns whether there are enough zeros."""
@@ -107,30 +136,42 @@ cdef class Hessian:
             n_used += v[m] != 0
         if self.q == self.size and 2 * n_used > self.size and not self.is_sparse:
             for m from 0 <= m < self.size by TILE:
-                self.add_strip(v, out, m)
+                add_symmetric_strip(self.coupled + m * self.length, self.length, m, v, out)
             return
         for m in range(self.size):
             if v[m] != 0:
                 self.add_column(out, v[m], m)
 
-    cdef inline void add_strip(self, const double* v, double* out, Py_ssize_t first) noexcept nogil:
-        """TILE rows up to the diagonal, which also serve as columns: half the memory is read."""
-        cdef const double* rows = self.coupled + first * self.length
-        cdef Py_ssize_t j, k, length = self.length, corner = first // PAD * PAD
-        cdef vector sums[TILE]
-        cdef vector factors[TILE]
-        cdef vector entries, values, result
-        for k in range(TILE):
-            sums[k], factors[k] = splat(0), splat(v[first + k])
-        for j from 0 <= j < corner by LANES:
-            values, result = load(v + j), load(out + j)
-            for k in range(TILE):
-                entries = load(rows + k * length + j)
-                sums[k], result = sums[k] + entries * values, result + entries * factors[k]
-            store(out + j, result)
-        for k in range(TILE):
-            add_scaled(out + corner, v[first + k], rows + k * length + corner, PAD)
-            out[first + k] += sum_lanes(sums[k])
+    cdef bint multiply_roughly(self, const double* v, double* out) noexcept nogil:
+        """With half the memory traffic. Returns False where single precision will not do."""
+        cdef Py_ssize_t m, width, n_used = 0
+        cdef const float* rows = self.rounded
+        cdef double uncoupled = 0
+        for m in range(self.size):
+            n_used += v[m] != 0
+            uncoupled += self.diagonal[m] * v[m] * v[m]
+        if not self.has_rounded or 4 * n_used < self.size:
+            return False
+        memset(out, 0, self.length * sizeof(double))
+        for m from 0 <= m < self.size by TILE:
+            width = padded(m + 1, PAD)
+            add_symmetric_strip(rows, width, m, v, out)
+            rows += TILE * width
+        # Along columns that nearly cancel, the rounding would be much of the curvature.
+        self.has_rounded = 1e-4 * uncoupled < dot(v, out, self.length) < INFINITY
+        return self.has_rounded
+
+    cdef void round(self) noexcept nogil:
+        cdef Py_ssize_t m, j, width
+        cdef float* out = self.rounded
+        cdef const double* row
+        for m in range(self.size):
+            self.has_rounded &= self.diagonal[m] == 0 or 1e-25 < self.diagonal[m] < 1e25
+        for m in range(self.size if self.has_rounded else 0):
+            row, width = self.row(m), padded(m + 1, PAD)
+            for j in range(width):
+                out[j] = <float>row[j]
+            out += width
 
     cdef void learn(self, const double* move, const double* fall) noexcept nogil:
         """The BFGS update, after which H move = fall. It would fill in the zeros of H."""
@@ -147,3 +188,4 @@ cdef class Hessian:
                 add_scaled(row, fall[m] / found, fall, self.length)
                 add_scaled(row, -self.image[m] / expected, self.image, self.length)
                 self.diagonal[m] = row[m]
+            self.round()

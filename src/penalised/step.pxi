@@ -176,7 +176,8 @@ cdef class ElasticNet(Step):
             for m in range(self.size):
                 search[m] = self.image[m] + share * search[m]
                 curvature += self.alpha * self.ridge[m] * search[m] * search[m]
-            self.hessian.multiply(search, self.image)
+            if self.forcing < 1e-4 or not self.hessian.multiply_roughly(search, self.image):
+                self.hessian.multiply(search, self.image)
             self.n_products += 1
             curvature += dot(search, self.image, self.length)
             if not curvature > 0:
