@@ -63,7 +63,8 @@ cdef class PenalisedFit:
     cdef public bint is_rough  # a fit need not show that its minimum is finite
     cdef bint is_concave
     cdef bint is_solved  # the step's model is that of the point in `newton.beta`
-    cdef double* before
+    cdef double* before  # the last fit
+    cdef double* earlier  # and the one before that
     cdef Arena arena
     cdef readonly double deviance
 
@@ -83,7 +84,8 @@ cdef class PenalisedFit:
         self.is_concave = is_concave or rows.canonical
         self.newton = Newton(self.source, self.step)
         self.newton.patient, self.newton.max_iterations = True, 100 if self.is_concave else 25
-        self.before = self.arena.doubles(self.step.length)
+        self.before = self.arena.doubles(2 * self.step.length)
+        self.earlier = self.before + self.step.length
 
     def start_from(self, beta):
         self.parameters.read(beta, self.newton.beta)
@@ -97,6 +99,7 @@ cdef class PenalisedFit:
         cdef size_t n_bytes = self.step.length * sizeof(double)
         cdef bint is_near = self.is_solved and 0.7 * alpha < self.step.alpha < alpha / 0.7
         self.step.alpha = alpha
+        self.before, self.earlier = self.earlier, self.before
         with nogil:
             memcpy(self.before, self.newton.beta, n_bytes)
             self.is_solved = not careful and self.attempt(decrement, self.is_concave, False,
@@ -139,7 +142,8 @@ cdef class PenalisedFit:
         self.step.n_steps = self.newton.n_iterations = 0
         self.source.careful, self.newton.close_enough = careful, decrement
         # The model of the last fit gives the first step without a pass.
-        if foresee and self.step.minimise():
+        self.step.is_foreseen = False
+        if foresee and self.step.foresee(self.earlier):
             memcpy(self.newton.beta, self.step.target, self.step.length * sizeof(double))
         return self.newton.run(False) == CONVERGED
 

@@ -35,6 +35,8 @@ cdef class ElasticNet(Step):
     cdef double* residual
     cdef double* search
     cdef double* image
+    cdef double* surprise  # by how much the model missed the gradient at the last foreseen point
+    cdef bint is_foreseen  # the next pass is at such a point
     cdef double forcing  # a step is done when its squared residual has shrunk by this factor
     cdef double enough  # or is this small
     cdef double first_gain  # of this step's first sweep
@@ -50,12 +52,12 @@ cdef class ElasticNet(Step):
         self.size, self.length, self.pool, self.arena = size, n, pool, Arena()
         self.hessian = Hessian(size, n_coupled)
         self.owns_penalty = self.wants_curvature = True
-        self.lasso = self.arena.doubles(10 * n)
+        self.lasso = self.arena.doubles(11 * n)
         self.ridge, self.anchor = self.lasso + n, self.lasso + 2 * n
         self.anchor_gradient, self.target = self.lasso + 3 * n, self.lasso + 4 * n
         self.slope, self.inverse = self.lasso + 5 * n, self.lasso + 6 * n
         self.residual, self.search = self.lasso + 7 * n, self.lasso + 8 * n
-        self.image = self.lasso + 9 * n
+        self.image, self.surprise = self.lasso + 9 * n, self.lasso + 10 * n
 
     cdef double penalty(self, const double* beta) noexcept nogil:
         """On the scale of the deviance."""
@@ -85,6 +87,9 @@ cdef class ElasticNet(Step):
     cdef double descend(self, const double* beta, Sums sums, double* direction) except? -1 nogil:
         cdef Py_ssize_t m
         cdef double change, decrement = 0
+        for m in range(self.length if self.is_foreseen else 0):
+            self.surprise[m] += sums.gradient[m] - self.slope[m]
+        self.is_foreseen = False
         if self.learns and not self.is_fresh:
             for m in range(self.length):
                 self.search[m] = beta[m] - self.anchor[m]
@@ -104,6 +109,31 @@ cdef class ElasticNet(Step):
                 + self.ridge[m] * change * (beta[m] + 0.5 * change))
         # These bounds hold anyway unless H is indefinite, when a step must not pass for the last.
         return max(fabs(decrement), 0.5 * self.first_gain) if isfinite(decrement) else NAN
+
+    cdef int foresee(self, const double* earlier) except -1 nogil:
+        """Minimise at a new alpha, given the fit before the last. Returns whether that worked.
+
+        A path is smooth: it goes on much as it came, and the model errs much as it did.
+        """
+        cdef Py_ssize_t m
+        cdef double share = 0, curvature = 0, pull = 0
+        cdef double* move = self.search
+        for m in range(self.size):
+            move[m] = self.target[m] - earlier[m] if self.target[m] != 0 else 0
+            curvature += self.alpha * self.ridge[m] * move[m] * move[m]
+            pull += move[m] * (self.slope[m] - self.alpha * (
+                self.ridge[m] * self.target[m] + copysign(self.lasso[m], self.target[m])))
+        self.hessian.multiply(move, self.image)
+        curvature += dot(move, self.image, self.length)
+        if 0 < pull < 20 * curvature:
+            share = pull / curvature
+            add_scaled(self.target, share, move, self.length)
+            add_scaled(self.slope, -share, self.image, self.length)
+        for m in range(self.size):
+            self.surprise[m] *= share * share if share < 2 else 0
+            self.slope[m] += self.surprise[m]
+        self.is_foreseen = self.minimise()
+        return self.is_foreseen
 
     cdef int minimise(self) except -1 nogil:
         """Returns False if the model turns out to have no minimum."""
