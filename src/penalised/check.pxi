@@ -4,7 +4,7 @@
 cimport cython
 cimport numpy as cnp
 
-from numeric.lanes cimport LANES, splat, vector
+from numeric.lanes cimport LANES, prefetch, splat, vector
 from numeric.products cimport PAD, TILE, add_strip, load, padded, store
 
 cdef enum:
@@ -66,6 +66,7 @@ cdef class WideProduct(Task):
         for j from first <= j < end by LANES:
             for i in range(PAD):
                 entries[i] = load(x + i * step + j)
+                prefetch(x + (i + PAD) * step + j)
             for k in range(n_vectors):
                 result = load(out + k * width + j)
                 for i in range(PAD):
