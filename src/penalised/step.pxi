@@ -12,6 +12,8 @@ from numeric.products cimport PAD, add_scaled, dot, padded
 cdef enum:
     MOST_ROUNDS = 200  # of one step; the driver goes on from wherever that leaves it
 
+cdef double ROUGH = 1e-4  # a forcing from which a step may cut corners
+
 
 @cython.final
 cdef class ElasticNet(Step):
@@ -137,7 +139,7 @@ cdef class ElasticNet(Step):
 
     cdef int minimise(self) except -1 nogil:
         """Returns False if the model turns out to have no minimum."""
-        cdef double gain = self.sweep()
+        cdef double gain = self.sweep(False)
         cdef double goal = max(self.forcing * gain, self.enough)
         cdef int _round
         self.n_products, self.first_gain = 0, gain
@@ -147,11 +149,14 @@ cdef class ElasticNet(Step):
             self.pool.should_stop(0)
             if not self.solve_face(0.5 * goal):
                 return False
-            gain = self.sweep()
+            gain = self.sweep(self.forcing >= ROUGH and self.n_products < self.size // 4)
         return isfinite(gain)
 
-    cdef double sweep(self) noexcept nogil:
-        """Minimise along each coordinate in turn. Returns the squared size of the moves."""
+    cdef double sweep(self, bint only_signs) noexcept nogil:
+        """Minimise along each coordinate in turn. Returns the squared size of the moves.
+
+        With `only_signs`, a move that keeps the sign is counted but left to conjugate gradients.
+        """
         cdef Py_ssize_t m
         cdef double pull, excess, curvature, value, change, gain = 0
         for m in range(self.size):
@@ -166,9 +171,10 @@ cdef class ElasticNet(Step):
             value = copysign(excess / curvature, pull) if excess > 1e-10 * fabs(pull) else 0
             change = value - self.target[m]
             if change != 0:
+                gain += curvature * change * change
+            if change != 0 and not (only_signs and value * self.target[m] > 0):
                 self.target[m] = value
                 self.hessian.add_column(self.slope, -change, m)
-                gain += curvature * change * change
         return gain
 
     cdef int solve_face(self, double goal) except -1 nogil:
@@ -206,7 +212,7 @@ cdef class ElasticNet(Step):
             for m in range(self.size):
                 search[m] = self.image[m] + share * search[m]
                 curvature += self.alpha * self.ridge[m] * search[m] * search[m]
-            if self.forcing < 1e-4 or not self.hessian.multiply_roughly(search, self.image):
+            if self.forcing < ROUGH or not self.hessian.multiply_roughly(search, self.image):
                 self.hessian.multiply(search, self.image)
             self.n_products += 1
             curvature += dot(search, self.image, self.length)
