@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 cdef enum:
     MOST_TURNS = 60
+    FEW_ROWS = 5000  # up to here a cheap curvature is not worth saving
 
 cdef double CHEAP_CURVATURE = 2  # in passes; up to here nearly every pass finds it
 cdef double LAST_MOVE = 0.01  # the most that the last step may change an eta without a unit
@@ -24,7 +25,7 @@ cdef class PenalisedSource(Source):
     cdef double deviance  # at that point
     cdef double drift  # the share by which the deviance may move from there
     cdef bint careful
-    cdef bint is_near  # the fit starts so close that its second pass needs no new curvature
+    cdef bint is_near  # the fit starts so close that two passes need no new curvature
     cdef Curvature kind
 
     def __cinit__(self, RowSource rows, ElasticNet step):
@@ -42,7 +43,7 @@ cdef class PenalisedSource(Source):
             self.wasted += 1 if self.step.n_steps >= 3 else 0.1
             self.step.wants_curvature |= (
                 self.careful or self.wasted > cost
-                or cost <= CHEAP_CURVATURE and not (self.is_near and self.step.n_steps == 1)
+                or cost <= CHEAP_CURVATURE and not (self.is_near and self.step.n_steps < 2)
                 or fabs(self.step.anchor_deviance - self.deviance) > self.drift * self.deviance)
             kind = self.kind if self.step.wants_curvature else NO_CURVATURE
             self.rows.evaluate(beta, kind, sums)
@@ -144,7 +145,8 @@ cdef class PenalisedFit:
         self.step.enough = (1e-12 if cheap or careful else 3e-3) * decrement
         self.step.n_steps = self.newton.n_iterations = 0
         self.source.careful, self.newton.close_enough = careful, decrement
-        self.source.is_near, self.source.drift = foresee, 0.8 if self.is_rough else 0.4
+        self.source.is_near = foresee and self.source.n_rows > FEW_ROWS
+        self.source.drift = 0.8 if self.is_rough else 0.4
         # The model of the last fit gives the first step without a pass.
         self.step.is_foreseen = False
         if foresee and self.step.foresee(self.earlier):
