@@ -110,11 +110,48 @@ def test_bands_follow_the_delta_method(name, scale):
     assert band.index.equals(new.index)
 
 
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+@pytest.mark.parametrize("terms", ["g", "g + I(g == 'b')"])
+def test_the_mean_of_a_hurdle_allows_for_theta(terms, tmp_path):
+    fit = gf.glm(f"zeros ~ {terms}", DATA, family=gf.Hurdle("negative_binomial"))
+    # The fitted means are the groups' own, whose variance the fitted distribution gives.
+    groups, counts = pd.DataFrame({"g": list("abc")}), np.arange(500)
+    chances = fit.predict_proba(groups, counts).to_numpy()
+    variances = (chances @ counts**2 - (chances @ counts) ** 2) / DATA.groupby("g").size().values
+    fit.save(tmp_path / "fit.json")
+    for each in [fit, gf.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit))]:
+        assert_allclose(each.predict_ci(groups)["se"] ** 2, variances, rtol=1e-6)
+        assert_allclose(each.marginal_means("g")["se"] ** 2, variances, rtol=1e-6)
+    for table in [fit.marginal_effects(), fit.contrasts("g", method="reference")]:
+        assert_allclose(table["std_error"] ** 2, variances[0] + variances[1:], rtol=1e-6)
+    zero = fit.predict_ci(groups[:1], scale="link", part="zero")
+    assert_allclose(zero["se"], fit.std_errors["zero", "Intercept"])
+
+
 def test_a_band_stays_in_the_range_of_the_mean():
     data = {"x": [1, 2, 3, 4, 5], "y": [1, 4, 2, 9, 5]}
     for family in ["gamma", "exponential", gf.Gaussian("inverse")]:
         band = gf.glm("y ~ x", data, family=family).predict_ci({"x": 5}, level=0.999)
         assert 0 < band["lower"].item() < band["fit"].item() < band["upper"].item() == np.inf
+
+
+@pytest.mark.parametrize("name", ["beta", "zero_inflated", "hurdle", "multinomial"])
+def test_means_of_joint_models_have_the_bands_of_predictions(name):
+    at = {"x": [-60.0, 0.0, 60.0]}
+    fit = fit_family(name, "x")
+    band = fit.predict_ci(at).to_numpy().reshape(3, 4, -1).transpose(2, 0, 1).reshape(-1, 4)
+    assert_allclose(fit.marginal_means("x", at=at), band, rtol=1e-9)
+    averaged = fit_family(name, "x + g").marginal_means("x", at=at)
+    assert (averaged["lower"] >= 0).all()
+    assert fit.family.is_count or (averaged["upper"] <= 1).all()
+
+
+@pytest.mark.parametrize(("family", "x"), [("gamma", 30), (gf.Poisson("identity"), -30)])
+def test_a_prediction_outside_the_range_of_the_mean_has_no_band(family, x):
+    fit = gf.glm("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [1, 4, 2, 9, 5]}, family=family)
+    band = fit.predict_ci({"x": x}).iloc[0]
+    assert band["fit"] < 0
+    assert band[["lower", "upper"]].isna().all()
 
 
 def test_a_band_is_missing_where_the_prediction_is():
@@ -155,6 +192,34 @@ def test_marginal_effects_of_many_levels(name):
     gradient = gradients[1] - gradients[0]
     assert_allclose(table["std_error"].iloc[8] ** 2, gradient @ fit.cov.fillna(0) @ gradient)
     assert np.isnan(table["std_error"].iloc[4]) == (name != "gaussian")
+
+
+def test_marginal_effects_without_excess_zeros_are_those_of_the_counts():
+    data = DATA.assign(y=DATA["count"] + 1)
+    data.loc[data["x"].abs().nsmallest(1).index, "y"] = 0
+    data["y"] = data["y"].clip(upper=2)
+    with pytest.warns(gf.GlmfastWarning, match="no excess zeros"):
+        fit = gf.glm("y ~ x", data, family=gf.ZeroInflated())
+    plain = gf.glm("y ~ x", data, family="poisson")
+    assert_same_table(fit.marginal_effects(), plain.marginal_effects())
+
+
+@pytest.mark.parametrize("term", ["I(day > 4)", "I(day > 4 | x > 1)", "I(x < 0 | day)"])
+def test_a_comparison_holds_in_a_single_row(term):
+    fit = fit_family("poisson", f"g + {term}")
+    assert_allclose(fit.predict(DATA[:1]), fit.fitted[:1])
+    grid = {"g": list("abc"), "day": DATA["day"].mean(), "x": DATA["x"].mean()}
+    assert_same_table(fit.marginal_means("g"), fit.predict_ci(grid))
+
+
+def test_marginal_effects_beside_a_level_without_the_reference_class():
+    data = DATA.assign(kind=DATA["kind"].mask((DATA["g"] == "c") & (DATA["kind"] == "v"), "u"))
+    data = data.sort_values("g", ascending=False)
+    with pytest.warns(gf.GlmfastWarning, match="Separation"):
+        fits = [gf.glm("kind ~ x + g", data, family=gf.Multinomial(first)) for first in "vu"]
+    tables = [fit.marginal_effects("x") for fit in fits]
+    assert tables[0].notna().all(axis=None)
+    assert_same_table(*tables, rtol=1e-5)
 
 
 def test_a_step_function_has_no_slope():
@@ -393,6 +458,11 @@ def test_missing_cluster_labels_drop_rows():
         gf.drop1(fit)
 
 
+def test_the_sandwich_keeps_to_the_threads_of_the_call(monkeypatch):
+    monkeypatch.setattr("glmfast.kernel.threads._default_count", lambda: pytest.fail("a new pool"))
+    assert fit_family("poisson", "x", cov="HC3", n_threads=1).std_errors.notna().all()
+
+
 def test_sandwich_of_a_bias_reduced_fit():
     fit = gf.glm("event ~ x", DATA, family="binomial", firth=True, cov="HC0")
     x, mu = np.column_stack([np.ones(300), DATA["x"]]), fit.fitted.to_numpy()
@@ -519,11 +589,20 @@ def test_checks_hold_their_level_at_small_means_and_have_power(check):
         (lambda: fit_family("poisson", "x").contrasts("x"), "only one mean"),
         (lambda: fit_family("poisson", "cut(x, 3)").contrasts("cut(x, 3)"), "at="),
         (lambda: fit_family("poisson", "g").contrasts("g", adjust="none?"), "adjust must be"),
+        (lambda: fit_family("gamma", "g").contrasts("g", exponentiate=True), "not logs of ratios"),
         (lambda: fit_family("hurdle", "x").leverage, "no single hat matrix"),
         (lambda: gf.glm("count ~ x", DATA, family="quasipoisson").simulate(), "no distribution"),
         (lambda: gf.wald_test(fit_family("poisson", "x"), "g"), "not a term"),
         (lambda: gf.wald_test(fit_family("poisson", "x"), [1, 2, 3]), "each of the 2"),
         (lambda: gf.wald_test(fit_family("poisson", "x"), [[0, 1], [0, 2]]), "singular"),
+        (
+            lambda: gf.wald_test(fit_family("poisson", "x"), {"x": [1, 2], "Intercept": []}),
+            "matrix",
+        ),
+        (lambda: gf.wald_test(fit_family("poisson", "x"), "x", np.nan), "value must be"),
+        (lambda: fit_family("poisson", "x").simulate(rng=-1), "rng must be"),
+        (lambda: fit_family("poisson", "x").residuals("quantile", rng="a"), "rng must be"),
+        (lambda: fit_family("poisson", "x").marginal_effects(3), "not a predictor"),
         (lambda: gf.drop1(fit_family("poisson", "x", firth=True)), "bias-reduced"),
         (lambda: gf.vif(fit_family("poisson", "x + I(-x)")), "is infinite"),
         (lambda: gf.check_overdispersion(fit_family("binomial", "x")), "binary"),

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfast.arrays import Floats
 from glmfast.data import Column, Factor, level_label
 from glmfast.errors import DataError
 from glmfast.families import JointFamily
+from glmfast.families.joint import LimitingOdds
 from glmfast.formula import Spec
 from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node
 from glmfast.inference.averages import Average, Averager, by_shift
@@ -24,7 +26,8 @@ from glmfast.inference.grid import (
 )
 from glmfast.inference.means import linear_combinations
 from glmfast.inference.products import spans
-from glmfast.inference.targets import find_targets
+from glmfast.inference.targets import delta_covariance, find_targets
+from glmfast.inference.terms import as_names
 from glmfast.inference.training import training_of
 from glmfast.progress import progress
 from glmfast.results.distributions import quantile, two_sided
@@ -56,14 +59,14 @@ def marginal_effects(
     data = training_of(fit)
     counts = data.frequencies * (data.weights if data.family.rows == "binomial" else 1)
     averager = Averager(fit, data, part, counts / counts.sum())
-    classes = list(find_targets(data.family, [eta[:1] for eta in data.etas], "response", part))
+    classes = list(find_targets(data.family, [np.ones(1) for _ in data.etas], "response", part))
     if terms is None:
         columns = _predictor_columns(fit)
     else:
-        columns = [typical(fit, name) for name in ([terms] if isinstance(terms, str) else terms)]
+        columns = [typical(fit, name) for name in as_names(fit, terms)]
     total = sum(max(len(column.levels) - 1, 1) for column in columns)
     labels, estimates, errors = [], [], []
-    covariance = fit._covariance
+    covariance = delta_covariance(fit)
     for label, effect in progress(_effects(averager, columns), "Marginal effects", total):
         gradients = effect.gradients
         variances = covariance.variances(gradients @ covariance.root, gradients**2 @ covariance.own)
@@ -207,11 +210,9 @@ def _predictor_slopes(averager: Averager) -> list[Average]:
         step = _STEP * np.where(has_unit & np.isfinite(eta) & (eta != 0), abs(eta), 1)
         above, below = (
             averager.at(
-                data.rows.predictors,
-                [*data.etas[:k], moved, *data.etas[k + 1 :]],
-                averager.shares / (2 * step),
+                data.rows.predictors, _moved(data.etas, k, by), averager.shares / (2 * step)
             )
-            for moved in (eta + step, eta - step)
+            for by in (step, -step)
         )
         change = above - below
         is_linear = len(data.etas) == 1 and data.family.link == "identity"
@@ -219,14 +220,26 @@ def _predictor_slopes(averager: Averager) -> list[Average]:
     return slopes
 
 
+def _moved(etas: list[Floats], k: int, step: Floats) -> list[Floats]:
+    moved = [*etas[:k], etas[k] + step, *etas[k + 1 :]]
+    if not isinstance(etas, LimitingOdds):
+        return moved
+    logits = etas.logits.copy()
+    logits[k + 1] += step
+    return LimitingOdds(moved, logits)
+
+
 def _plain_slope(fit: GlmResult, by_part: list[Average], positions: dict[int, int]) -> Average:
     estimate = fit._estimate
     values, gradients = np.zeros_like(by_part[0].values), np.zeros_like(by_part[0].gradients)
+    limit = estimate.limit
     for k, position in positions.items():
+        if k == 1 and limit and limit.empties_zero_part == 1:  # that part has no say in any row
+            continue
         values += estimate.beta[position] * by_part[k].values
         gradients += estimate.beta[position] * by_part[k].gradients
         gradients[:, position] += by_part[k].values
-        for gap in (estimate.aliasing, estimate.limit):
+        for gap in (estimate.aliasing, limit):
             if gap and gap.probe[position]:
                 values[:] = np.nan
     return Average(values, gradients, by_part[0].limits)

@@ -14,12 +14,12 @@ from glmfast.arrays import Floats, Indices
 from glmfast.data import level_label
 from glmfast.design.blocks import ModelMatrix, Sparse
 from glmfast.errors import DataError
-from glmfast.families import JointFamily, Link
+from glmfast.families import Beta, CustomLink, Family, JointFamily, Link
 from glmfast.fitting.predictor import linear_predictor
 from glmfast.inference.bands import band, combination_variances, wald_errors
 from glmfast.inference.grid import Grid, reference_grid, reference_of, reference_position
 from glmfast.inference.multiplicity import ADJUSTMENTS, adjusted_pvalues, critical_value
-from glmfast.inference.targets import Target, find_targets
+from glmfast.inference.targets import Target, delta_covariance, delta_parts, find_targets
 from glmfast.inference.training import require_choice
 from glmfast.results.distributions import quantile
 from glmfast.results.prediction import linear_predictors
@@ -27,11 +27,12 @@ from glmfast.results.result import GlmResult
 
 Names = str | Sequence[str]
 _MOST_CONTRASTS = 100_000
+_TINY = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True, slots=True)
 class _Means:
-    """`gradients` are those of `target.eta` in the coefficients; a NaN in `holds` voids one."""
+    """`gradients` are those of `target.eta` in the parameters; a NaN in `holds` voids one."""
 
     index: pd.Index[Any]
     target: Target
@@ -51,7 +52,7 @@ def marginal_means(
     multiple = quantile(level, fit._test_df)
     grid = reference_grid(fit, [*_names(fit, by), *_names(fit, term)], at)
     means = _find_means(grid, scale, part)
-    variances = combination_variances(fit._covariance, means.gradients)
+    variances = combination_variances(delta_covariance(fit), means.gradients)
     return band(means.target, wald_errors(fit, means.holds, variances), multiple, means.index)
 
 
@@ -77,6 +78,11 @@ def contrasts(
         raise DataError("Tukey's adjustment is for method='pairwise'")
     if exponentiate and scale != "link":
         raise DataError("exponentiate=True turns differences on the link scale into ratios")
+    if exponentiate and not _has_ratios(fit.family, part):
+        raise DataError(
+            f"differences under the {fit.family.link} link are not logs of ratios; leave out "
+            "exponentiate=True, or fit with a log or logit link"
+        )
     compared = _names(fit, term)
     grid = reference_grid(fit, [*_names(fit, by), *compared], at)
     n_means = grid.size(grid.focal[len(grid.focal) - len(compared) :]) if compared else 0
@@ -97,13 +103,21 @@ def contrasts(
         with np.errstate(invalid="ignore"):
             estimates = values[first] - values[second]
             holds = means.holds[first] - means.holds[second]
-    errors = wald_errors(fit, holds, combination_variances(fit._covariance, gradients))
+    errors = wald_errors(fit, holds, combination_variances(delta_covariance(fit), gradients))
     table = _adjusted_table(estimates, errors, len(starts), fit._test_df, level, adjust, n_means)
     if exponentiate:
         with np.errstate(over="ignore"):
             table[["estimate", "lower", "upper"]] = np.exp(table[["estimate", "lower", "upper"]])
     sign = " / " if exponentiate else " - "
     return table.set_axis(_contrast_index(means.index, len(compared), first, second, sign))
+
+
+def _has_ratios(family: Family, part: Any) -> bool:
+    """Of means, odds or hazards. A Gaussian response may itself be a log, and a precision is."""
+    if isinstance(family.link, CustomLink) or (isinstance(family, Beta) and part == "precision"):
+        return True
+    is_linear = family.rows == "gaussian" and family.link == "identity"
+    return is_linear or family.link in ("log", "logit", "cloglog")
 
 
 def _names(fit: GlmResult, names: Names | None) -> list[str]:
@@ -114,7 +128,10 @@ def _names(fit: GlmResult, names: Names | None) -> list[str]:
 
 
 def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
-    """A model with one part is averaged on the link scale, and others on the scale asked for."""
+    """A model with one part is averaged on the link scale, and others on the scale asked for.
+
+    Either way the target has the link of a single prediction, on which the band is formed.
+    """
     fit, family = grid.fit, grid.fit._fitted_family
     if not isinstance(family, JointFamily):
         rows, offset = grid.mean_rows()
@@ -123,7 +140,7 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     predictors = grid.predictors([*grid.focal, *grid.averaged])
     averaging = grid.averaging(grid.focal, grid.averaged)
     etas = linear_predictors(fit._estimate, family, predictors)
-    matrices = [predictor.matrix.to_sparse() for predictor in predictors]
+    matrices = [matrix.to_sparse() for matrix in delta_parts(family, predictors)]
     targets = find_targets(family, etas, scale, part)
     gradients = [
         [averaging @ (x * slope[:, None]) for x, slope in zip(matrices, t.gradients(), strict=True)]
@@ -133,10 +150,20 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     if None not in targets:
         cells = {label: pd.Series(0, index) for label in targets}
         index = pd.concat(cells, names=[fit._model.response_name]).index
-    values = np.concatenate([averaging @ target.value for target in targets.values()])
+    link = next(iter(targets.values())).link
+    means = np.concatenate([_link_of_mean(averaging, target) for target in targets.values()])
     holds = np.concatenate([averaging @ target.eta for target in targets.values()])
-    target = Target(Link.IDENTITY, values, ())
-    return _Means(index, target, sparse.csr_array(sparse.block_array(gradients)), holds)
+    target = Target(link, means, ())
+    slopes = np.where(target.derivative < _TINY, np.inf, target.derivative)
+    rows = sparse.csr_array(sparse.block_array(gradients) * (1 / slopes)[:, None])
+    return _Means(index, target, rows, holds)
+
+
+def _link_of_mean(averaging: Any, target: Target) -> Floats:
+    mean = averaging @ target.value
+    if target.link == "logit":  # 1 - mean would lose its digits
+        return Link.LOG(mean) - Link.LOG(averaging @ target.link.inverse(-target.eta))
+    return target.link(mean)
 
 
 def linear_combinations(fit: GlmResult, rows: Any, offset: Floats) -> Floats:
