@@ -6,8 +6,9 @@ from libc.string cimport memcpy
 
 cdef enum:
     MOST_TURNS = 60
+    FEW_ROWS = 5000  # up to here a cheap curvature is not worth saving
 
-cdef double CHEAP_CURVATURE = 2  # in passes; up to here every pass finds it
+cdef double CHEAP_CURVATURE = 2  # in passes; up to here nearly every pass finds it
 cdef double LAST_MOVE = 0.01  # the most that the last step may change an eta without a unit
 
 
@@ -22,7 +23,9 @@ cdef class PenalisedSource(Source):
     cdef ElasticNet step
     cdef double wasted  # passes since the last curvature
     cdef double deviance  # at that point
+    cdef double drift  # the share by which the deviance may move from there
     cdef bint careful
+    cdef bint is_near  # the fit starts so close that two passes need no new curvature
     cdef Curvature kind
 
     def __cinit__(self, RowSource rows, ElasticNet step):
@@ -39,8 +42,9 @@ cdef class PenalisedSource(Source):
         else:
             self.wasted += 1 if self.step.n_steps >= 3 else 0.1
             self.step.wants_curvature |= (
-                self.careful or cost <= CHEAP_CURVATURE or self.wasted > cost
-                or fabs(self.step.anchor_deviance - self.deviance) > 0.4 * self.deviance)
+                self.careful or self.wasted > cost
+                or cost <= CHEAP_CURVATURE and not (self.is_near and self.step.n_steps < 2)
+                or fabs(self.step.anchor_deviance - self.deviance) > self.drift * self.deviance)
             kind = self.kind if self.step.wants_curvature else NO_CURVATURE
             self.rows.evaluate(beta, kind, sums)
             if self.step.wants_curvature:
@@ -63,7 +67,8 @@ cdef class PenalisedFit:
     cdef public bint is_rough  # a fit need not show that its minimum is finite
     cdef bint is_concave
     cdef bint is_solved  # the step's model is that of the point in `newton.beta`
-    cdef double* before
+    cdef double* before  # the last fit
+    cdef double* earlier  # and the one before that
     cdef Arena arena
     cdef readonly double deviance
 
@@ -83,7 +88,8 @@ cdef class PenalisedFit:
         self.is_concave = is_concave or rows.canonical
         self.newton = Newton(self.source, self.step)
         self.newton.patient, self.newton.max_iterations = True, 100 if self.is_concave else 25
-        self.before = self.arena.doubles(self.step.length)
+        self.before = self.arena.doubles(2 * self.step.length)
+        self.earlier = self.before + self.step.length
 
     def start_from(self, beta):
         self.parameters.read(beta, self.newton.beta)
@@ -97,6 +103,7 @@ cdef class PenalisedFit:
         cdef size_t n_bytes = self.step.length * sizeof(double)
         cdef bint is_near = self.is_solved and 0.7 * alpha < self.step.alpha < alpha / 0.7
         self.step.alpha = alpha
+        self.before, self.earlier = self.earlier, self.before
         with nogil:
             memcpy(self.before, self.newton.beta, n_bytes)
             self.is_solved = not careful and self.attempt(decrement, self.is_concave, False,
@@ -138,8 +145,11 @@ cdef class PenalisedFit:
         self.step.enough = (1e-12 if cheap or careful else 3e-3) * decrement
         self.step.n_steps = self.newton.n_iterations = 0
         self.source.careful, self.newton.close_enough = careful, decrement
+        self.source.is_near = foresee and self.source.n_rows > FEW_ROWS
+        self.source.drift = 0.8 if self.is_rough else 0.4
         # The model of the last fit gives the first step without a pass.
-        if foresee and self.step.minimise():
+        self.step.is_foreseen = False
+        if foresee and self.step.foresee(self.earlier):
             memcpy(self.newton.beta, self.step.target, self.step.length * sizeof(double))
         return self.newton.run(False) == CONVERGED
 
