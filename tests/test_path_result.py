@@ -217,7 +217,7 @@ def test_ctrl_c_ends_a_long_path():
 def test_saving_and_pickling_lose_nothing(kind, births, tmp_path):
     new = births
     if kind == "wide":
-        new = sparse.random_array((40, 12_000), density=0.05, rng=0, format="csr")
+        new = sparse.random_array((40, 12_000), density=0.05, random_state=0, format="csr")
         path = gf.glm_path(new, np.arange(40.0), alphas=[3, 2], cv=2)
     elif kind == "multinomial":
         path = gf.glm_path("race ~ lwt + smoke", births, family=gf.Multinomial(2), cv=3)
