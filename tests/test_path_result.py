@@ -1,6 +1,7 @@
 """A path as its user meets it: options, folds, predictions, files, plots and estimators."""
 
 import _thread
+import gc
 import pickle
 import threading
 from pathlib import Path
@@ -206,6 +207,7 @@ def test_limits_of_size():
 def test_ctrl_c_ends_a_long_path():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(5000, 100)), rng.integers(0, 2, 5000)
+    gc.collect()  # Python drops an interrupt that lands in the finaliser of earlier garbage
     timer = threading.Timer(0.2, _thread.interrupt_main)
     timer.start()
     with pytest.raises(KeyboardInterrupt):

@@ -28,6 +28,8 @@ cdef void theta_rows(const double* y, const Means* m, double theta, Py_ssize_t n
     cdef Py_ssize_t i
     for i in range(n):
         both, share = stirling_error(y[i] + theta), y[i] / (y[i] + theta)
+        if y[i] == 0:  # exactly, because a hurdle multiplies these terms by the odds of a zero
+            both.value, both.slope, both.curve = own.value, own.slope, own.curve
         t.remainder[i] = -2 * negative_binomial_fit(y[i], theta, both.value - own.value)
         t.score[i] = 0.5 * share + theta * (both.slope - own.slope)
         t.observed[i] = 0.5 * share * (2 - share) - theta * theta * (both.curve - own.curve)
