@@ -153,3 +153,10 @@ def test_too_few_iterations():
 def test_a_fitted_mean_beyond_the_largest_float(family):
     x, y = np.append(np.ones(500), 100), np.linspace(1e9, 2e9, 501)
     assert outcome(family, [x], y, intercept=False) == "interior"
+
+
+def test_a_mean_changes_sign_after_its_coefficients_have_cancelled():
+    data = {"a": [1, 0], "y": [20.371215153474274, -0.07134063971377863]}
+    weights = [2610572297.3631034, 2278454166.965744]
+    fit = gf.glm("y ~ a", data, family=gf.Gaussian("inverse"), weights=weights)
+    assert list(fit.fitted) == pytest.approx(data["y"], rel=1e-9)

@@ -129,6 +129,7 @@ def _cross_infinity(
             or not find_basis(problem.matrix.take(np.flatnonzero(~far)), pool).null.nnz
         ):
             return beta, estimate  # the other rows hold every coefficient
+        eta[eta == 0] = unit  # huge coefficients can cancel to the pole
         target = np.where(far, eta * (-100 * unit / abs(eta[far]).min()), eta) - offset
         basis = find_basis(problem.matrix, pool, np.where(far, 1e-12, 1))
         beta, estimate = persist(problem, basis.change @ basis.projection.coefficients(target))
