@@ -100,8 +100,6 @@ def test_a_grid_search_routes_weights_and_offsets(claims):
         model = GLMRegressor().set_fit_request(sample_weight=True, offset=True)
         model.set_score_request(sample_weight=True, offset=True).set_predict_request(offset=True)
         pipeline = make_pipeline(scale.set_output(transform="pandas"), model)
-        if hasattr(pipeline, "set_score_request"):  # older pipelines must be asked too
-            pipeline.set_score_request(sample_weight=True)
         search = GridSearchCV(pipeline, {"glmregressor__family": families}, cv=KFold(3))
         search.fit(frame, y, sample_weight=weights, offset=offset)
         predicted = search.best_estimator_.predict(frame, offset=offset)
