@@ -23,6 +23,7 @@ include "design/cells.pxi"
 include "design/gram.pxi"
 include "design/parameters.pxi"
 include "design/product.pxi"
+include "design/one_sided.pxi"
 
 include "likelihood/links.pxi"
 include "likelihood/families.pxi"

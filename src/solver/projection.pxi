@@ -43,3 +43,16 @@ cdef class Projection:
             self.newton.evaluate(NO_CURVATURE)
             self.step.solve(self.newton.sums.gradient)
         return self.parameters.written(self.newton.sums.gradient)
+
+    def dependence(self, Py_ssize_t column):
+        """The coefficients of a left-out column less its projection, without a pass."""
+        cdef Sums sums = self.newton.sums
+        if not 0 <= column < sums.size:
+            raise ValueError(f"column {column} is outside the design")
+        cdef Py_ssize_t k, m = self.parameters.position[column]
+        for k in range(sums.size):
+            sums.gradient[k] = (0 if m >= sums.n_coupled
+                                else -sums.matrix[max(k, m) * sums.stride + min(k, m)])
+        self.step.solve(sums.gradient)
+        sums.gradient[m] = 1
+        return self.parameters.written(sums.gradient)
