@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
 
 from glmfast.arrays import Floats, Mask
 from glmfast.design.products import multiplier
@@ -47,6 +46,8 @@ def feasible_start(problem: Problem) -> Floats:
         beta = np.zeros(matrix.n_columns)
         beta[0] = bound + side * (unit - (side * offset).min())
         return beta
+    from scipy.optimize import linprog
+
     # Maximise the least distance from a bound, up to one unit.
     rows = matrix.to_sparse()
     scales = abs(rows).max(axis=0).toarray().ravel() if matrix.n_columns else np.ones(0)
@@ -128,9 +129,7 @@ def fit_on_boundary(
 
     def onto_bounds(beta: Floats) -> Floats:
         for _ in range(2):
-            beta = beta + basis.change @ basis.projection.coefficients(
-                bounds - held.predictor(beta)
-            )
+            beta = beta + basis.coefficients(bounds - held.predictor(beta))
         return np.where((basis.sizes > 0) & (abs(beta) * basis.sizes < 1e-24 * unit), 0.0, beta)
 
     beta = onto_bounds(near)

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.errors import ConvergenceError, DataError
 from glmfast.fitting.boundary import approach_boundary, feasible_start, fit_on_boundary, pinned_rows
-from glmfast.fitting.estimate import Aliasing, Estimate, Limit
+from glmfast.fitting.estimate import Estimate, Limit
+from glmfast.fitting.levels import (
+    Levels,
+    at_limit,
+    find_levels,
+    fit_without_levels,
+    is_worth_a_look,
+    take_response,
+)
 from glmfast.fitting.newton import Attempt, run_newton
 from glmfast.fitting.persist import persist
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import Basis, find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import Basis, find_aliasing, find_basis
 from glmfast.fitting.separation import (
     Separation,
     find_separation,
     likely_separated,
-    sides_of_separated,
 )
 
 # Running out of this many steps is a sign of trouble, and running out of fewer the caller's wish.
@@ -27,20 +34,43 @@ _FARTHEST_ETA = 300  # a little further, the square of exp(eta) overflows
 
 
 def solve(problem: Problem, start: Floats | None = None) -> Estimate:
+    if is_worth_a_look(problem) and (estimate := solve_levels(problem, find_levels(problem))):
+        return estimate
     attempt = run_newton(problem, start)
     return attempt.interior_estimate or solve_carefully(problem, attempt)
 
 
-def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
-    matrix, pool = problem.matrix, problem.settings.pool
-    basis = find_basis(matrix, pool)
+def solve_levels(problem: Problem, levels: Levels | None) -> Estimate | None:
+    """The limit, if these levels are separated."""
+    if not levels:
+        return None
+    if estimate := fit_without_levels(problem, levels):
+        return estimate
+    basis = find_basis(problem.matrix, problem.settings.pool)
     if basis.null.shape[1]:
-        aliasing = Aliasing(later_columns(basis), generic_combination(basis, matrix))
-        return solve(problem.with_matrix(matrix.select(~aliasing.columns))).with_aliased(aliasing)
+        return without_aliased(solve, problem, basis)
+    separation = find_separation(problem, levels.rows, np.zeros(len(problem.y)))
+    return _fit_limit(problem, separation) if separation else None
+
+
+def without_aliased(fit: Callable[[Problem], Estimate], problem: Problem, basis: Basis) -> Estimate:
+    aliasing = find_aliasing(basis)
+    return fit(problem.with_matrix(problem.matrix.select(~aliasing.columns))).with_aliased(aliasing)
+
+
+def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
+    is_unseen = first.status != "singular" and not is_worth_a_look(problem)
+    if is_unseen and (estimate := solve_levels(problem, find_levels(problem))):
+        return estimate
+    basis = find_basis(problem.matrix, problem.settings.pool)
+    if basis.null.shape[1]:
+        return without_aliased(solve, problem, basis)
 
     status, beta = first.status, first.beta
     if status in ("singular", "infeasible"):
         attempt = run_newton(problem.with_matrix(basis.matrix))
+        if estimate := attempt.interior_estimate:
+            return estimate.in_basis(basis.change)
         status, beta = attempt.status, basis.change @ attempt.beta
     if status == "infeasible":
         pinned = pinned_rows(problem, basis)
@@ -103,7 +133,7 @@ def _finite_start(problem: Problem, basis: Basis) -> Floats:
     centre = likelihood.constant_predictor
     targets = [np.full(len(offset), centre - end) for end in (offset.max(), offset.min())]
     targets += [centre - offset, likelihood.unit * basis.generic_column(pool)]
-    starts = [basis.change @ basis.projection.coefficients(target) for target in targets]
+    starts = [basis.coefficients(target) for target in targets]
     with np.errstate(over="ignore"):
         deviances = [problem.row_term("deviance", problem.predictor(b)).sum() for b in starts]
     if not np.isfinite(deviances).any():
@@ -132,7 +162,7 @@ def _cross_infinity(
         eta[eta == 0] = unit  # huge coefficients can cancel to the pole
         target = np.where(far, eta * (-100 * unit / abs(eta[far]).min()), eta) - offset
         basis = find_basis(problem.matrix, pool, np.where(far, 1e-12, 1))
-        beta, estimate = persist(problem, basis.change @ basis.projection.coefficients(target))
+        beta, estimate = persist(problem, basis.coefficients(target))
     return beta, None
 
 
@@ -154,22 +184,15 @@ def _given_up(problem: Problem, beta: Floats) -> Separation | None:
 
 def _fit_limit(problem: Problem, separation: Separation) -> Estimate:
     """The rows that stay finite decide the finite part."""
-    p = problem.matrix.n_columns
-    finite = np.flatnonzero(~separation.rows)
-    # A separated row has a mean of 0 or 1; only a Gaussian response can be away from that.
-    held = problem.take(np.flatnonzero(separation.rows))
-    at_limit = sides_of_separated(held) * np.inf
-    deviance = float(held.row_term("deviance", at_limit).sum())
-    if not len(finite):
-        zeros = np.zeros(p)
-        return Estimate(
-            zeros, np.zeros((p, 0)), zeros, deviance, deviance, 0, limit=separation.limit
-        )
-    rest = solve(problem.take(finite))
+    if separation.rows.all():
+        zeros = np.zeros(problem.matrix.n_columns)
+        rest = Estimate(zeros, np.zeros((len(zeros), 0)), zeros, 0.0, 0.0, 0)
+    else:
+        finite = take_response(problem, ~separation.rows, separation.finite)
+        rest = without_aliased(solve, finite, separation.basis)
     if rest.limit:  # more rows were separated than had shown it
         return _fit_limit(problem, _widen(problem, separation, rest.limit))
-    deviance, pearson = rest.deviance + deviance, rest.pearson + deviance
-    return replace(rest, deviance=deviance, pearson=pearson, aliasing=None, limit=separation.limit)
+    return at_limit(problem, separation.rows, rest, separation.limit)
 
 
 def _widen(problem: Problem, known: Separation, of_rest: Limit) -> Separation:

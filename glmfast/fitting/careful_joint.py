@@ -102,7 +102,7 @@ def _fit_with_theta(problem: Problem, start: Floats | None) -> tuple[Estimate, S
 def _level_direction(problem: Problem) -> Floats:
     """The coefficients that add 1 to the first predictor, or as near as may be."""
     basis = find_basis(problem.matrix, problem.settings.pool)
-    own = basis.change @ basis.projection.coefficients(np.ones(len(problem.y)))
+    own = basis.coefficients(np.ones(len(problem.y)))
     own[abs(own) * basis.sizes < 1e-7 * math.sqrt(len(problem.y))] = 0
     return np.append(own, np.zeros(sum(part.matrix.n_columns for part in problem.others)))
 
@@ -160,7 +160,7 @@ def _starts(problem: Problem, given: Floats | None) -> Iterator[Floats]:
         column = basis.combination(rng.normal(size=basis.matrix.n_columns), problem.settings.pool)
         for sign in (1, -1):
             target = spread * (sign * (column - column.mean()) / (column.std() or 1) - 1.3)
-            yield np.hstack([count, basis.change @ basis.projection.coefficients(target), *theta])
+            yield np.hstack([count, basis.coefficients(target), *theta])
 
 
 def _count_name(problem: Problem) -> str:

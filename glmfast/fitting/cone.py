@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
-from scipy.optimize import linprog
 
 from glmfast.arrays import Floats, Mask
 from glmfast.errors import ConvergenceError
@@ -73,6 +72,8 @@ class Cone:
 
     def _maximise(self, form: Floats) -> Floats:
         """Over the cone within the unit cube, adding rows only as they are violated."""
+        from scipy.optimize import linprog  # slow to load, and seldom needed
+
         active = np.zeros(len(self.rows), np.bool_)
         active[:: len(active) // _ROWS_AT_A_TIME + 1] = True
         options = {"primal_feasibility_tolerance": _TOLERANCE / 10, "presolve": False}

@@ -11,6 +11,14 @@ from glmfast.arrays import Array, Floats, Mask
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import multiply
 
+# Stands for the size of a column of zeros, in which any other value must show, whatever its unit.
+EMPTY_SIZE = 1e-100
+
+
+def generic_shares(count: int) -> Floats:
+    """Numbers from 1 to 2, always the same, of which no simple combination cancels."""
+    return np.random.default_rng(0).uniform(1, 2, count)
+
 
 def cancellation(matrix: ModelMatrix, vector: Floats, floor: float = 1e-300) -> Floats:
     """Each row's product with the vector, over the size of its terms plus the floor."""

@@ -14,23 +14,20 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.design.products import multiplier
 from glmfast.errors import ConvergenceError
-from glmfast.fitting.careful import solve
-from glmfast.fitting.estimate import Aliasing, Estimate
+from glmfast.fitting.careful import solve, without_aliased
+from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import prepare_fit
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import find_basis
 
 _MEMORY = 6  # rounds that Anderson's extrapolation looks back
 _ROUNDS_PER_ITERATION = 10  # of max_iter, because a round gains less than a Newton step
 
 
 def fit_firth(problem: Problem) -> Estimate:
-    matrix = problem.matrix
-    basis = find_basis(matrix, problem.settings.pool)
+    basis = find_basis(problem.matrix, problem.settings.pool)
     if basis.null.shape[1]:
-        aliasing = Aliasing(later_columns(basis), generic_combination(basis, matrix))
-        kept = problem.with_matrix(matrix.select(~aliasing.columns))
-        return fit_firth(kept).with_aliased(aliasing)
+        return without_aliased(fit_firth, problem, basis)
     return _find_fixed_point(problem.with_matrix(basis.matrix)).in_basis(basis.change)
 
 

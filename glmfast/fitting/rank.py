@@ -8,16 +8,20 @@ factorisation without expanding factors or sparse columns.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from glmfast.arrays import Floats, Mask
+from glmfast.arrays import Floats, Indices, Mask
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import kernel_design, multiplier
 from glmfast.errors import DataError
+from glmfast.fitting.estimate import EMPTY_SIZE, Aliasing, generic_shares
 from glmfast.kernel import compiled
 
 # The share of its square that a column must keep beside the others to stay as it is.
@@ -28,9 +32,13 @@ _SPREAD_NOISE = 1e-12
 _SIZE_NOISE = 3e-15
 _LEAST_SIZE = 1e-150  # under it, squares underflow and a column would pass for zeros
 _MOST_ROUNDS = 12
+_GRID = 256  # a round coefficient is a whole number of such parts
 
 
-@dataclass(frozen=True, slots=True)
+_Vector = tuple[Indices, Floats]  # its entries that are not zero
+
+
+@dataclass(frozen=True)
 class Basis:
     """`matrix` is X @ `change`. X @ `null` is zero; both are sparse."""
 
@@ -38,11 +46,21 @@ class Basis:
     change: Any
     null: Any
     sizes: Floats  # the norm of each column of X
-    projection: Any  # onto the columns of `matrix`
+    project: Callable[[], Any]
+
+    @cached_property
+    def projection(self) -> Any:
+        """Onto the columns of `matrix`. It may take a pass, which most callers can do without."""
+        return self.project()
+
+    def coefficients(self, target: Floats) -> Floats:
+        """Those of X whose product comes closest to the target."""
+        beta: Floats = self.change @ self.projection.coefficients(target)
+        return beta
 
     def generic_column(self, pool: Any) -> Floats:
         """A combination of the columns in which each has a like share, whatever its unit."""
-        return self.combination(np.random.default_rng(0).uniform(1, 2, self.matrix.n_columns), pool)
+        return self.combination(generic_shares(self.matrix.n_columns), pool)
 
     def combination(self, shares: Floats, pool: Any) -> Floats:
         """Of the columns, each centred beside an intercept and scaled to length 1."""
@@ -52,6 +70,21 @@ class Basis:
             beta[0] -= projection.shifts @ beta
         column: Floats = multiplier(self.matrix, pool)(beta, None, True)
         return column
+
+
+@dataclass(frozen=True, slots=True)
+class _Columns:
+    """X, and how much of a combination of its columns may be rounding."""
+
+    matrix: ModelMatrix
+    pool: Any
+    times: Any
+    spreads: Floats
+    noise: Floats
+
+    def product(self, combination: Floats) -> Floats:
+        product: Floats = self.times(combination, None, True)
+        return product
 
 
 def find_basis(
@@ -70,39 +103,83 @@ def find_basis(
     if not np.isfinite(sizes).all():
         raise DataError("the predictors are not finite, or too large to square; rescale them")
     noise = _SPREAD_NOISE * spreads + _SIZE_NOISE * sizes
-    times = multiplier(matrix, pool)
+    x = _Columns(matrix, pool, multiplier(matrix, pool), spreads, noise)
     tiny = (sizes < _LEAST_SIZE) & (not full_rank)
-    if tiny.any() and times(tiny * np.sqrt(np.arange(2, p + 2)), None, True).any():
+    if tiny.any() and x.product(tiny * np.sqrt(np.arange(2, p + 2))).any():
         raise DataError("a predictor is too small to square; rescale it")
-    current, change = matrix, sparse.eye_array(p, format="csc")
-    weak = projection.left_out
-    empty = weak & (sizes == 0)
-    null = [change[:, np.flatnonzero(empty)]] if not full_rank else []
+
+    current, plain, mixed, null = matrix, np.arange(p), list[_Vector](), list[_Vector]()
+    change, empty = _as_columns(p, plain, mixed), np.flatnonzero(tiny & (sizes == 0))
     for _ in range(_MOST_ROUNDS):
-        if full_rank:
-            empty = np.zeros_like(weak)
-        residuals, combinations, leeway = [], [], abs(change) @ _leeway(projection, current)
-        for column in np.flatnonzero(weak & ~empty):
-            combination = change[:, [column]].toarray().ravel()
-            for _ in range(3):
-                combination -= change @ projection.coefficients(times(combination, None, True))
-            residual = times(combination, None, True)
+        weak = projection.left_out
+        if not weak.any():
+            break
+        pending = np.flatnonzero(weak)
+        if current is matrix and not full_rank:
+            pending, null = _split_off_whole(x, projection, np.flatnonzero(weak & (sizes > 0)))
+        mixed = list(compress(mixed, ~weak[len(plain) :]))
+        plain, residuals = plain[~weak[: len(plain)]], []
+        for column in pending:
+            combination, residual = _find_residual(x, projection, change, column, full_rank)
             if full_rank or _norm(residual) > noise @ abs(combination):
                 residuals.append(residual)
-                combinations.append(sparse.csc_array(combination[:, None]))
+                mixed.append(_entries(combination))
             else:
-                combination = _without_dust(matrix, pool, times, combination, noise, leeway)
-                null.append(sparse.csc_array(combination[:, None]))
-        if weak.any():
-            current = current.select(~weak).append(residuals)
-            change = sparse.hstack([change[:, np.flatnonzero(~weak)], *combinations], format="csc")
-            projection = project(current)
+                leeway = abs(change) @ _leeway(projection, current)
+                null.append(_entries(_without_dust(x, combination, leeway)))
+        current, change = current.select(~weak).append(residuals), _as_columns(p, plain, mixed)
         if not residuals:
+            projection = None
             break
-        weak = projection.left_out
-        empty = np.zeros_like(weak)
-    vectors = sparse.hstack(null, format="csc") if null else sparse.csc_array((p, 0))
-    return Basis(current, change, vectors, sizes, projection)
+        projection = project(current)
+    vectors = _as_columns(p, empty, null)
+    return Basis(current, change, vectors, sizes, lambda: projection or project(current))
+
+
+def _split_off_whole(x: _Columns, projection: Any, weak: Indices) -> tuple[Indices, list[_Vector]]:
+    """The weak columns that need a closer look, and the null vectors of the others.
+
+    Nested factors, totals and copies have round coefficients. X'X shows those, and one pass
+    confirms them all.
+    """
+    whole, mix = {}, np.zeros(x.matrix.n_columns)
+    for column, share in zip(weak, generic_shares(len(weak)), strict=True):
+        combination = projection.dependence(column)
+        rounded = np.rint(combination * _GRID) / _GRID
+        if abs(combination - rounded).max() < 1e-7:
+            whole[column] = rows, values = _entries(rounded)
+            mix[rows] += share * values / (x.noise[rows] @ abs(values))
+    if not whole or not _norm(x.product(mix)) <= 1:
+        return weak, []
+    return np.array([column for column in weak if column not in whole], np.intp), [*whole.values()]
+
+
+def _find_residual(
+    x: _Columns, projection: Any, change: Any, column: int, is_weighted: bool
+) -> tuple[Floats, Floats]:
+    """What the other columns leave of a weak one: as a combination of X's, and its values."""
+    combination = change @ projection.dependence(column)
+    residual = x.product(combination)
+    for _ in range(2):
+        # A large residual has digits to spare, and a tiny one has none to gain.
+        if not is_weighted and not 1e-15 < _norm(residual) / (x.spreads @ abs(combination)) < 1e-8:
+            break
+        combination -= change @ projection.coefficients(residual)
+        residual = x.product(combination)
+    return combination, residual
+
+
+def _entries(vector: Floats) -> _Vector:
+    rows = np.flatnonzero(vector)
+    return rows, vector[rows]
+
+
+def _as_columns(length: int, units: Indices, vectors: list[_Vector]) -> Any:
+    """A CSC array of the unit vectors, then the others."""
+    rows, values = zip((units, np.ones(len(units))), *vectors, strict=True)
+    starts = np.concatenate([np.arange(len(units)), np.cumsum([len(own) for own in rows])])
+    shape = (length, len(starts) - 1)
+    return sparse.csc_array((np.concatenate(values), np.concatenate(rows), starts), shape)
 
 
 def unexplained_share(basis: Basis, vector: Floats, pool: Any) -> float:
@@ -125,22 +202,24 @@ def _leeway(projection: Any, matrix: ModelMatrix) -> Floats:
     return leeway
 
 
-def _without_dust(
-    matrix: ModelMatrix, pool: Any, times: Any, combination: Floats, noise: Floats, leeway: Floats
-) -> Floats:
+def _without_dust(x: _Columns, combination: Floats, leeway: Floats) -> Floats:
     """A vanishing combination, less the columns that only rounding has put into it."""
-    allowed = noise @ abs(combination)
+    allowed = x.noise @ abs(combination)
     kept = abs(combination) > 10 * allowed * leeway
     cleaned = np.where(kept, combination, 0)
     if not kept.any() or (cleaned == combination).all():
         return combination
-    if _norm(times(cleaned, None, True)) <= allowed:
+    if _norm(x.product(cleaned)) <= allowed:
         return cleaned
-    null = find_basis(matrix.select(kept), pool).null  # the others had made up for the dust
+    null = find_basis(x.matrix.select(kept), x.pool).null  # the others had made up for the dust
     if null.shape[1] != 1:
         return combination
     cleaned[kept] = null.toarray().ravel()
     return cleaned
+
+
+def find_aliasing(basis: Basis) -> Aliasing:
+    return Aliasing(later_columns(basis), generic_combination(basis, basis.matrix))
 
 
 def later_columns(basis: Basis) -> Mask:
@@ -149,8 +228,9 @@ def later_columns(basis: Basis) -> Mask:
     They are where the null vectors end, once no two of those end in the same place.
     """
     null, sizes = basis.null, np.where(basis.sizes > 0, basis.sizes, 1)
+    aliased = basis.sizes == 0  # their own vectors come first, and no other has them
     ending_at: dict[int, Any] = {}
-    for k in range(null.shape[1]):
+    for k in range(np.count_nonzero(aliased), null.shape[1]):
         entries = slice(null.indptr[k], null.indptr[k + 1])
         columns, values = null.indices[entries], null.data[entries] * sizes[null.indices[entries]]
         while (last := int(columns.max())) in ending_at:
@@ -161,17 +241,16 @@ def later_columns(basis: Basis) -> Mask:
             columns = np.flatnonzero(abs(mine - other) > 1e-8 * (abs(mine) + abs(other)))
             values = (mine - other)[columns]
         ending_at[last] = columns, values
-    aliased = np.zeros(len(sizes), np.bool_)
     aliased[list(ending_at)] = True
     return aliased
 
 
 def generic_combination(basis: Basis, matrix: ModelMatrix) -> Floats:
     """A null vector in which none cancels another, with terms of about 1 on a typical row."""
-    # In a column of zeros any other value must show, whatever its unit.
-    typical = np.where(basis.sizes > 0, basis.sizes / np.sqrt(max(matrix.n_rows, 1)), 1e-100)
-    shares = np.random.default_rng(0).uniform(1, 2, basis.null.shape[1])
-    probe: Floats = basis.null @ (shares / (abs(basis.null).T @ typical))
+    typical = np.where(basis.sizes > 0, basis.sizes / np.sqrt(max(matrix.n_rows, 1)), EMPTY_SIZE)
+    null = basis.null
+    terms = np.add.reduceat(abs(null.data) * typical[null.indices], null.indptr[:-1])
+    probe: Floats = null @ (generic_shares(null.shape[1]) / terms)
     return probe
 
 

@@ -7,12 +7,12 @@ usually small and falls into independent parts; only there is linear programming
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from glmfast.arrays import Floats, Indices, Mask
 from glmfast.design.blocks import ModelMatrix
@@ -24,17 +24,12 @@ from glmfast.fitting.rank import Basis, find_basis, generic_combination
 
 @dataclass(frozen=True, slots=True)
 class Separation:
+    """`finite` is X on the other rows, and `basis` is its basis."""
+
     rows: Mask
     limit: Limit
-
-
-@dataclass(frozen=True, slots=True)
-class _Part:
-    """Null vectors that share no row with the others, and a direction among them."""
-
-    vectors: Indices
-    cone: Cone
-    interior: Floats
+    finite: ModelMatrix
+    basis: Basis
 
 
 def likely_separated(problem: Problem, eta: Floats) -> Mask:
@@ -48,14 +43,11 @@ def likely_separated(problem: Problem, eta: Floats) -> Mask:
     return suspects
 
 
-def sides_of_separated(problem: Problem) -> Floats:
-    """The infinity that each row's eta goes to, if it goes to one."""
-    return np.where(problem.family.limit_sides(problem.y) > 0, 1.0, -1.0)
-
-
 def find_separation(problem: Problem, suspects: Mask, eta: Floats) -> Separation | None:
     """The largest set among the suspects that is separated. X has full rank."""
-    sides = sides_of_separated(problem)
+    if not suspects.any():
+        return None
+    sides = np.where(problem.family.limit_sides(problem.y) > 0, 1.0, -1.0)
     return separate(problem.matrix, sides, suspects, eta, problem.settings.pool)
 
 
@@ -71,11 +63,11 @@ def separate(
         rows = np.flatnonzero(suspects)
         signed = sparse.diags_array(sides[rows]) @ matrix.take(rows).to_sparse()
         margins = np.clip(np.nan_to_num(sides[rows] * eta[rows]), 1e-3, 1e12)
-        null = _untangle(signed, basis.null)
-        positive, parts = _explore(_exact_product(signed, null), margins)
-        if positive.all():
-            values, direction = _describe(parts, null)
-            return Separation(suspects, describe_limit(basis, finite, values, direction, len(rows)))
+        null, moves = _untangle(signed, basis.null)
+        positive, found = _explore(moves, margins, null)
+        if found:
+            limit = describe_limit(basis, finite, *found, len(rows))
+            return Separation(suspects, limit, finite, basis)
         # The rank of the rows that stay finite then confirms what the programme found.
         suspects = np.zeros_like(suspects)
         suspects[rows[positive]] = True
@@ -87,8 +79,9 @@ def describe_limit(
 ) -> Limit:
     """`basis` is that of the rows that stay finite."""
     probe = generic_combination(basis, finite)
-    noise = 1e-14 + 10 * cancellation(finite, probe, 1).max(initial=0)
-    return Limit(values, direction, probe, noise, n_rows)
+    used = (probe != 0) & (basis.sizes > 0)
+    left = cancellation(finite.select(used), probe[used], 1).max(initial=0) if used.any() else 0
+    return Limit(values, direction, probe, 1e-14 + 10 * left, n_rows)
 
 
 def _exact_product(left: Any, right: Any) -> Any:
@@ -99,52 +92,85 @@ def _exact_product(left: Any, right: Any) -> Any:
     return result
 
 
-def _untangle(rows: Any, null: Any) -> Any:
-    """A separated reference level has a null vector that moves all other separated levels too.
+def _untangle(rows: Any, null: Any) -> tuple[Any, Any]:
+    """Null vectors that move few rows each, and what they do to the rows.
 
-    Their own vectors undo that, and then each level is a part of its own.
+    The vector of a separated reference level moves all other separated levels too. Their own
+    columns undo that, and then each level is a part of its own.
     """
-    moves = _exact_product(rows, null).tocsc()
-    counts = np.diff(moves.indptr)
-    hub = counts.argmax()
-    squares = moves.multiply(moves).sum(axis=0)
-    shares = -(moves.T @ moves[:, [hub]]).toarray().ravel() / np.where(squares > 0, squares, 1)
-    shares[hub] = 1
-    vector = _exact_product(null, sparse.csc_array(shares[:, None]))
-    if _exact_product(rows, vector).nnz >= counts[hub]:
-        return null
-    return sparse.hstack([null[:, :hub], vector.tocsc(), null[:, hub + 1 :]], format="csc")
+    moves, is_own = _exact_product(rows, null), np.diff(null.indptr) == 1
+    if is_own.all() or not is_own.any():
+        return null, moves
+    own, hubs = (moves[:, np.flatnonzero(flags)] for flags in (is_own, ~is_own))
+    # A hub is a multiple of a column on that column's rows if Cauchy's inequality is tight there.
+    products, squares = (own.T @ hubs).tocoo(), own.power(2).sum(axis=0)
+    spans = ((own != 0).T @ hubs.power(2)).tocsr()[products.row, products.col]
+    shares = products.data / squares[products.row]
+    products.data = np.where(shares * products.data > (1 - 1e-12) * spans, shares, 0)
+    own_vectors, hub_vectors = (null[:, np.flatnonzero(flags)] for flags in (is_own, ~is_own))
+    simpler = sparse.hstack([own_vectors, hub_vectors - own_vectors @ products], format="csc")
+    fewer = _exact_product(rows, simpler)
+    return (simpler, fewer) if fewer.nnz < moves.nnz else (null, moves)
 
 
-def _explore(rows: Any, margins: Floats) -> tuple[Mask, list[_Part]]:
-    touches = (rows != 0).astype(np.float64)
-    n_parts, part_of_vector = connected_components(touches.T @ touches, directed=False)
-    moving = np.flatnonzero(np.diff(rows.indptr))
-    part_of_row = part_of_vector[rows.indices[rows.indptr[moving]]]
-    positive, parts = np.zeros(rows.shape[0], np.bool_), []
-    for vectors, members in zip(
-        _group(part_of_vector, n_parts), _group(part_of_row, n_parts), strict=True
-    ):
-        members = moving[members]
-        cone = Cone.of(rows[members][:, vectors].toarray())
+def _explore(moves: Any, margins: Floats, null: Any) -> tuple[Mask, tuple[Floats, Floats] | None]:
+    """The rows that may be separated. If all are, each coefficient's limit and a direction."""
+    counts, n_vectors = np.diff(moves.indptr), moves.shape[1]
+    row_of_entry = np.arange(len(counts)).repeat(counts)
+    # A row that one vector alone moves fixes that vector's sign, or with another such row stops it.
+    alone = counts[row_of_entry] == 1
+    up, down = (
+        np.bincount(moves.indices[alone & (side * moves.data > 0)], minlength=n_vectors) > 0
+        for side in (1, -1)
+    )
+    positive = counts > 0
+    positive[row_of_entry[alone & (up & down)[moves.indices]]] = False
+    if not positive.all():
+        return positive, None
+    # Only a row in which some vector can pull the wrong way ties vectors together.
+    signs, ties = 1.0 * up - down, np.zeros(len(counts), np.bool_)
+    ties[row_of_entry[signs[moves.indices] * moves.data <= 0]] = True
+    is_tied = np.bincount(moves.indices[ties[row_of_entry]], minlength=n_vectors) > 0
+    signs[is_tied] = 0
+    combination = signs / np.sqrt(np.bincount(moves.indices, moves.data**2, n_vectors) + is_tied)
+    values, pulls = np.zeros(null.shape[0]), null.data * signs.repeat(np.diff(null.indptr))
+    with np.errstate(invalid="ignore"):  # opposite infinities leave the sign open
+        np.add.at(values, null.indices[pulls != 0], pulls[pulls != 0] * np.inf)
+    cones = []
+    for vectors, members in _tied_parts(moves, ties, is_tied):
+        cone = Cone.of(moves[members][:, vectors].toarray())
         positive[members], interior = cone.find_interior(margins[members])
-        parts.append(_Part(vectors, cone, interior / (abs(cone.triangle @ interior).max() or 1)))
-    return positive, parts
-
-
-def _group(labels: Indices, n_labels: int) -> list[Indices]:
-    ends = np.bincount(labels, minlength=n_labels).cumsum()
-    return np.split(np.argsort(labels, kind="stable"), ends[:-1])
-
-
-def _describe(parts: list[_Part], null: Any) -> tuple[Floats, Floats]:
-    """The limit of each coefficient, and a direction that leads there."""
-    values, combination = np.zeros(null.shape[0]), np.zeros(null.shape[1])
-    for part in parts:
-        forms = null[:, part.vectors]
+        combination[vectors] = interior / (abs(cone.triangle @ interior).max() or 1)
+        cones.append((vectors, cone))
+    if not positive.all():
+        return positive, None
+    for vectors, cone in cones:
+        forms = null[:, vectors]
         columns = np.unique(forms.indices)
-        signs = part.cone.find_signs(forms[columns].toarray(), part.interior)
-        with np.errstate(invalid="ignore"):  # opposite infinities leave the sign open
+        signs = cone.find_signs(forms[columns].toarray(), combination[vectors])
+        with np.errstate(invalid="ignore"):
             values[columns] += signs * np.inf
-        combination[part.vectors] = part.interior
-    return values, null @ combination
+    return positive, (values, null @ combination)
+
+
+def _tied_parts(moves: Any, ties: Mask, is_tied: Mask) -> Iterator[tuple[Indices, Indices]]:
+    """Each set of vectors that are tied together, with the rows that constrain it."""
+    if not ties.any():
+        return
+    from scipy.sparse.csgraph import connected_components
+
+    touches = (moves[np.flatnonzero(ties)] != 0).astype(np.float64)
+    part_of_vector = connected_components(touches.T @ touches, directed=False)[1]
+    first = moves.indices[moves.indptr[:-1]]
+    rows = np.flatnonzero(ties | ((np.diff(moves.indptr) == 1) & is_tied[first]))
+    vectors = np.flatnonzero(is_tied)
+    yield from zip(
+        _group(vectors, part_of_vector[vectors]),
+        _group(rows, part_of_vector[first[rows]]),
+        strict=True,
+    )
+
+
+def _group(members: Indices, labels: Indices) -> list[Indices]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(members[order], np.flatnonzero(np.diff(labels[order])) + 1)

@@ -10,6 +10,7 @@ from glmfast.arrays import Floats
 from glmfast.design.blocks import ModelMatrix
 from glmfast.errors import GlmfastError
 from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.levels import find_levels, is_worth_a_look
 from glmfast.fitting.newton import Attempt, prepare_fit, run_newton
 from glmfast.fitting.problem import Problem
 
@@ -19,6 +20,11 @@ NULL_TOLERANCE = 1e-4
 
 def fit_model(problem: Problem, start: Floats | None, null_deviance: float) -> tuple[Estimate, int]:
     """The estimate, and the checksum of X and the offset that the first pass took."""
+    if is_worth_a_look(problem) and (levels := find_levels(problem)):
+        from glmfast.fitting.careful import solve_levels
+
+        if limit := solve_levels(problem, levels):
+            return limit, take_checksum(problem)
     is_constant_start = problem.matrix.intercept and problem.offset is None and null_deviance > 0
     attempt = run_newton(
         problem, start, constant_deviance=null_deviance if is_constant_start else math.inf
