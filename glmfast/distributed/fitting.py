@@ -87,9 +87,7 @@ def _solve_in_basis(
         kept = {key: _selection(~columns) for key, columns in aliased.items()}
         aliasing = Aliasing(
             np.concatenate([*(aliased[key] for key in keys), np.zeros(n_shapes, np.bool_)]),
-            np.concatenate(
-                [*(generic_combination(bases[key], matrices[key]) for key in keys), [0] * n_shapes]
-            ),
+            np.concatenate([*(generic_combination(bases[key]) for key in keys), [0] * n_shapes]),
         )
         labels = tuple(label for k, label in enumerate(labels) if not aliasing.columns[k])
         reduced = problem.with_changes([kept[key] for key in keys])

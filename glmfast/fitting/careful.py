@@ -47,7 +47,7 @@ def solve_levels(problem: Problem, levels: Levels | None) -> Estimate | None:
     if estimate := fit_without_levels(problem, levels):
         return estimate
     basis = find_basis(problem.matrix, problem.settings.pool)
-    if basis.null.shape[1]:
+    if basis.vanishing:
         return without_aliased(solve, problem, basis)
     separation = find_separation(problem, levels.rows, np.zeros(len(problem.y)))
     return _fit_limit(problem, separation) if separation else None
@@ -63,7 +63,7 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     if is_unseen and (estimate := solve_levels(problem, find_levels(problem))):
         return estimate
     basis = find_basis(problem.matrix, problem.settings.pool)
-    if basis.null.shape[1]:
+    if basis.vanishing:
         return without_aliased(solve, problem, basis)
 
     status, beta = first.status, first.beta
@@ -156,7 +156,7 @@ def _cross_infinity(
         far = abs(eta) > 1e8 * unit
         if (
             not far.any()
-            or not find_basis(problem.matrix.take(np.flatnonzero(~far)), pool).null.nnz
+            or not find_basis(problem.matrix.take(np.flatnonzero(~far)), pool).vanishing
         ):
             return beta, estimate  # the other rows hold every coefficient
         eta[eta == 0] = unit  # huge coefficients can cancel to the pole

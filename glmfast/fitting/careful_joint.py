@@ -16,10 +16,10 @@ from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.fitted import Shape
 from glmfast.fitting.joint_limits import Face, Forms, forms_of
 from glmfast.fitting.newton import Attempt, run_newton
-from glmfast.fitting.parts import Climb, by_part, climb, find_etas, select_columns
+from glmfast.fitting.parts import Climb, by_part, climb, find_etas, rebase_parts, select_columns
 from glmfast.fitting.persist import SHARES
 from glmfast.fitting.problem import Predictor, Problem
-from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import find_aliasing, find_basis
 from glmfast.fitting.shapes import split_theta
 
 _SMALLEST_THETA = 1e-10  # a truncated count is then the logarithmic distribution, to as many digits
@@ -42,11 +42,12 @@ def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape |
     aliasing = _find_aliasing(problem)
     if aliasing.columns.any():
         problem = select_columns(problem, ~aliasing.columns)
-    start = first.beta if first.estimate and not aliasing.columns.any() else None
+    known = None if aliasing.columns.any() else first
+    reached = _fit(problem, known.beta if known and known.estimate else None, known)
     if problem.family.shape is None:
-        estimate, shape = _fit_with_theta(problem, start)
+        estimate, shape = _choose_theta(problem, reached)
     else:
-        estimate, shape = _finished(problem, _fit(problem, start)), None
+        estimate, shape = _finished(problem, reached), None
     if aliasing.columns.any():
         parts = slice(-1 if shape else None)
         aliasing = replace(aliasing, columns=aliasing.columns[parts], probe=aliasing.probe[parts])
@@ -60,9 +61,11 @@ def _find_aliasing(problem: Problem) -> Aliasing:
     is_hurdle = isinstance(problem.family, Hurdle)
     if is_hurdle:
         matrices[0] = matrices[0].take(np.flatnonzero(problem.y))
-    bases = [find_basis(matrix, problem.settings.pool) for matrix in matrices]
-    probes = map(generic_combination, bases, matrices)
-    return Aliasing(np.hstack([*map(later_columns, bases)]), np.hstack([*probes]), is_hurdle)
+    distinct = {id(matrix): matrix for matrix in matrices}
+    found = {k: find_aliasing(find_basis(x, problem.settings.pool)) for k, x in distinct.items()}
+    parts = [found[id(matrix)] for matrix in matrices]
+    columns, probes = [part.columns for part in parts], [part.probe for part in parts]
+    return Aliasing(np.hstack(columns), np.hstack(probes), is_hurdle)
 
 
 def _finished(problem: Problem, reached: Climb) -> Estimate:
@@ -79,9 +82,9 @@ def _is_as_good(one: Climb, other: Climb, tolerance: float = 1e-9) -> bool:
     return one.objective <= other.objective + tolerance * (1 + abs(other.objective))
 
 
-def _fit_with_theta(problem: Problem, start: Floats | None) -> tuple[Estimate, Shape]:
+def _choose_theta(problem: Problem, inside: Climb) -> tuple[Estimate, Shape]:
     """An end of theta's range wins unless a value inside does better."""
-    parts, inside = problem.predictors[:-1], _fit(problem, start)
+    parts = problem.predictors[:-1]
     poisson = problem.with_predictors(parts, problem.family.with_shape(math.inf))
     edge, theta = _fit(poisson, inside.beta[:-1] if inside.beta[-1] > 10 else None), math.inf
     if isinstance(problem.family, Hurdle) and (not inside.estimate or inside.beta[-1] < -10):
@@ -116,12 +119,18 @@ def _with_vanishing_mean(estimate: Estimate, level: Floats) -> Estimate:
     return replace(estimate, limit=replace(limit, values=values))
 
 
-def _fit(problem: Problem, start: Floats | None = None) -> Climb:
-    """The highest peak or limit that the starts lead to."""
-    forms, climbs = forms_of(problem), []
-    for beta in _starts(problem, start):
-        face = forms.interior(len(beta))
-        climbs.append(_advance(forms, face, Climb(beta, math.inf, 0), SHARES[0]))
+def _fit(problem: Problem, start: Floats | None = None, first: Attempt | None = None) -> Climb:
+    """The highest peak or limit that the starts lead to. `first` is a plain run, if one is made."""
+    forms = forms_of(problem)
+    if len(problem.y) > _ROWS_FOR_STARTS:
+        reached = _follow(forms, first or run_newton(problem, start))
+        if reached and reached.estimate:
+            return reached
+    rebased = rebase_parts(problem, forms.interior().kept, SHARES[0])
+    climbs = [
+        climb(problem, Climb(beta, math.inf, 0), find_etas(problem, beta), rebased)
+        for beta in _starts(problem, start)
+    ]
     best, *others = sorted(climbs, key=lambda reached: round(reached.objective, 6))
     best = _settle(forms, best)
     for other in others:
@@ -130,6 +139,24 @@ def _fit(problem: Problem, start: Floats | None = None) -> Climb:
         settled = _settle(forms, other)
         best = settled if _is_as_good(settled, best) else best
     return best
+
+
+def _follow(forms: Forms, attempt: Attempt) -> Climb | None:
+    """Go on from a plain run, as on many rows the long climb from a new start is dear."""
+    if attempt.estimate:
+        objective = attempt.estimate.deviance + attempt.estimate.remainder
+        return _settle(
+            forms, Climb(attempt.beta, objective, attempt.fit.n_iterations, attempt.estimate)
+        )
+    if attempt.status != "drifting":
+        return None
+    # Every row gains on the way to such a face, so it needs no comparison with a peak.
+    etas = find_etas(forms.problem, attempt.beta)
+    face = forms.find_face(forms.interior(), forms.drifted(etas), etas)
+    if not face:
+        return None
+    start = Climb(face.finite_part(attempt.beta), math.inf, 0)
+    return _settle(forms, _advance(forms, face, start, SHARES[1]), face)
 
 
 def _starts(problem: Problem, given: Floats | None) -> Iterator[Floats]:
@@ -173,7 +200,7 @@ def _advance(forms: Forms, face: Face, start: Climb, share: float) -> Climb:
     for _ in SHARES:
         before = find_etas(problem, reached.beta)
         etas = forms.pinned(before, face.sides)
-        reached = climb(problem, reached, etas, face.kept, share)
+        reached = climb(problem, reached, etas, rebase_parts(problem, face.kept, share, etas))
         if not face.limit or forms.are_far(etas + find_etas(problem, reached.beta) - before, face):
             return reached
     return Climb(start.beta, math.inf, reached.n_iterations)
@@ -185,9 +212,9 @@ def _has_lost_theta(problem: Problem, reached: Climb) -> bool:
     return bool(has_theta and not -_LOST_LOG_THETA < reached.beta[-1] < highest)
 
 
-def _settle(forms: Forms, reached: Climb) -> Climb:
+def _settle(forms: Forms, reached: Climb, face: Face | None = None) -> Climb:
     """Climb on, and put at their limit the forms that drift, until the rest has a maximum."""
-    problem, face, n_climbs = forms.problem, forms.interior(len(reached.beta)), 1
+    problem, face, n_climbs = forms.problem, face or forms.interior(), 1
     for _ in range(_MOST_ROUNDS):
         if _has_lost_theta(problem, reached) or not np.isfinite(reached.objective):
             break

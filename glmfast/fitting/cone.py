@@ -9,6 +9,7 @@ from scipy.linalg import qr, solve_triangular
 
 from glmfast.arrays import Floats, Mask
 from glmfast.errors import ConvergenceError
+from glmfast.fitting.estimate import generic_shares
 
 # For rows of length 1 and z in the unit cube. HiGHS is asked for a tenth of this.
 _TOLERANCE = 1e-9
@@ -54,7 +55,9 @@ class Cone:
         forms = forms / np.linalg.norm(forms, axis=1)[:, None]
         signs: Floats = np.where(forms @ (self.triangle @ interior) < 0, -1.0, 1.0)
         forms *= signs[:, None]
-        distinct = self._distinct_rows()
+        distinct = _distinct_rows(self.rows[: 4 * len(interior)])
+        if len(distinct) <= len(interior):
+            distinct = _distinct_rows(self.rows)
         if len(distinct) == len(interior):  # the edges of such a cone are known
             edges = np.linalg.inv(distinct)
             signs[(forms @ (edges / abs(edges).max(axis=0)) < -10 * _TOLERANCE).any(axis=1)] = (
@@ -66,31 +69,51 @@ class Cone:
                 signs[forms @ self._maximise(-form) < -10 * _TOLERANCE] = np.nan
         return signs
 
-    def _distinct_rows(self) -> Floats:
-        key = self.rows @ np.random.default_rng(0).normal(size=self.rows.shape[1])
-        return self.rows[np.unique(key.round(12), return_index=True)[1]]
-
     def _maximise(self, form: Floats) -> Floats:
-        """Over the cone within the unit cube, adding rows only as they are violated."""
-        from scipy.optimize import linprog  # slow to load, and seldom needed
-
+        """Over the cone near the origin, adding rows only as they are violated."""
         active = np.zeros(len(self.rows), np.bool_)
         active[:: len(active) // _ROWS_AT_A_TIME + 1] = True
-        options = {"primal_feasibility_tolerance": _TOLERANCE / 10, "presolve": False}
+        form = form / (abs(form).max() or 1)
         while True:
             rows = self.rows[active]
-            result = linprog(
-                -form / (abs(form).max() or 1),
-                A_ub=-rows,
-                b_ub=np.zeros(len(rows)),
-                bounds=(-1, 1),
-                options=options,
-            )
-            if not result.success:
-                raise ConvergenceError(f"the check for separation failed: {result.message}")
-            vertex: Floats = result.x
-            slack = np.where(active, 0, self.rows @ vertex)
+            point = _maximise_in_ball(rows, form)
+            if point is None:
+                point = _maximise_in_cube(rows, form)
+            slack = np.where(active, 0, self.rows @ point)
             violated = np.flatnonzero(slack < -_TOLERANCE)
             if not len(violated):
-                return vertex
-            active[violated[np.argsort(slack[violated])[:_ROWS_AT_A_TIME]]] = True
+                return point
+            if len(violated) > _ROWS_AT_A_TIME:
+                violated = violated[slack[violated].argpartition(_ROWS_AT_A_TIME)[:_ROWS_AT_A_TIME]]
+            active[violated] = True
+
+
+def _distinct_rows(rows: Floats) -> Floats:
+    key = rows @ generic_shares(rows.shape[1])
+    return rows[np.unique(key.round(12), return_index=True)[1]]
+
+
+def _maximise_in_ball(rows: Floats, form: Floats) -> Floats | None:
+    """By projecting the form on the cone, which is quick. None where rounding blurs the answer."""
+    from scipy.optimize import nnls  # slow to load, and seldom needed
+
+    try:
+        point = form + nnls(rows.T, -form)[0] @ rows
+    except (RuntimeError, np.linalg.LinAlgError):
+        return None
+    length = np.linalg.norm(point)
+    if length < _TOLERANCE / 100:  # the form is minus a sum of rows, so positive nowhere
+        return np.zeros_like(point)
+    is_clear = length > 1e-4 and (rows @ point).min() > -_TOLERANCE / 100 * length
+    return point / length if is_clear and form @ point > length**2 / 2 else None
+
+
+def _maximise_in_cube(rows: Floats, form: Floats) -> Floats:
+    from scipy.optimize import linprog
+
+    options = {"primal_feasibility_tolerance": _TOLERANCE / 10, "presolve": False}
+    result = linprog(-form, -rows, np.zeros(len(rows)), bounds=(-1, 1), options=options)
+    if not result.success:
+        raise ConvergenceError(f"the check for separation failed: {result.message}")
+    vertex: Floats = result.x
+    return vertex

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,12 @@ from glmfast.design.products import multiply
 EMPTY_SIZE = 1e-100
 
 
+@lru_cache(maxsize=16)  # a new generator costs a tenth of a small fit
 def generic_shares(count: int) -> Floats:
     """Numbers from 1 to 2, always the same, of which no simple combination cancels."""
-    return np.random.default_rng(0).uniform(1, 2, count)
+    shares = np.random.default_rng(0).uniform(1, 2, count)
+    shares.flags.writeable = False
+    return shares
 
 
 def cancellation(matrix: ModelMatrix, vector: Floats, floor: float = 1e-300) -> Floats:
@@ -115,7 +119,7 @@ class Estimate:
 
         Only a factor's own columns have an `own` variance, and a basis never mixes those.
         """
-        own = basis.multiply(basis) @ self.own
+        own = basis.multiply(basis) @ self.own if self.own.any() else np.zeros(basis.shape[0])
         return replace(self, beta=basis @ self.beta, root=basis @ self.root, own=own)
 
     def with_aliased(self, aliasing: Aliasing) -> Estimate:

@@ -25,10 +25,24 @@ _ROUNDS_PER_ITERATION = 10  # of max_iter, because a round gains less than a New
 
 
 def fit_firth(problem: Problem) -> Estimate:
+    if problem.matrix.intercept and not problem.matrix.blocks and problem.offset is None:
+        return _fit_constant(problem)
     basis = find_basis(problem.matrix, problem.settings.pool)
-    if basis.null.shape[1]:
+    if basis.vanishing:
         return without_aliased(fit_firth, problem, basis)
     return _find_fixed_point(problem.with_matrix(basis.matrix)).in_basis(basis.change)
+
+
+def _fit_constant(problem: Problem) -> Estimate:
+    """Rows that share their eta act as one row with their mean and total weight."""
+    survey = problem.response.survey
+    y, weights = np.array([[survey["y"] / survey["weight"]], [survey["weight"]]])
+    one = replace(problem.matrix, n_rows=1)
+    estimate = _find_fixed_point(
+        Problem(one, problem.family, y, weights, None, None, problem.settings)
+    )
+    eta = np.full(len(problem.y), estimate.beta[0])
+    return replace(estimate, deviance=float(problem.row_term("deviance", eta).sum()))
 
 
 def _find_fixed_point(problem: Problem) -> Estimate:

@@ -18,15 +18,17 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from glmfast.arrays import Floats, Mask
+from glmfast.arrays import Floats, Indices, Mask
 from glmfast.design.blocks import ModelMatrix, Sparse
 from glmfast.families import Hurdle, Multinomial, ZeroInflated
 from glmfast.fitting.estimate import Limit
-from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import find_basis, later_columns
+from glmfast.fitting.parts import find_etas
+from glmfast.fitting.problem import Predictor, Problem
+from glmfast.fitting.rank import find_basis, generic_combination, later_columns
 from glmfast.fitting.separation import describe_limit, separate
 
 _FAR = 250.0  # stands for infinity, while the square of its exponential is still finite
+_SAMPLE_ROWS = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +57,8 @@ class Forms:
         """The side towards which the row's likelihood rises, whatever its other forms are."""
         return np.zeros((0, len(self.problem.y)))
 
-    def stack(self) -> Any:
-        """Each form's coefficients, as a sparse matrix with the rows of `sides` end to end."""
+    def form_rows(self, form: int, rows: Indices) -> Any:
+        """One form's coefficients on some rows, as a CSR array."""
         raise NotImplementedError
 
     def values(self, etas: Floats) -> Floats:
@@ -73,30 +75,40 @@ class Forms:
     def are_far(self, etas: Floats, face: Face) -> bool:
         return bool(((face.sides * self.values(etas))[face.sides != 0] > _FAR / 2).all())
 
+    def drifted(self, etas: Floats, distance: float = 3) -> Floats:
+        """The sides of forms that have gone far the way their row rises."""
+        return self.rising * (self.rising * self.values(etas) > distance)
+
     def suspects(self, etas: Floats, has_converged: bool) -> Iterator[Floats]:
         """Sides worth a look. Rounding can end a drift and pass for convergence."""
-        yield self.rising * (self.rising * self.values(etas) > (20 if has_converged else 3))
+        yield self.drifted(etas, 20 if has_converged else 3)
         if not has_converged:
             yield self.rising
 
-    def interior(self, n_coefficients: int) -> Face:
-        return Face(np.zeros_like(self.rising), np.ones(n_coefficients, np.bool_))
+    def interior(self) -> Face:
+        return Face(np.zeros_like(self.rising), np.ones(self._widths.sum(), np.bool_))
 
     def find_face(self, known: Face, suspects: Floats, etas: Floats) -> Face | None:
         """A face on which more forms are at their limit, if the suspects lead to one."""
         sides, active = np.where(known.sides, known.sides, suspects), ~self.idle(known.sides)
         if np.count_nonzero(sides[active]) == np.count_nonzero(known.sides):
             return None
-        pool, matrix = self.problem.settings.pool, self._rows(active)
-        columns = ~later_columns(find_basis(matrix, pool)) if known.limit else known.kept
-        guess = self._guess(sides, etas)[active]
-        found = separate(matrix.select(columns), sides[active], sides[active] != 0, guess, pool)
+        shown = self._spanning(active & (sides == 0)) | (active & (sides != 0))
+        pool, matrix = self.problem.settings.pool, self._rows(shown)
+        columns = known.kept
+        if known.limit:
+            columns = ~later_columns(find_basis(matrix, pool))
+            matrix = matrix.select(columns)
+        guess = self._guess(sides, etas)[shown]
+        found = separate(matrix, sides[shown], sides[shown] != 0, guess, pool)
         if not found or found.limit.n_rows <= np.count_nonzero(known.sides):
             return None
         sides[~active] = 0
-        sides[active] *= found.rows
-        finite = self._rows(~self.idle(sides) & (sides == 0))
-        basis = find_basis(finite, pool)
+        sides[shown] *= found.rows
+        finite, basis = found.finite, found.basis
+        if known.limit or (self.idle(sides) & active).any():
+            finite = self._rows(self._spanning(~self.idle(sides) & (sides == 0)))
+            basis = find_basis(finite, pool)
         values, direction = np.zeros((2, len(columns)))
         values[columns], direction[columns] = found.limit.values, found.limit.direction
         values[(values == 0) & (abs(basis.null).sum(axis=1) > 0)] = np.nan
@@ -109,13 +121,30 @@ class Forms:
         """What the forms may look like along a separating direction."""
         return self.values(etas)
 
-    @cached_property
-    def _stacked(self) -> Any:
-        return sparse.csr_array(self.stack()).sorted_indices()
-
     def _rows(self, flags: Mask) -> ModelMatrix:
-        rows = self._stacked[np.flatnonzero(flags)]
+        parts = [self.form_rows(form, np.flatnonzero(own)) for form, own in enumerate(flags)]
+        rows = sparse.vstack(parts, format="csr").sorted_indices()
         return ModelMatrix(rows.shape[0], rows.shape[1], False, (Sparse(rows, 0),))
+
+    def _spanning(self, flags: Mask) -> Mask:
+        """Few of the flagged forms, on which no combination vanishes unless it does on all."""
+        problem = self.problem
+        every = len(problem.y) // (_SAMPLE_ROWS + 10 * self._widths.sum())
+        if every < 3:
+            return flags
+        sample = flags & (np.arange(len(problem.y)) % every == 0)
+        bare = problem.with_predictors([Predictor(part.matrix) for part in problem.predictors])
+        while True:
+            probe = generic_combination(find_basis(self._rows(sample), problem.settings.pool))
+            left = abs(self.values(find_etas(bare, probe)))
+            missed = flags & (left > 2 * left[sample].max(initial=1e-15))
+            if not missed.any():
+                return sample
+            sample |= missed
+
+    @cached_property
+    def _widths(self) -> Indices:
+        return np.array([part.matrix.n_columns for part in self.problem.predictors])
 
 
 class _HurdleForms(Forms):
@@ -126,8 +155,10 @@ class _HurdleForms(Forms):
         y = self.problem.y
         return self._of_parts(np.where(y == 1, -1, 0), np.where(y > 0, 1, -1))
 
-    def stack(self) -> Any:
-        return sparse.block_diag([part.matrix.to_sparse() for part in self.problem.predictors])
+    def form_rows(self, form: int, rows: Indices) -> Any:
+        own = self.problem.predictors[form].matrix.take(rows).to_sparse()
+        entries = own.data, own.indices + self._widths[:form].sum(), own.indptr
+        return sparse.csr_array(entries, (len(rows), self._widths.sum()))
 
     def idle(self, sides: Floats) -> Mask:
         return np.asarray(self._of_parts(self.problem.y == 0, 0) != 0)
@@ -152,6 +183,11 @@ class _InflatedForms(_HurdleForms):
     def idle(self, sides: Floats) -> Mask:
         """Either part alone can make a zero certain."""
         return np.asarray((self._of_parts(sides[1] > 0, sides[0] < 0) != 0) & (sides == 0))
+
+    def drifted(self, etas: Floats, distance: float = 3) -> Floats:
+        """The two parts share the way to a certain zero."""
+        is_certain = (self.problem.y == 0) & (etas[1] - etas[0] > distance)
+        return np.where(is_certain, self.rising, super().drifted(etas, distance))
 
     def suspects(self, etas: Floats, has_converged: bool) -> Iterator[Floats]:
         """One part may give up a zero to the other, if that serves other rows."""
@@ -178,19 +214,18 @@ class _ClassForms(Forms):
     def rising(self) -> Floats:
         return np.where(self._own, 0, 1.0)
 
-    def stack(self) -> Any:
-        own = self._own.astype(np.float64)
-        parts = [(a, part.matrix.to_sparse()) for a, part in enumerate(self.problem.predictors, 1)]
-        return sparse.block_array(
-            [
-                [
-                    sparse.diags_array(own[a] - (a == k), format="csr") @ matrix
-                    for a, matrix in parts
-                ]
-                for k in range(len(own))
-            ],
-            format="csr",
-        )
+    def form_rows(self, form: int, rows: Indices) -> Any:
+        signs = 1.0 * self._own[1:, rows] - (np.arange(1, len(self._own)) == form)[:, None]
+        matrices = {id(part.matrix): part.matrix for part in self.problem.predictors}
+        taken = {key: matrix.take(rows).to_sparse() for key, matrix in matrices.items()}
+        blocks = [taken[id(part.matrix)] for part in self.problem.predictors]
+        scaled = [
+            sparse.csr_array((x.data * own.repeat(np.diff(x.indptr)), x.indices, x.indptr), x.shape)
+            for x, own in zip(blocks, signs, strict=True)
+        ]
+        result = sparse.hstack(scaled, format="csr")
+        result.eliminate_zeros()
+        return result
 
     def values(self, etas: Floats) -> Floats:
         logits = np.insert(etas, 0, 0, axis=0)

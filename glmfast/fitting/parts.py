@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +15,7 @@ from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import run_newton
 from glmfast.fitting.persist import weighted_basis
 from glmfast.fitting.problem import Predictor, Problem
-from glmfast.fitting.rank import WEAK_SHARE
+from glmfast.fitting.rank import Basis
 
 _STEPS_AT_A_TIME = 40  # enough to take a drifting predictor as far as rounding can tell
 
@@ -27,6 +28,14 @@ class Climb:
     objective: float  # minus twice the log-likelihood, less the survey's constant
     n_iterations: int
     estimate: Estimate | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rebased:
+    """A matrix for each part. `change` takes their coefficients to the problem's."""
+
+    matrices: list[ModelMatrix]
+    change: Any
 
 
 def by_part(problem: Problem, vector: Array) -> list[Array]:
@@ -54,31 +63,32 @@ def select_columns(problem: Problem, kept: Mask) -> Problem:
     return problem.with_predictors(parts)
 
 
-def climb(problem: Problem, start: Climb, etas: Floats, kept: Mask, share: float) -> Climb:
-    """Move the kept coefficients from `start`, where the predictors are `etas`, in a good basis.
-
-    At `WEAK_SHARE` the basis ignores the curvature, so that parts can share it.
-    """
+def rebase_parts(problem: Problem, kept: Mask, share: float, etas: Floats | None = None) -> Rebased:
+    """Good bases for the kept columns. Without `etas` they ignore the curvature, and are shared."""
     moving, pool = select_columns(problem, kept), problem.settings.pool
-    plain = np.ones(len(problem.y))
-    terms = problem.response.likelihood.row_terms(problem.y, etas, False)[2 + len(etas) :]
-    bases, parts, changes = {}, [], []
+    weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
+    if etas is not None:
+        terms = problem.response.likelihood.row_terms(problem.y, etas, False)[2 + len(etas) :]
+    bases: dict[int, Basis] = {}
+    matrices, changes = [], []
     for a, part in enumerate(moving.predictors):
-        matrix, key = part.matrix, id(part.matrix) if share == WEAK_SHARE else a
-        change = sparse.eye_array(matrix.n_columns)
-        if matrix.blocks:
-            if key not in bases:
-                curvature = np.nan_to_num(terms[a * (a + 3) // 2], posinf=0)
-                weights = plain if share == WEAK_SHARE else curvature + 1e-100
-                weights = weights if problem.weights is None else weights * problem.weights
-                bases[key] = weighted_basis(matrix, pool, weights, share)
-            matrix, change = bases[key].matrix, bases[key].change
-        parts.append(Predictor(matrix, etas[a]))
-        changes.append(change)
-    change = sparse.eye_array(len(kept), format="csc")[:, kept] @ sparse.block_diag(changes, "csc")
-    step = problem.with_predictors(parts)
+        matrix, key = part.matrix, id(part.matrix) if etas is None else a
+        if matrix.blocks and key not in bases:
+            curvature = 1 if etas is None else np.nan_to_num(terms[a * (a + 3) // 2], posinf=0)
+            bases[key] = weighted_basis(matrix, pool, weights * (curvature + 1e-100), share)
+        matrices.append(bases[key].matrix if matrix.blocks else matrix)
+        changes.append(bases[key].change if matrix.blocks else sparse.eye_array(matrix.n_columns))
+    change = sparse.block_diag(changes, "csc")
+    entries = change.data, np.flatnonzero(kept)[change.indices], change.indptr
+    return Rebased(matrices, sparse.csc_array(entries, (len(kept), change.shape[1])))
+
+
+def climb(problem: Problem, start: Climb, etas: Floats, rebased: Rebased) -> Climb:
+    """Move from `start`, where the predictors are `etas`, along the given columns."""
+    change = rebased.change
+    step = problem.with_predictors([*map(Predictor, rebased.matrices, etas)])
     step.settings = replace(problem.settings, max_iterations=_STEPS_AT_A_TIME)
-    attempt = run_newton(step, np.zeros(kept.sum()), patient=True)
+    attempt = run_newton(step, np.zeros(change.shape[1]), patient=True)
     beta, totals = start.beta + change @ attempt.beta, attempt.fit.totals
     n_iterations = start.n_iterations + attempt.fit.n_iterations
     estimate = attempt.estimate and replace(

@@ -15,7 +15,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from glmfast.arrays import Floats, Indices, Mask
 from glmfast.design.blocks import ModelMatrix
@@ -39,14 +38,50 @@ _Vector = tuple[Indices, Floats]  # its entries that are not zero
 
 
 @dataclass(frozen=True)
+class _Vectors:
+    """Sparse columns: unit vectors, then others. SciPy's arrays cost more than a small fit."""
+
+    length: int
+    units: Indices
+    others: list[_Vector]
+
+    def __len__(self) -> int:
+        return len(self.units) + len(self.others)
+
+    def __matmul__(self, shares: Floats) -> Floats:
+        result = np.zeros(self.length)
+        result[self.units] = shares[: len(self.units)]
+        for (rows, values), share in zip(self.others, shares[len(self.units) :], strict=True):
+            result[rows] += share * values
+        return result
+
+    @cached_property
+    def csc(self) -> Any:
+        from scipy import sparse
+
+        rows, values = zip((self.units, np.ones(len(self.units))), *self.others, strict=True)
+        starts = np.concatenate([np.arange(len(self.units)), np.cumsum([*map(len, rows)])])
+        entries = np.concatenate(values), np.concatenate(rows), starts
+        return sparse.csc_array(entries, (self.length, len(self)))
+
+
+@dataclass(frozen=True)
 class Basis:
-    """`matrix` is X @ `change`. X @ `null` is zero; both are sparse."""
+    """`matrix` is X @ `change`, and X @ `null` is zero. Both are CSC arrays."""
 
     matrix: ModelMatrix
-    change: Any
-    null: Any
+    kept: _Vectors
+    vanishing: _Vectors
     sizes: Floats  # the norm of each column of X
     project: Callable[[], Any]
+
+    @property
+    def change(self) -> Any:
+        return self.kept.csc
+
+    @property
+    def null(self) -> Any:
+        return self.vanishing.csc
 
     @cached_property
     def projection(self) -> Any:
@@ -55,8 +90,7 @@ class Basis:
 
     def coefficients(self, target: Floats) -> Floats:
         """Those of X whose product comes closest to the target."""
-        beta: Floats = self.change @ self.projection.coefficients(target)
-        return beta
+        return self.kept @ self.projection.coefficients(target)
 
     def generic_column(self, pool: Any) -> Floats:
         """A combination of the columns in which each has a like share, whatever its unit."""
@@ -109,7 +143,7 @@ def find_basis(
         raise DataError("a predictor is too small to square; rescale it")
 
     current, plain, mixed, null = matrix, np.arange(p), list[_Vector](), list[_Vector]()
-    change, empty = _as_columns(p, plain, mixed), np.flatnonzero(tiny & (sizes == 0))
+    change, empty = _Vectors(p, plain, mixed), np.flatnonzero(tiny & (sizes == 0))
     for _ in range(_MOST_ROUNDS):
         weak = projection.left_out
         if not weak.any():
@@ -125,14 +159,16 @@ def find_basis(
                 residuals.append(residual)
                 mixed.append(_entries(combination))
             else:
-                leeway = abs(change) @ _leeway(projection, current)
+                leeway = abs(change.csc) @ _leeway(projection, current)
                 null.append(_entries(_without_dust(x, combination, leeway)))
-        current, change = current.select(~weak).append(residuals), _as_columns(p, plain, mixed)
-        if not residuals:
+        current, change = current.select(~weak).append(residuals), _Vectors(p, plain, mixed)
+        # Residuals can depend on each other, or be mostly error. A single clear one is neither.
+        is_clear = len(residuals) == 1 and _is_large(x, mixed[-1], residuals[0]) and not full_rank
+        if not residuals or is_clear:
             projection = None
             break
         projection = project(current)
-    vectors = _as_columns(p, empty, null)
+    vectors = _Vectors(p, empty, null)
     return Basis(current, change, vectors, sizes, lambda: projection or project(current))
 
 
@@ -155,7 +191,7 @@ def _split_off_whole(x: _Columns, projection: Any, weak: Indices) -> tuple[Indic
 
 
 def _find_residual(
-    x: _Columns, projection: Any, change: Any, column: int, is_weighted: bool
+    x: _Columns, projection: Any, change: _Vectors, column: int, is_weighted: bool
 ) -> tuple[Floats, Floats]:
     """What the other columns leave of a weak one: as a combination of X's, and its values."""
     combination = change @ projection.dependence(column)
@@ -169,17 +205,14 @@ def _find_residual(
     return combination, residual
 
 
+def _is_large(x: _Columns, combination: _Vector, residual: Floats) -> bool:
+    rows, values = combination
+    return bool(_norm(residual) > 1e-6 * x.spreads[rows] @ abs(values))
+
+
 def _entries(vector: Floats) -> _Vector:
     rows = np.flatnonzero(vector)
     return rows, vector[rows]
-
-
-def _as_columns(length: int, units: Indices, vectors: list[_Vector]) -> Any:
-    """A CSC array of the unit vectors, then the others."""
-    rows, values = zip((units, np.ones(len(units))), *vectors, strict=True)
-    starts = np.concatenate([np.arange(len(units)), np.cumsum([len(own) for own in rows])])
-    shape = (length, len(starts) - 1)
-    return sparse.csc_array((np.concatenate(values), np.concatenate(rows), starts), shape)
 
 
 def unexplained_share(basis: Basis, vector: Floats, pool: Any) -> float:
@@ -219,7 +252,7 @@ def _without_dust(x: _Columns, combination: Floats, leeway: Floats) -> Floats:
 
 
 def find_aliasing(basis: Basis) -> Aliasing:
-    return Aliasing(later_columns(basis), generic_combination(basis, basis.matrix))
+    return Aliasing(later_columns(basis), generic_combination(basis))
 
 
 def later_columns(basis: Basis) -> Mask:
@@ -227,12 +260,9 @@ def later_columns(basis: Basis) -> Mask:
 
     They are where the null vectors end, once no two of those end in the same place.
     """
-    null, sizes = basis.null, np.where(basis.sizes > 0, basis.sizes, 1)
-    aliased = basis.sizes == 0  # their own vectors come first, and no other has them
-    ending_at: dict[int, Any] = {}
-    for k in range(np.count_nonzero(aliased), null.shape[1]):
-        entries = slice(null.indptr[k], null.indptr[k + 1])
-        columns, values = null.indices[entries], null.data[entries] * sizes[null.indices[entries]]
+    sizes, aliased = basis.sizes, basis.sizes == 0  # no other vector has a column of zeros
+    ending_at: dict[int, _Vector] = {}
+    for columns, values in ((rows, own * sizes[rows]) for rows, own in basis.vanishing.others):
         while (last := int(columns.max())) in ending_at:
             mine, other = np.zeros((2, last + 1))
             mine[columns] = values
@@ -245,13 +275,11 @@ def later_columns(basis: Basis) -> Mask:
     return aliased
 
 
-def generic_combination(basis: Basis, matrix: ModelMatrix) -> Floats:
+def generic_combination(basis: Basis) -> Floats:
     """A null vector in which none cancels another, with terms of about 1 on a typical row."""
-    typical = np.where(basis.sizes > 0, basis.sizes / np.sqrt(max(matrix.n_rows, 1)), EMPTY_SIZE)
-    null = basis.null
-    terms = np.add.reduceat(abs(null.data) * typical[null.indices], null.indptr[:-1])
-    probe: Floats = null @ (generic_shares(null.shape[1]) / terms)
-    return probe
+    null, typical = basis.vanishing, basis.sizes / np.sqrt(max(basis.matrix.n_rows, 1))
+    terms = [abs(values) @ typical[rows] for rows, values in null.others]
+    return null @ (generic_shares(len(null)) / np.append([EMPTY_SIZE] * len(null.units), terms))
 
 
 def combine_columns(matrix: ModelMatrix, change: Any, pool: Any) -> tuple[ModelMatrix, Any]:
@@ -259,8 +287,10 @@ def combine_columns(matrix: ModelMatrix, change: Any, pool: Any) -> tuple[ModelM
     is_plain = (np.diff(change.indptr) == 1) & (change.sum(axis=0) == 1)
     kept = np.zeros(matrix.n_columns, np.bool_)
     kept[change.indices[change.indptr[:-1][is_plain]]] = True
-    mixed = change[:, np.flatnonzero(~is_plain)]
-    times = multiplier(matrix, pool)
-    columns = [times(mixed[:, [k]].toarray(), None, True) for k in range(mixed.shape[1])]
-    plain = sparse.eye_array(matrix.n_columns, format="csc")[:, np.flatnonzero(kept)]
-    return matrix.select(kept).append(columns), sparse.hstack([plain, mixed], format="csc")
+    times, mixed, columns = multiplier(matrix, pool), [], []
+    for k in np.flatnonzero(~is_plain):
+        combination = change[:, [k]].toarray().ravel()
+        mixed.append(_entries(combination))
+        columns.append(times(combination, None, True))
+    ordered = _Vectors(matrix.n_columns, np.flatnonzero(kept), mixed)
+    return matrix.select(kept).append(columns), ordered.csc

@@ -58,7 +58,7 @@ def separate(
     while suspects.any():
         finite = matrix.take(np.flatnonzero(~suspects))
         basis = find_basis(finite, pool)
-        if not basis.null.shape[1]:
+        if not basis.vanishing:
             return None
         rows = np.flatnonzero(suspects)
         signed = sparse.diags_array(sides[rows]) @ matrix.take(rows).to_sparse()
@@ -78,7 +78,7 @@ def describe_limit(
     basis: Basis, finite: ModelMatrix, values: Floats, direction: Floats, n_rows: int
 ) -> Limit:
     """`basis` is that of the rows that stay finite."""
-    probe = generic_combination(basis, finite)
+    probe = generic_combination(basis)
     used = (probe != 0) & (basis.sizes > 0)
     left = cancellation(finite.select(used), probe[used], 1).max(initial=0) if used.any() else 0
     return Limit(values, direction, probe, 1e-14 + 10 * left, n_rows)
@@ -98,7 +98,8 @@ def _untangle(rows: Any, null: Any) -> tuple[Any, Any]:
     The vector of a separated reference level moves all other separated levels too. Their own
     columns undo that, and then each level is a part of its own.
     """
-    moves, is_own = _exact_product(rows, null), np.diff(null.indptr) == 1
+    is_own = np.diff(null.indptr) == 1
+    moves = rows @ null if is_own.all() else _exact_product(rows, null)
     if is_own.all() or not is_own.any():
         return null, moves
     own, hubs = (moves[:, np.flatnonzero(flags)] for flags in (is_own, ~is_own))
@@ -138,7 +139,8 @@ def _explore(moves: Any, margins: Floats, null: Any) -> tuple[Mask, tuple[Floats
         np.add.at(values, null.indices[pulls != 0], pulls[pulls != 0] * np.inf)
     cones = []
     for vectors, members in _tied_parts(moves, ties, is_tied):
-        cone = Cone.of(moves[members][:, vectors].toarray())
+        is_whole = (len(members), len(vectors)) == moves.shape
+        cone = Cone.of((moves if is_whole else moves[members][:, vectors]).toarray())
         positive[members], interior = cone.find_interior(margins[members])
         combination[vectors] = interior / (abs(cone.triangle @ interior).max() or 1)
         cones.append((vectors, cone))
@@ -159,10 +161,15 @@ def _tied_parts(moves: Any, ties: Mask, is_tied: Mask) -> Iterator[tuple[Indices
         return
     from scipy.sparse.csgraph import connected_components
 
-    touches = (moves[np.flatnonzero(ties)] != 0).astype(np.float64)
-    part_of_vector = connected_components(touches.T @ touches, directed=False)[1]
-    first = moves.indices[moves.indptr[:-1]]
-    rows = np.flatnonzero(ties | ((np.diff(moves.indptr) == 1) & is_tied[first]))
+    counts, first = np.diff(moves.indptr), moves.indices[moves.indptr[:-1]]
+    if counts[ties].max() == np.count_nonzero(is_tied):  # one row ties them all
+        part_of_vector = np.zeros(len(is_tied), np.intp)
+    else:
+        tying = ties.repeat(counts)
+        links = first.repeat(counts)[tying], moves.indices[tying]
+        graph = sparse.coo_array((np.ones(len(links[0])), links), (len(is_tied),) * 2)
+        part_of_vector = connected_components(graph, directed=False)[1]
+    rows = np.flatnonzero(ties | ((counts == 1) & is_tied[first]))
     vectors = np.flatnonzero(is_tied)
     yield from zip(
         _group(vectors, part_of_vector[vectors]),

@@ -42,19 +42,33 @@ class _Profile:
 
 def fit_negative_binomial(problem: Problem, start: Floats | None) -> Fitted:
     """`problem` has log theta as its second predictor."""
+    regular, poisson = problem, None
     attempt = run_newton(problem, None if start is None else np.append(start, 0))
+    if not attempt.interior_estimate or len(problem.y) <= FEW_ROWS:
+        poisson = _fit_at(problem, math.inf, None)
+    if poisson and (poisson[1].aliasing or poisson[1].limit) and not poisson[1].on_boundary:
+        regular = _regular_part(problem, poisson[1])
+        attempt = run_newton(regular) if regular.y.any() else attempt
     joint = attempt.interior_estimate
-    if not joint:
-        return _take_turns(problem, math.inf, _best_theta)
-    profile = _read_theta(problem, attempt)
-    fitted = _report(problem, profile, _fit_at(problem, profile.shape.value, joint.beta[:-1]))
+    # The Poisson fit can be a second, higher peak.
+    if not joint or (poisson and joint_loglik(*poisson) > joint_loglik(regular, joint)):
+        return _take_turns(
+            problem, math.inf, _best_theta, poisson or _fit_at(problem, math.inf, None)
+        )
+    profile = _read_theta(regular, attempt)
+    start = joint.beta[:-1] if regular is problem else None
+    fitted = _report(problem, profile, _fit_at(problem, profile.shape.value, start))
     fitted.estimate.n_iterations += joint.n_iterations
-    if len(problem.y) <= FEW_ROWS:  # the Poisson fit can be a second, higher peak
-        poisson = _at_shape(problem, math.inf)
-        estimate = fit_model(poisson, None, math.inf)[0]
-        if joint_loglik(poisson, estimate) > profile.loglik:
-            return _take_turns(problem, math.inf, _best_theta)
     return fitted
+
+
+def _regular_part(problem: Problem, estimate: Estimate) -> Problem:
+    """Without aliased columns and separated rows, which are the same at every theta."""
+    is_fitted = estimate.root.any(axis=1) | (estimate.own > 0)
+    regular = problem.with_matrix(problem.matrix.select(is_fitted))
+    if not estimate.limit:
+        return regular
+    return regular.take(np.flatnonzero(~estimate.limit.leaves_open(problem.matrix)))
 
 
 def fit_tweedie(problem: Problem, start: Floats | None) -> Fitted:
@@ -73,7 +87,8 @@ def fit_tweedie(problem: Problem, start: Floats | None) -> Fitted:
 
 def _fit_from_power(problem: Problem, power: float, start: Floats | None) -> Fitted:
     known: list[Floats] = []
-    return _take_turns(problem, power, lambda held: _best_power(held, power, known), start)
+    first = _fit_at(problem, power, start)
+    return _take_turns(problem, power, lambda held, _: _best_power(held, power, known), first)
 
 
 def tweedie_loglik(y: Floats, weights: Floats | None, power: float, deviance: float) -> float:
@@ -114,13 +129,14 @@ def _report(problem: Problem, profile: _Profile, fit: tuple[Problem, Estimate]) 
 def _take_turns(
     problem: Problem,
     shape: float,
-    find_shape: Callable[[Problem], _Profile],
-    start: Floats | None = None,
+    find_shape: Callable[[Problem, float], _Profile],
+    fit: tuple[Problem, Estimate],
 ) -> Fitted:
+    """`fit` is at the first shape. `find_shape` gets the held means and the last shape."""
     change = math.inf
     for turn in range(_MOST_TURNS):
-        fixed, estimate = fit = _fit_at(problem, shape, start)
-        profile = find_shape(_hold_means(problem, fixed.family, estimate))
+        fixed, estimate = fit
+        profile = find_shape(_hold_means(problem, fixed.family, estimate), shape)
         last_change = change
         change = (
             0
@@ -131,7 +147,8 @@ def _take_turns(
         if change < 1e-10 or last_change <= change < 1e-6:
             estimate.n_iterations += turn
             return _report(problem, profile, fit)
-        shape, start = profile.shape.value, estimate.beta
+        shape = profile.shape.value
+        fit = _fit_at(problem, shape, estimate.beta)
     raise ConvergenceError(f"the shape of {problem.family} did not settle; give it a value")
 
 
@@ -164,13 +181,18 @@ def _best_of(held: Problem, points: Floats) -> tuple[Floats, float]:
     return points[np.nanargmin(objectives)], float(np.nanmin(objectives))
 
 
-def _best_theta(held: Problem) -> _Profile:
+def _best_theta(held: Problem, last: float) -> _Profile:
     if not len(held.y):
         return _Profile(Shape(math.inf, at_edge=True), 0.0)
+    is_large = len(held.y) > FEW_ROWS
+    if is_large and last < math.inf:
+        attempt = run_newton(held, np.log([last]))
+        if attempt.estimate:
+            return _read_theta(held, attempt)
     assert held.offset is not None
     deviance = _at_shape(held, math.inf).row_term("deviance", held.offset).sum()
     best = _Profile(Shape(math.inf, at_edge=True), held.response.survey["constant"] - deviance / 2)
-    start, objective = _best_of(held, LOG_THETAS[:, None])
+    start, objective = _best_of(held, LOG_THETAS[:: 3 if is_large else 1, None])
     if objective < deviance * (1 - 1e-12):
         attempt = run_newton(held, start, patient=True)
         if attempt.estimate:
