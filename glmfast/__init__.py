@@ -1,7 +1,6 @@
 """Generalized linear models with R's answers, on a fast Cython kernel."""
 
 from importlib import import_module as _import_module
-from pathlib import Path as _Path
 from typing import TYPE_CHECKING
 
 from glmfast.api import glm
@@ -26,15 +25,12 @@ from glmfast.families import (
     Tweedie,
     ZeroInflated,
 )
-from glmfast.results.result import GlmResult
+from glmfast.interface.result import GlmResult
+from glmfast.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from glmfast.inference.checks import check_overdispersion, check_zeros
-    from glmfast.inference.collinearity import vif
-    from glmfast.inference.compare import compare
-    from glmfast.inference.lrtest import lrtest
-    from glmfast.inference.terms import anova, drop1
-    from glmfast.inference.wald import wald_test
+    from glmfast.interface.checks import check_overdispersion, check_zeros, vif
+    from glmfast.interface.comparisons import anova, compare, drop1, lrtest, wald_test
     from glmfast.loading import load
     from glmfast.many.api import glm_many
     from glmfast.many.result import ManyResult
@@ -43,22 +39,20 @@ if TYPE_CHECKING:
 
 # These are loaded when first used, which keeps the import short.
 _MODULES = {
-    "check_overdispersion": "glmfast.inference.checks",
-    "check_zeros": "glmfast.inference.checks",
-    "vif": "glmfast.inference.collinearity",
-    "compare": "glmfast.inference.compare",
-    "lrtest": "glmfast.inference.lrtest",
-    "anova": "glmfast.inference.terms",
-    "drop1": "glmfast.inference.terms",
-    "wald_test": "glmfast.inference.wald",
+    "check_overdispersion": "glmfast.interface.checks",
+    "check_zeros": "glmfast.interface.checks",
+    "vif": "glmfast.interface.checks",
+    "compare": "glmfast.interface.comparisons",
+    "lrtest": "glmfast.interface.comparisons",
+    "anova": "glmfast.interface.comparisons",
+    "drop1": "glmfast.interface.comparisons",
+    "wald_test": "glmfast.interface.comparisons",
     "load": "glmfast.loading",
     "glm_many": "glmfast.many.api",
     "ManyResult": "glmfast.many.result",
     "glm_path": "glmfast.penalised.api",
     "GlmPath": "glmfast.penalised.result",
 }
-
-__version__ = _Path(__file__).with_name("VERSION").read_text("ascii").strip()
 
 __all__ = [
     "Beta",

@@ -16,11 +16,13 @@ from glmfast.families import Family, as_family
 from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Settings
 from glmfast.inputs.clusters import cluster_names, covariance_kind
+from glmfast.inputs.problem import as_problem
 from glmfast.inputs.response import refuse_outside, refuse_unfit, warn_of_fractions
 from glmfast.inputs.training import Arguments, Model, Rows, has_gaps, read_training
+from glmfast.interface.result import GlmResult
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.figures import find_figures
-from glmfast.results.result import GlmResult, as_problem
+from glmfast.results.record import FitRecord
 from glmfast.results.summary import unusual_maximum
 
 
@@ -101,22 +103,23 @@ def glm(
         if is_dask(data) or is_dask(formula):
             from glmfast.distributed.result import fit_frame
 
-            return fit_frame(arguments, family, settings, partial(_read_start, start), firth, kind)
+            read_start = partial(_read_start, start)
+            return GlmResult(fit_frame(arguments, family, settings, read_start, firth, kind))
         model, rows = read_training(arguments, family, scan=False)
         try:
-            result = _fit(model, rows, settings, start, firth)
+            record = _fit(model, rows, settings, start, firth)
         except DataError:
             if not has_gaps(arguments):
                 raise
-            result = _fit(*read_training(arguments, family, scan=True), settings, start, firth)
+            record = _fit(*read_training(arguments, family, scan=True), settings, start, firth)
         if kind != "model":
             from glmfast.inference.robust import robust_covariance  # loads scipy.sparse
 
-            result._figures.robust = robust_covariance(result, kind, cluster_names(cluster))
-    return result
+            record.figures.robust = robust_covariance(record, kind, cluster_names(cluster))
+    return GlmResult(record)
 
 
-def _fit(model: Model, rows: Rows, settings: Settings, start: Any, firth: bool) -> GlmResult:
+def _fit(model: Model, rows: Rows, settings: Settings, start: Any, firth: bool) -> FitRecord:
     family = model.family
     problem = as_problem(rows, family, settings)
     survey = problem.response.survey
@@ -125,11 +128,11 @@ def _fit(model: Model, rows: Rows, settings: Settings, start: Any, firth: bool) 
     refuse_unfit(survey, rows.y, model.response_name, family, rows.table)
     fitted = fit_problem(problem, _read_start(start, model.labels), firth)
     figures = find_figures(rows, family, fitted, survey, firth)
-    result = GlmResult(model, fitted.estimate, figures, rows)
+    record = FitRecord(model, fitted.estimate, figures, rows)
     warn_of_fractions(survey, model.response_name, family)
-    for note in unusual_maximum(result):
+    for note in unusual_maximum(record):
         warn(note)
-    return result
+    return record
 
 
 def check_options(

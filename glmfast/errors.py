@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -27,6 +27,11 @@ class ConvergenceError(GlmfastError, RuntimeError):
 
 class GlmfastWarning(UserWarning):
     """Base class of every warning that glmfast gives."""
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 def warn(message: str) -> None:

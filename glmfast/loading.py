@@ -1,9 +1,14 @@
-"""`load`, apart from the storage package so that importing glmfast need not import that."""
+"""`load`: a saved file of any kind as the result that wrote it."""
 
 from __future__ import annotations
 
 from os import PathLike
 from typing import Any
+
+from glmfast.interface.result import GlmResult
+from glmfast.storage.envelope import read_file
+from glmfast.storage.paths import read_path
+from glmfast.storage.results import read_result
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -28,6 +33,6 @@ def load(path: str | PathLike[str]) -> Any:
     >>> loaded.predict({"x": 1}) == fit.predict({"x": 1})
     True
     """
-    from glmfast import storage
-
-    return storage.load(path)
+    return read_file(
+        path, {"glm": lambda fields: GlmResult(read_result(fields)), "path": read_path}
+    )

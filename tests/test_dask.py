@@ -80,13 +80,13 @@ def test_transforms_are_learnt_from_all_partitions(terms, options):
 def test_robust_covariance(formula, options):
     fit, expected = fit_both(formula, **options)
     assert fit.nobs == expected.nobs
-    assert fit._figures.robust.n_clusters == expected._figures.robust.n_clusters
+    assert fit.record.figures.robust.n_clusters == expected.record.figures.robust.n_clusters
     assert_allclose(fit.cov, expected.cov, rtol=1e-7, atol=1e-11)
 
 
 def test_quantiles_are_exact():
     fits = fit_both("normal ~ cut(x, quantile(x, c(0, 0.123, 0.5, 1)), include.lowest=TRUE)")
-    breaks, expected = (fit._model.spec.learnt[-1][1] for fit in fits)
+    breaks, expected = (fit.record.model.spec.learnt[-1][1] for fit in fits)
     assert breaks == expected
     assert_allclose(breaks, np.quantile(DATA.x, [0, 0.123, 0.5, 1]), rtol=1e-15)
 

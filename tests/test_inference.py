@@ -68,7 +68,7 @@ def assert_same_table(actual, expected, rtol=1e-6):
 
 def delta_method(fit, function):
     """The value and standard error of a function of a result, by moving each coefficient."""
-    beta, slopes = fit._estimate.beta, []
+    beta, slopes = fit.record.estimate.beta, []
     for k, error in enumerate(fit.std_errors):
         ends, centre = [], beta[k]
         for side in (1, -1):
@@ -412,7 +412,7 @@ def test_compare():
 def test_sandwich_beside_a_large_factor(by):
     data = make_data(3000, 150).assign(row=np.arange(3000) // 2)
     fit = fit_family("poisson", "x + factor(site)", data, cov="HC0", cluster=by or None)
-    assert fit._estimate.own.any()
+    assert fit.record.estimate.own.any()
     x = np.column_stack([np.ones(3000), data["x"], np.eye(150)[data["site"], 1:]])
     mu = fit.fitted.to_numpy()
     expected = sandwich(x, data["count"].to_numpy() - mu, mu, *(data[name] for name in by))

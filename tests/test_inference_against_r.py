@@ -30,8 +30,8 @@ def having(key):
 def as_in_emmeans(name):
     """It takes a hurdle's theta as known, without holding it in the coefficients' covariance."""
     fit = pickle.loads(pickle.dumps(fit_of(name)))
-    if fit._figures.shape:
-        fit._figures.shape = replace(fit._figures.shape, root=())
+    if fit.record.figures.shape:
+        fit.record.figures.shape = replace(fit.record.figures.shape, root=())
     return fit
 
 

@@ -259,7 +259,7 @@ def test_refusals_leave_no_figure_open():
 
 def test_matplotlib_is_an_extra(monkeypatch):
     assert (
-        output_of("-c", "import glmfast.plots, sys; print('matplotlib' in sys.modules)")
+        output_of("-c", "import glmfast.plots.curves, sys; print('matplotlib' in sys.modules)")
         == "False\n"
     )
     monkeypatch.setitem(sys.modules, "matplotlib", None)

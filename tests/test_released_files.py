@@ -52,7 +52,9 @@ def test_it_takes_its_rows_back_and_equals_a_new_fit(file):
     assert loaded.params.index.equals(fresh.params.index)
     assert loaded.summary().model == fresh.summary().model
     assert loaded.summary().notes == fresh.summary().notes
-    assert loaded._figures.fingerprint == fresh._figures.fingerprint  # lrtest compares them
+    assert (
+        loaded.record.figures.fingerprint == fresh.record.figures.fingerprint
+    )  # lrtest compares them
 
 
 @each(["array", "frame", "robust"])

@@ -26,6 +26,7 @@ from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.training import Model
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
+from glmfast.results.record import FitRecord
 from glmfast.results.sketch import Sketch
 from glmfast.results.typical import Reference, Typical
 
@@ -57,7 +58,7 @@ def assert_same_state(loaded, original, where="result"):
     if dataclasses.is_dataclass(original) and not where.endswith("loglik"):
         assert type(loaded) is type(original), where
         for field in dataclasses.fields(original):
-            if field.name not in ("_rows", "checksum"):
+            if field.name not in ("rows", "checksum"):
                 pair = getattr(loaded, field.name), getattr(original, field.name)
                 assert_same_state(*pair, f"{where}.{field.name}")
     elif isinstance(original, tuple):
@@ -186,7 +187,7 @@ def test_rows_without_a_cluster_stay_out(path):
 def test_the_format_knows_every_field():
     """A new field needs a place in the format, in a new version of it once this one is released."""
     known = {
-        gf.GlmResult: "_model _estimate _figures _rows _partitions",  # the rows are left out
+        FitRecord: "model estimate figures rows partitions",  # the rows are left out
         Model: "formula family specs response_name event offset",
         Estimate: "beta root own deviance pearson n_iterations bound_margin aliasing limit "
         "remainder",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -24,7 +24,23 @@ from glmfast.kernel import compiled
 from glmfast.progress import progress
 
 
-def spans(
+@dataclass(frozen=True, slots=True)
+class FittedPartitions:
+    """What the record of a fit keeps of a Dask frame, for `lrtest`."""
+
+    rows: SpreadRows
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        return self.rows.lengths
+
+    def spans(
+        self, inner: FittedPartitions, family: Family, n_parts: int, tolerance: float
+    ) -> bool:
+        return _spans(self.rows, inner.rows, family, n_parts, tolerance)
+
+
+def _spans(
     outer: SpreadRows, inner: SpreadRows, family: Family, n_parts: int, tolerance: float
 ) -> bool:
     """Both have partitions of the same lengths. `family` is the inner model's."""

@@ -8,17 +8,13 @@ from numbers import Real
 from typing import Any
 
 from glmfast.errors import DataError
-from glmfast.results.result import GlmResult
 
 
-def predict_lazily(
-    method: Callable[..., Any], result: GlmResult, frame: Any, offset: Any, **options: Any
-) -> Any:
-    """`method` is one of GlmResult's that answers for each row of a pandas frame."""
+def predict_lazily(method: Callable[..., Any], frame: Any, offset: Any) -> Any:
+    """`method` answers for each row of a pandas frame. It is sent to the workers."""
     if not hasattr(frame, "columns"):
         raise DataError("with Dask, a prediction takes a Dask DataFrame")
     if not isinstance(offset, str | Real | None):
         raise DataError("with a Dask frame, offset= must be the name of one of its columns")
-    without_rows = GlmResult(result._model, result._estimate, result._figures)
-    predict = partial(method, without_rows, offset=offset, **options)
+    predict = partial(method, offset=offset)
     return frame.map_partitions(predict, meta=predict(frame._meta))

@@ -1,4 +1,4 @@
-"""`glm` for a Dask frame: from the caller's arguments to an ordinary result."""
+"""`glm` for a Dask frame: from the caller's arguments to the record of an ordinary fit."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.distributed.fitting import fit_problem
 from glmfast.distributed.learning import SpreadRows, learn_model
+from glmfast.distributed.nesting import FittedPartitions
 from glmfast.distributed.problem import View, survey_rows
 from glmfast.distributed.reading import Piece
 from glmfast.distributed.robust import robust_covariance
@@ -28,7 +29,7 @@ from glmfast.inputs.response import warn_of_fractions
 from glmfast.inputs.training import Arguments
 from glmfast.progress import progress
 from glmfast.results.figures import Figures, sum_log_weights
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 from glmfast.results.summary import unusual_maximum
 
 
@@ -39,7 +40,7 @@ def fit_frame(
     read_start: Callable[[tuple[Any, ...]], Floats | None],
     firth: bool,
     cov: str,
-) -> GlmResult:
+) -> FitRecord:
     """`read_start` takes the labels of the coefficients."""
     if firth or (isinstance(family, Tweedie) and family.power is None):
         what = "firth=True" if firth else "estimating the Tweedie power"
@@ -64,12 +65,12 @@ def fit_frame(
             False,
         )
         if cov != "model":
-            plain = GlmResult(model, fitted.estimate, replace(figures))
+            plain = FitRecord(model, fitted.estimate, replace(figures))
             figures.robust = robust_covariance(plain, rows, cov, cluster_names(arguments.cluster))
     if math.isnan(fitted.null_deviance) and any(spec.intercept for spec in model.specs):
         warn("the null model has no maximum that can be found over partitions; its deviance is NaN")
     warn_of_fractions(survey, model.response_name, family)
-    result = GlmResult(model, fitted.estimate, figures, _partitions=rows)
+    result = FitRecord(model, fitted.estimate, figures, partitions=FittedPartitions(rows))
     for note in unusual_maximum(result):
         warn(note)
     return result

@@ -26,14 +26,14 @@ from glmfast.inference.robust import (
 from glmfast.inference.training import Training
 from glmfast.results.covariance import Covariance
 from glmfast.results.prediction import linear_predictors
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 # The sums of some clusters, and a frame with the labels of each: one, or two for an intersection.
 _Labelled = tuple[pd.DataFrame, ClusterSums]
 
 
 def robust_covariance(
-    fit: GlmResult, rows: SpreadRows, kind: str, cluster_names: tuple[str, ...]
+    fit: FitRecord, rows: SpreadRows, kind: str, cluster_names: tuple[str, ...]
 ) -> Covariance:
     """`fit` is sent to the workers, so it must hold no rows."""
     if not cluster_names:
@@ -44,26 +44,26 @@ def robust_covariance(
     return sandwich(fit, kind, cluster_names, [sums for _, sums in labelled])
 
 
-def _scores(fit: GlmResult, kind: str, piece: Piece) -> tuple[Training, list[Any], list[Floats]]:
-    family, predictors = fit._fitted_family, piece.rows.predictors
-    etas = linear_predictors(fit._estimate.of_training_rows(), family, predictors)
+def _scores(fit: FitRecord, kind: str, piece: Piece) -> tuple[Training, list[Any], list[Floats]]:
+    family, predictors = fit.fitted_family, piece.rows.predictors
+    etas = linear_predictors(fit.estimate.of_training_rows(), family, predictors)
     data = Training(piece.rows, family, etas)
     return data, [part.matrix for part in predictors], corrected_scores(fit, data, kind)
 
 
-def _sum_rows(fit: GlmResult, kind: str, piece: Piece) -> RowMeat:
+def _sum_rows(fit: FitRecord, kind: str, piece: Piece) -> RowMeat:
     data, matrices, scores = _scores(fit, kind, piece)
-    return sum_rows(fit._estimate, matrices, [s * np.sqrt(data.frequencies) for s in scores])
+    return sum_rows(fit.estimate, matrices, [s * np.sqrt(data.frequencies) for s in scores])
 
 
-def _sum_clusters(fit: GlmResult, kind: str, piece: Piece) -> list[_Labelled]:
+def _sum_clusters(fit: FitRecord, kind: str, piece: Piece) -> list[_Labelled]:
     data, matrices, scores = _scores(fit, kind, piece)
     scores, given = [s * data.frequencies for s in scores], piece.rows.clusters
     labelled = []
     for cluster, factors in zip(clusterings(given), [*zip(given), given], strict=False):
         firsts = np.unique(cluster.codes, return_index=True)[1]
         labels = pd.DataFrame({k: _labels(factor[firsts]) for k, factor in enumerate(factors)})
-        sums = sum_clusters(fit._estimate, matrices, scores, cluster.codes, len(firsts))
+        sums = sum_clusters(fit.estimate, matrices, scores, cluster.codes, len(firsts))
         labelled.append((labels, sums))
     return labelled
 

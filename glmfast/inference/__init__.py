@@ -1,1 +1,1 @@
-"""Tests and comparisons of fitted models."""
+"""Tests, intervals, effects and diagnostics, from the record of a fit."""

@@ -18,7 +18,7 @@ from glmfast.inference.products import transposed
 from glmfast.inference.targets import delta_parts, find_targets
 from glmfast.inference.training import Training
 from glmfast.results.prediction import linear_predictors
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 _N_NODES = 24  # on a stretch of 2 in eta, enough for nine digits under the Cauchy link
 
@@ -59,7 +59,7 @@ class _Changed(Table):
 class Averager:
     """`shares` add up to 1."""
 
-    fit: GlmResult
+    fit: FitRecord
     data: Training
     part: Any
     shares: Floats
@@ -78,7 +78,7 @@ class Averager:
         return self.at(*self.replay(name, column), weights)
 
     def replay(self, name: str, column: Column) -> tuple[list[Predictor], list[Floats]]:
-        rows, model = self.data.rows, self.fit._model
+        rows, model = self.data.rows, self.fit.model
         table, predictors = _Changed(rows.table, name, column), list(rows.predictors)
         for k, spec in enumerate(model.specs):
             if not isinstance(spec, Spec):
@@ -91,7 +91,7 @@ class Averager:
             if name in column_names(spec.offsets):  # what came as offset= stays
                 offset = offset + (changed - spec.replay(rows.table)[1])  # type: ignore[operator]
             predictors[k] = Predictor(matrix, offset)
-        return predictors, linear_predictors(self.fit._estimate, self.data.family, predictors)
+        return predictors, linear_predictors(self.fit.estimate, self.data.family, predictors)
 
 
 def by_shift(

@@ -16,19 +16,20 @@ from glmfast.inference.targets import Target, delta_covariance, delta_parts, fin
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import quantile
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
+from glmfast.results.rows import rows_and_predictors
 
 COLUMNS = ("fit", "se", "lower", "upper")
 
 
 def predict_ci(
-    fit: GlmResult, data: Any, level: float, scale: str, part: Any, offset: Any
+    fit: FitRecord, data: Any, level: float, scale: str, part: Any, offset: Any
 ) -> pd.DataFrame:
-    multiple = quantile(level, fit._test_df)
-    rows, etas = fit._predictors(data, offset)
-    matrices = delta_parts(fit._fitted_family, rows.predictors)
+    multiple = quantile(level, fit.df_test)
+    rows, etas = rows_and_predictors(fit, data, offset)
+    matrices = delta_parts(fit.fitted_family, rows.predictors)
     tables = {}
-    for label, target in find_targets(fit._fitted_family, etas, scale, part).items():
+    for label, target in find_targets(fit.fitted_family, etas, scale, part).items():
         variances = row_variances(delta_covariance(fit), matrices, target.slopes)
         errors = wald_errors(fit, target.eta, variances)
         tables[label] = band(target, errors, multiple, rows.table.row_labels())
@@ -40,9 +41,9 @@ def predict_ci(
     return pd.DataFrame(columns, rows.table.row_labels())
 
 
-def wald_errors(fit: GlmResult, values: Floats, variances: Floats) -> Floats:
+def wald_errors(fit: FitRecord, values: Floats, variances: Floats) -> Floats:
     """NaN where the value is a limit or is open, and on a boundary."""
-    holds = np.isfinite(values) & (not fit._estimate.on_boundary)
+    holds = np.isfinite(values) & (not fit.estimate.on_boundary)
     return np.where(holds, np.sqrt(variances), np.nan)
 
 

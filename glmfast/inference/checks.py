@@ -11,30 +11,12 @@ from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import JointFamily
 from glmfast.inference.products import transposed
-from glmfast.inference.training import Training, require_interior, require_result, training_of
+from glmfast.inference.training import Training, require_interior, training_of
 from glmfast.kernel.threads import thread_pool
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 
-def check_overdispersion(fit: GlmResult) -> pd.Series[float]:
-    """Test whether counts vary more than a Poisson, binomial or negative binomial model allows.
-
-    Pearson's statistic is referred to a chi-squared that is scaled to have its variance. With large
-    counts that is the usual test; with small ones the usual test rejects far too often.
-
-    Returns
-    -------
-    Series
-        `ratio`, which is `statistic` over `df` and about 1 under the model, and a one-sided
-        `pvalue`.
-
-    Examples
-    --------
-    >>> import glmfast as gf
-    >>> fit = gf.glm("y ~ 1", {"y": [2, 30, 5, 3]}, family="poisson")
-    >>> gf.check_overdispersion(fit).round(2).to_dict()
-    {'ratio': 17.93, 'statistic': 53.8, 'df': 3.0, 'pvalue': 0.0}
-    """
+def check_overdispersion(fit: FitRecord) -> pd.Series[float]:
     from scipy.special import chdtrc
 
     data = _counts(fit, "check_overdispersion", ("poisson", "negative_binomial", "binomial"))
@@ -61,22 +43,7 @@ def check_overdispersion(fit: GlmResult) -> pd.Series[float]:
     return pd.Series({"ratio": ratio, "statistic": statistic, "df": df, "pvalue": pvalue})
 
 
-def check_zeros(fit: GlmResult) -> pd.Series[float]:
-    """Test whether there are more zeros than a Poisson or negative binomial model expects.
-
-    Returns
-    -------
-    Series
-        The `observed` and `expected` numbers and their `ratio`; a z `statistic`, which allows for
-        the estimation of the coefficients and of theta; and a one-sided `pvalue`.
-
-    Examples
-    --------
-    >>> import glmfast as gf
-    >>> fit = gf.glm("y ~ 1", {"y": [0, 0, 0, 4, 3, 5]}, family="poisson")
-    >>> gf.check_zeros(fit)[["observed", "expected"]].round(2).tolist()
-    [3.0, 0.81]
-    """
+def check_zeros(fit: FitRecord) -> pd.Series[float]:
     from scipy.special import ndtr
 
     data = _counts(fit, "check_zeros", ("poisson", "negative_binomial"))
@@ -102,8 +69,7 @@ def check_zeros(fit: GlmResult) -> pd.Series[float]:
     return pd.Series({**figures, "pvalue": ndtr(-statistic)})
 
 
-def _counts(fit: GlmResult, function: str, kinds: tuple[str, ...]) -> Training:
-    require_result(fit, function)
+def _counts(fit: FitRecord, function: str, kinds: tuple[str, ...]) -> Training:
     if isinstance(fit.family, JointFamily) or fit.family.rows not in kinds:
         raise DataError(
             f"{function} is for the families {', '.join(kinds)}, not {fit.family.name}; look at "
@@ -113,19 +79,19 @@ def _counts(fit: GlmResult, function: str, kinds: tuple[str, ...]) -> Training:
     return training_of(fit)
 
 
-def _n_spent_on_limits(fit: GlmResult, data: Training) -> int:
+def _n_spent_on_limits(fit: FitRecord, data: Training) -> int:
     """The coefficients that only separated rows use. Neither counts in Pearson's statistic."""
     from glmfast.fitting.rank import find_basis
 
-    if not fit._estimate.limit:
+    if not fit.estimate.limit:
         return 0
     finite = data.rows.predictors[0].matrix.take(np.flatnonzero(np.isfinite(data.etas[0])))
     with thread_pool() as pool:
         rank = find_basis(finite, pool).matrix.n_columns if finite.n_rows else 0
-    return fit._estimate.rank - rank
+    return fit.estimate.rank - rank
 
 
-def _explained(fit: GlmResult, data: Training, covariances: Floats) -> float:
+def _explained(fit: FitRecord, data: Training, covariances: Floats) -> float:
     """The variance that fitting takes from a sum whose terms have these covariances with score."""
-    total, estimate = transposed(data.rows.predictors[0].matrix, covariances), fit._estimate
+    total, estimate = transposed(data.rows.predictors[0].matrix, covariances), fit.estimate
     return float(np.square(total @ estimate.root).sum() + np.square(total) @ estimate.own)

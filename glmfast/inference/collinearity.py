@@ -8,35 +8,20 @@ import pandas as pd
 from glmfast.arrays import Floats, Mask
 from glmfast.errors import DataError
 from glmfast.families import Multinomial
-from glmfast.inference.terms import model_terms, term_index
-from glmfast.inference.training import require_interior, require_result
-from glmfast.results.result import GlmResult
+from glmfast.inference.terms import model_terms
+from glmfast.inference.training import require_interior
+from glmfast.results.record import FitRecord
 from glmfast.results.summary import listed
+from glmfast.results.tables import label_index
 
 
-def vif(fit: GlmResult) -> pd.DataFrame:
-    """How far the other terms of its part inflate each term's variance.
-
-    Returns
-    -------
-    DataFrame
-        Fox and Monette's generalised `vif`, the term's `df`, and `se_factor`, which is
-        `vif ** (1 / (2 * df))` and can be compared between terms.
-
-    Examples
-    --------
-    >>> import glmfast as gf
-    >>> data = {"a": [1, 2, 3, 4], "b": [1, 3, 2, 4], "y": [2, 1, 4, 6]}
-    >>> gf.vif(gf.glm("y ~ a + b", data))["vif"].round(3).to_dict()
-    {'a': 2.778, 'b': 2.778}
-    """
-    require_result(fit, "vif")
+def vif(fit: FitRecord) -> pd.DataFrame:
     require_interior(fit, "variance to inflate")
     if isinstance(fit.family, Multinomial):
         raise DataError("a multinomial model has no variance inflation factors")
     if unestimated := [*fit.aliased, *fit.separated]:
         raise DataError(f"the variance of {listed(unestimated)} is infinite; simplify the model")
-    estimate, terms = fit._estimate, model_terms(fit)
+    estimate, terms = fit.estimate, model_terms(fit)
     size, logs, widths = len(estimate.beta), [], []
     for part in dict.fromkeys(term.part for term in terms):
         columns = np.array([term.columns(size) for term in terms if term.part == part])
@@ -49,7 +34,7 @@ def vif(fit: GlmResult) -> pd.DataFrame:
             "df": widths,
             "se_factor": np.exp(np.divide(logs, widths) / 2),
         }
-    return pd.DataFrame(table, term_index([term.label for term in terms]))
+    return pd.DataFrame(table, label_index(tuple(term.label for term in terms)))
 
 
 def _log_inflations(root: Floats, own: Floats, terms: Mask) -> list[float]:

@@ -20,7 +20,6 @@ from glmfast.inference.bands import wald_errors
 from glmfast.inference.grid import (
     column_names,
     reference_grid,
-    reference_of,
     reference_position,
     typical,
 )
@@ -31,7 +30,8 @@ from glmfast.inference.terms import as_names
 from glmfast.inference.training import training_of
 from glmfast.progress import progress
 from glmfast.results.distributions import quantile, two_sided
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
+from glmfast.results.rows import checked_columns, reference_of
 from glmfast.results.typical import Typical, nodes_of
 
 _MANY_LEVELS = 50
@@ -52,10 +52,10 @@ _JUMPS = {
 
 
 def marginal_effects(
-    fit: GlmResult, terms: str | Sequence[str] | None, level: float, part: Any
+    fit: FitRecord, terms: str | Sequence[str] | None, level: float, part: Any
 ) -> pd.DataFrame:
-    multiple = quantile(level, fit._test_df)
-    fit._checked_columns()
+    multiple = quantile(level, fit.df_test)
+    checked_columns(fit)
     data = training_of(fit)
     counts = data.frequencies * (data.weights if data.family.rows == "binomial" else 1)
     averager = Averager(fit, data, part, counts / counts.sum())
@@ -84,26 +84,26 @@ def marginal_effects(
         "estimate": estimate,
         "std_error": error,
         "statistic": statistic,
-        "pvalue": two_sided(statistic, fit._test_df),
+        "pvalue": two_sided(statistic, fit.df_test),
         "lower": estimate - multiple * error,
         "upper": estimate + multiple * error,
     }
     return pd.DataFrame(table, index)
 
 
-def _predictor_columns(fit: GlmResult) -> list[Typical]:
+def _predictor_columns(fit: FitRecord) -> list[Typical]:
     """All but those that only an offset reads."""
     columns = list(reference_of(fit).columns)
-    if not isinstance(fit._model.spec, Spec):
+    if not isinstance(fit.model.spec, Spec):
         return columns
-    specs = [spec for spec in fit._model.specs if isinstance(spec, Spec)]
+    specs = [spec for spec in fit.model.specs if isinstance(spec, Spec)]
     used = column_names([variable.expression for spec in specs for variable in spec.variables])
     return [column for column in columns if column.name in used]
 
 
 def _effects(averager: Averager, columns: list[Typical]) -> Iterator[tuple[str, Average]]:
     fit, by_part = averager.fit, None
-    nodes = [node for spec in fit._model.specs if isinstance(spec, Spec) for node in nodes_of(spec)]
+    nodes = [node for spec in fit.model.specs if isinstance(spec, Spec) for node in nodes_of(spec)]
     plain = _plain_columns(fit)
     for column in columns:
         if column.levels:
@@ -152,7 +152,7 @@ def _differences(averager: Averager, column: Typical) -> Iterator[tuple[str, Ave
 
 def _only_shifts(averager: Averager, name: str) -> bool:
     """Whether a level of the column adds the same to every row's eta, as `by_shift` needs."""
-    family, spec = averager.data.family, averager.fit._model.spec
+    family, spec = averager.data.family, averager.fit.model.spec
     if isinstance(family, JointFamily) or not isinstance(spec, Spec):
         return False
     nodes = {variable.label: variable.expression for variable in spec.variables}
@@ -181,9 +181,9 @@ def _undefined(averager: Averager) -> Average:
     return averager.at(data.rows.predictors, data.etas, np.full_like(averager.shares, np.nan))
 
 
-def _plain_columns(fit: GlmResult) -> dict[str, dict[int, int]]:
+def _plain_columns(fit: FitRecord) -> dict[str, dict[int, int]]:
     """The numbers that enter only as themselves, with their coefficient's position in each part."""
-    specs = fit._model.specs
+    specs = fit.model.specs
     positions: dict[str, dict[int, int]] = {}
     others: set[str] = set()
     for k, (spec, span) in enumerate(zip(specs, spans([len(s.names) for s in specs]), strict=True)):
@@ -229,8 +229,8 @@ def _moved(etas: list[Floats], k: int, step: Floats) -> list[Floats]:
     return LimitingOdds(moved, logits)
 
 
-def _plain_slope(fit: GlmResult, by_part: list[Average], positions: dict[int, int]) -> Average:
-    estimate = fit._estimate
+def _plain_slope(fit: FitRecord, by_part: list[Average], positions: dict[int, int]) -> Average:
+    estimate = fit.estimate
     values, gradients = np.zeros_like(by_part[0].values), np.zeros_like(by_part[0].gradients)
     limit = estimate.limit
     for k, position in positions.items():

@@ -22,8 +22,9 @@ from glmfast.formula import Spec
 from glmfast.formula.syntax import Name, Node, names_in
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.new_rows import read_new_rows
-from glmfast.results.result import GlmResult
-from glmfast.results.typical import Reference, Typical
+from glmfast.results.record import FitRecord
+from glmfast.results.rows import reference_of
+from glmfast.results.typical import Typical
 
 _MOST_CELLS = 2_000_000
 
@@ -32,7 +33,7 @@ _MOST_CELLS = 2_000_000
 class Grid:
     """The `values` of every column, crossed. Each cell of the `focal` columns gets one mean."""
 
-    fit: GlmResult
+    fit: FitRecord
     values: dict[str, Sequence[Any]]
     focal: tuple[str, ...]
     offset: float
@@ -54,7 +55,7 @@ class Grid:
 
     def predictors(self, crossed: Sequence[str]) -> list[Predictor]:
         """A row for each cell of the crossed columns; the others have their first value."""
-        n_rows, model = self.size(crossed), self.fit._model
+        n_rows, model = self.size(crossed), self.fit.model
         if n_rows > _MOST_CELLS:
             raise DataError(
                 f"the grid of {', '.join(crossed)} has {n_rows:,} cells, and the limit is "
@@ -86,7 +87,7 @@ class Grid:
 
         Each term is averaged over its own columns only, so that many factors make no large grid.
         """
-        spec = self.fit._model.spec
+        spec = self.fit.model.spec
         varying = {*self.focal, *self.averaged}
         if isinstance(spec, ArraySpec):
             inputs, of_offset = {name: {name} for name in spec.names}, set()
@@ -117,10 +118,10 @@ class Grid:
         )
 
 
-def reference_grid(fit: GlmResult, focal: Sequence[str], at: Mapping[str, Any] | None) -> Grid:
+def reference_grid(fit: FitRecord, focal: Sequence[str], at: Mapping[str, Any] | None) -> Grid:
     """`at` replaces the typical values of some columns."""
     reference = reference_of(fit)
-    is_formula = fit.formula is not None  # the two-valued columns of an X may be dummies
+    is_formula = fit.model.formula is not None  # the two-valued columns of an X may be dummies
     names = tuple(typical(fit, name).name for name in focal)
     if not names or len(set(names)) < len(names):
         raise DataError(f"name one or more predictors, each once, not {list(focal)}")
@@ -140,20 +141,12 @@ def reference_grid(fit: GlmResult, focal: Sequence[str], at: Mapping[str, Any] |
     return Grid(fit, values, names, reference.offset)
 
 
-def reference_of(fit: GlmResult) -> Reference:
-    reference = fit._complete_figures().reference
-    if reference is None:
-        fit._checked_columns()  # says why
-    assert reference is not None
-    return reference
-
-
-def typical(fit: GlmResult, name: str) -> Typical:
+def typical(fit: FitRecord, name: str) -> Typical:
     """The levels, or the mean and range, of a column. `factor(x)` or `log(x)` stands for `x`."""
     columns = {column.name: column for column in reference_of(fit).columns}
     if str(name) in columns:
         return columns[str(name)]
-    for spec in fit._model.specs:
+    for spec in fit.model.specs:
         for variable in spec.variables if isinstance(spec, Spec) else ():
             inputs = column_names([variable.expression]) & set(columns)
             if variable.label.replace(" ", "") != str(name).replace(" ", "") or len(inputs) != 1:
@@ -169,9 +162,9 @@ def typical(fit: GlmResult, name: str) -> Typical:
     raise DataError(f"{name!r} is not a predictor of this model; it has {listed or 'none'}")
 
 
-def reference_position(fit: GlmResult, name: str, levels: Sequence[Any]) -> int:
+def reference_position(fit: FitRecord, name: str, levels: Sequence[Any]) -> int:
     """Among a column's levels, that which the formula compares the others with; else the first."""
-    for spec in fit._model.specs:
+    for spec in fit.model.specs:
         for variable in spec.variables if isinstance(spec, Spec) else ():
             reference = spec.references.get(variable.label)
             if column_names([variable.expression]) == {name} and reference in levels:

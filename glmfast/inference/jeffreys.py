@@ -16,12 +16,12 @@ from glmfast.fitting.newton import prepare_fit
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.rank import find_basis
 from glmfast.inference.collinearity import log_determinant
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 _MOST_ROUNDS = 2000
 
 
-def penalised_loss(fit: GlmResult, problem: Problem) -> Callable[[Mask, Floats], float]:
+def penalised_loss(fit: FitRecord, problem: Problem) -> Callable[[Mask, Floats], float]:
     """A function of the free coefficients and the held values: the rise in penalised deviance.
 
     The penalty stays that of the whole design, as in Heinze and Schemper's intervals.
@@ -45,7 +45,7 @@ def penalised_loss(fit: GlmResult, problem: Problem) -> Callable[[Mask, Floats],
         leverages = problem.row_term("expected", eta) * in_basis.variances(root, own)
         return point.totals["deviance"] + log_determinant(root, own), leverages
 
-    fitted = times(fit._estimate.beta, problem.offset)
+    fitted = times(fit.estimate.beta, problem.offset)
     least, fitted_leverages = evaluate(fitted)
 
     def loss(free: Mask, held: Floats) -> float:

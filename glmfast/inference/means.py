@@ -13,17 +13,17 @@ from scipy import sparse
 from glmfast.arrays import Floats, Indices
 from glmfast.data import level_label
 from glmfast.design.blocks import ModelMatrix, Sparse
-from glmfast.errors import DataError
+from glmfast.errors import DataError, require_choice
 from glmfast.families import Beta, CustomLink, Family, JointFamily, Link
 from glmfast.fitting.predictor import linear_predictor
 from glmfast.inference.bands import band, combination_variances, wald_errors
-from glmfast.inference.grid import Grid, reference_grid, reference_of, reference_position
+from glmfast.inference.grid import Grid, reference_grid, reference_position
 from glmfast.inference.multiplicity import ADJUSTMENTS, adjusted_pvalues, critical_value
 from glmfast.inference.targets import Target, delta_covariance, delta_parts, find_targets
-from glmfast.inference.training import require_choice
 from glmfast.results.distributions import quantile
 from glmfast.results.prediction import linear_predictors
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
+from glmfast.results.rows import reference_of
 
 Names = str | Sequence[str]
 _MOST_CONTRASTS = 100_000
@@ -41,7 +41,7 @@ class _Means:
 
 
 def marginal_means(
-    fit: GlmResult,
+    fit: FitRecord,
     term: Names,
     by: Names | None,
     at: Mapping[str, Any] | None,
@@ -49,7 +49,7 @@ def marginal_means(
     scale: str,
     part: Any,
 ) -> pd.DataFrame:
-    multiple = quantile(level, fit._test_df)
+    multiple = quantile(level, fit.df_test)
     grid = reference_grid(fit, [*_names(fit, by), *_names(fit, term)], at)
     means = _find_means(grid, scale, part)
     variances = combination_variances(delta_covariance(fit), means.gradients)
@@ -57,7 +57,7 @@ def marginal_means(
 
 
 def contrasts(
-    fit: GlmResult,
+    fit: FitRecord,
     term: Names,
     by: Names | None,
     at: Mapping[str, Any] | None,
@@ -104,7 +104,7 @@ def contrasts(
             estimates = values[first] - values[second]
             holds = means.holds[first] - means.holds[second]
     errors = wald_errors(fit, holds, combination_variances(delta_covariance(fit), gradients))
-    table = _adjusted_table(estimates, errors, len(starts), fit._test_df, level, adjust, n_means)
+    table = _adjusted_table(estimates, errors, len(starts), fit.df_test, level, adjust, n_means)
     if exponentiate:
         with np.errstate(over="ignore"):
             table[["estimate", "lower", "upper"]] = np.exp(table[["estimate", "lower", "upper"]])
@@ -120,7 +120,7 @@ def _has_ratios(family: Family, part: Any) -> bool:
     return is_linear or family.link in ("log", "logit", "cloglog")
 
 
-def _names(fit: GlmResult, names: Names | None) -> list[str]:
+def _names(fit: FitRecord, names: Names | None) -> list[str]:
     if not isinstance(names, str):
         return [] if names is None else list(names) if np.iterable(names) else [names]
     is_column = any(column.name == names for column in reference_of(fit).columns)
@@ -132,14 +132,14 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
 
     Either way the target has the link of a single prediction, on which the band is formed.
     """
-    fit, family = grid.fit, grid.fit._fitted_family
+    fit, family = grid.fit, grid.fit.fitted_family
     if not isinstance(family, JointFamily):
         rows, offset = grid.mean_rows()
         eta = linear_combinations(fit, rows, offset)
         return _Means(grid.index, find_targets(family, [eta], scale, part)[None], rows, eta)
     predictors = grid.predictors([*grid.focal, *grid.averaged])
     averaging = grid.averaging(grid.focal, grid.averaged)
-    etas = linear_predictors(fit._estimate, family, predictors)
+    etas = linear_predictors(fit.estimate, family, predictors)
     matrices = [matrix.to_sparse() for matrix in delta_parts(family, predictors)]
     targets = find_targets(family, etas, scale, part)
     gradients = [
@@ -149,7 +149,7 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     index = grid.index
     if None not in targets:
         cells = {label: pd.Series(0, index) for label in targets}
-        index = pd.concat(cells, names=[fit._model.response_name]).index
+        index = pd.concat(cells, names=[fit.model.response_name]).index
     link = next(iter(targets.values())).link
     means = np.concatenate([_link_of_mean(averaging, target) for target in targets.values()])
     holds = np.concatenate([averaging @ target.eta for target in targets.values()])
@@ -166,10 +166,10 @@ def _link_of_mean(averaging: Any, target: Target) -> Floats:
     return target.link(mean)
 
 
-def linear_combinations(fit: GlmResult, rows: Any, offset: Floats) -> Floats:
+def linear_combinations(fit: FitRecord, rows: Any, offset: Floats) -> Floats:
     rows = sparse.csr_array(rows).sorted_indices()
     matrix = ModelMatrix(rows.shape[0], rows.shape[1], False, (Sparse(rows, 0),))
-    return linear_predictor(fit._estimate, fit._fitted_family, matrix, offset)
+    return linear_predictor(fit.estimate, fit.fitted_family, matrix, offset)
 
 
 def _pairs(method: str, n_means: int, base: int) -> tuple[Indices, Indices]:

@@ -14,12 +14,13 @@ from glmfast.arrays import Floats, Indices, Mask
 from glmfast.design.products import multiply
 from glmfast.fitting.problem import Problem
 from glmfast.inference.jeffreys import penalised_loss
-from glmfast.inference.lrtest import likelihood_gain
+from glmfast.inference.nested import likelihood_gain
 from glmfast.inference.products import spans
 from glmfast.inference.refit import refitting, warn_of_robust
 from glmfast.progress import progress
 from glmfast.results.distributions import quantile
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
+from glmfast.results.rows import checked_problem
 
 # The rise in deviance, from the free coefficients, a start and the held values.
 Loss = Callable[[Mask, Floats | None, Floats], float]
@@ -28,10 +29,10 @@ _MOST_DOUBLINGS = 40
 _FAR = 1e3  # stands for the root where no coefficients keep the means in their range
 
 
-def profile_intervals(fit: GlmResult, level: float, positions: Indices) -> Floats:
+def profile_intervals(fit: FitRecord, level: float, positions: Indices) -> Floats:
     """A row of two ends for each of the coefficients."""
     uses_dispersion = fit.family.estimates_dispersion and fit.family.shape is not None
-    cutoff = quantile(level, fit._test_df if uses_dispersion else math.inf)
+    cutoff = quantile(level, fit.df_test if uses_dispersion else math.inf)
     cutoff *= math.sqrt(fit.dispersion) if uses_dispersion else 1
     warn_of_robust(fit, "a profile interval")
     with _profiling(fit) as (problem, loss):
@@ -43,9 +44,9 @@ def profile_intervals(fit: GlmResult, level: float, positions: Indices) -> Float
 
 
 @contextmanager
-def _profiling(fit: GlmResult) -> Iterator[tuple[Problem, Loss]]:
-    if fit._figures.firth:
-        with fit._problem() as problem:
+def _profiling(fit: FitRecord) -> Iterator[tuple[Problem, Loss]]:
+    if fit.figures.firth:
+        with checked_problem(fit) as problem:
             loss = penalised_loss(fit, problem)
             yield problem, lambda kept, _, held: loss(kept, held)
     else:
@@ -54,11 +55,11 @@ def _profiling(fit: GlmResult) -> Iterator[tuple[Problem, Loss]]:
 
 
 def _interval(
-    fit: GlmResult, problem: Problem, loss: Loss, position: int, cutoff: float
+    fit: FitRecord, problem: Problem, loss: Loss, position: int, cutoff: float
 ) -> tuple[float, float]:
-    estimate = fit._estimate
+    estimate = fit.estimate
     kept = ~estimate.aliasing.columns if estimate.aliasing else np.ones(len(estimate.beta), bool)
-    centre = float(fit._params()[position])
+    centre = float(fit.params()[position])
     if not kept[position] or math.isnan(cutoff):
         return math.nan, math.nan
     if math.isnan(centre):  # every value reaches the supremum

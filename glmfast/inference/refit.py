@@ -20,10 +20,10 @@ from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.solve import NULL_TOLERANCE
 from glmfast.inference.products import spans
-from glmfast.inference.training import require_result
 from glmfast.inputs.training import add_offsets
 from glmfast.results.figures import find_figures
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
+from glmfast.results.rows import checked_problem
 
 _FEW_ROWS = 20_000
 
@@ -32,15 +32,15 @@ _FEW_ROWS = 20_000
 class Refitter:
     """A refit is a result whose scalars hold, but whose labels are still the whole model's."""
 
-    fit: GlmResult
+    fit: FitRecord
     problem: Problem
 
-    def __call__(self, kept: Mask, start: Floats | None, held: Floats | None = None) -> GlmResult:
+    def __call__(self, kept: Mask, start: Floats | None, held: Floats | None = None) -> FitRecord:
         """`start` and `held` have an entry for every coefficient; `held` is 0 where kept."""
         fit, problem = self.fit, self.problem
         predictors = list(problem.predictors)
         selected: dict[tuple[int, bytes], ModelMatrix] = {}  # parts that share columns still do
-        widths = [len(spec.names) for spec in fit._model.specs]
+        widths = [len(spec.names) for spec in fit.model.specs]
         for k, span in enumerate(spans(widths)):
             matrix, offset = predictors[k].matrix, predictors[k].offset
             if held is not None and held[span].any():
@@ -56,15 +56,15 @@ class Refitter:
         try:
             fitted = fit_problem(smaller, None if start is None else start[kept])
         except DataError:
-            if isinstance(fit.family, JointFamily) or fit._fitted_family.likelihood().is_unbounded:
+            if isinstance(fit.family, JointFamily) or fit.fitted_family.likelihood().is_unbounded:
                 raise
             # No coefficients keep every mean in its range, so the likelihood is 0.
             zeros = np.zeros(kept.sum())
             estimate = Estimate(zeros, zeros[:, None], zeros, math.inf, math.inf, 0)
             fitted = Fitted(estimate, math.nan, 0, -math.inf)
-        assert fit._rows is not None
-        figures = find_figures(fit._rows, fit.family, fitted, problem.response.survey, False)
-        return GlmResult(fit._model, fitted.estimate, figures)
+        assert fit.rows is not None
+        figures = find_figures(fit.rows, fit.family, fitted, problem.response.survey, False)
+        return FitRecord(fit.model, fitted.estimate, figures)
 
     def start_without(self, dropped: Mask) -> Floats | None:
         """Where the quadratic approximation peaks once these coefficients are 0.
@@ -72,7 +72,7 @@ class Refitter:
         None where a fresh start is safer: a joint likelihood can have several peaks, and on few
         rows the search that `glm` makes costs little.
         """
-        estimate, root = self.fit._estimate, self.fit._estimate.root
+        estimate, root = self.fit.estimate, self.fit.estimate.root
         if estimate.limit or estimate.on_boundary or len(self.problem.y) <= _FEW_ROWS:
             return None
         # With beta + R z + sqrt(own) e = 0 on the dropped ones, find the shortest (z, e).
@@ -90,18 +90,17 @@ class Refitter:
 
 
 @contextmanager
-def refitting(fit: GlmResult) -> Iterator[Refitter]:
-    with fit._problem() as problem:
+def refitting(fit: FitRecord) -> Iterator[Refitter]:
+    with checked_problem(fit) as problem:
         is_plain = fit.family.shape is not None and not isinstance(fit.family, JointFamily)
         tolerance = NULL_TOLERANCE if is_plain and len(problem.y) > _FEW_ROWS else None
         settings = replace(problem.settings, tolerance=tolerance, with_null=False)
         yield Refitter(fit, replace(problem, settings=settings))
 
 
-def require_maximum(fit: GlmResult, what: str) -> None:
+def require_maximum(fit: FitRecord, what: str) -> None:
     """`what` names a test that rests on the likelihood."""
-    require_result(fit, what)
-    if fit._figures.firth:
+    if fit.figures.firth:
         raise DataError(
             f"{what} needs a maximum of the likelihood, which a bias-reduced fit is not; fit "
             "without firth=True, which is valid under separation too"
@@ -109,8 +108,8 @@ def require_maximum(fit: GlmResult, what: str) -> None:
     warn_of_robust(fit, what)
 
 
-def warn_of_robust(fit: GlmResult, what: str) -> None:
-    if fit._figures.robust:
+def warn_of_robust(fit: FitRecord, what: str) -> None:
+    if fit.figures.robust:
         warn(
             f"{what} rests on the likelihood and ignores cov= and cluster=; wald_test and Wald "
             "intervals use them"

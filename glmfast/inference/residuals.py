@@ -10,50 +10,57 @@ import pandas as pd
 
 from glmfast.arrays import Floats
 from glmfast.design.products import multiplier
-from glmfast.errors import DataError
+from glmfast.errors import DataError, require_choice
 from glmfast.families import Beta, Gaussian, Hurdle, JointFamily, Multinomial, ZeroInflated
 from glmfast.fitting.problem import Problem, Settings
 from glmfast.fitting.solve import fit_model
-from glmfast.inference.training import Training, require_choice, require_interior, training_of
+from glmfast.inference.training import Training, require_interior, training_of
 from glmfast.kernel.threads import thread_pool
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 KINDS = ("deviance", "response", "pearson", "working", "standardized", "quantile")
 _FULL_LEVERAGE = 1 - 1e-10
 
 
-def residuals(fit: GlmResult, kind: str, rng: Any) -> Any:
+def residuals(fit: FitRecord, kind: str, rng: Any) -> Any:
     require_choice("kind", kind, KINDS)
     data = training_of(fit)
-    if kind == "quantile":
-        from glmfast.inference.responses import quantile_residuals  # loads scipy.stats
-
-        values = quantile_residuals(fit, data, rng)
-    elif kind == "standardized":
-        room = room_left(find_leverage(fit, data))
-        raw = _beta_scores(data) if isinstance(data.family, Beta) else _deviance(data)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = raw / np.sqrt(fit.dispersion * room)
-    else:
-        finders = {"deviance": _deviance, "pearson": pearson, "working": _working}
-        values = finders.get(kind, response_residuals)(data)
+    values = find_residuals(fit, data, kind, rng)
     if isinstance(data.family, Multinomial) and values.ndim == 2:
         return pd.DataFrame(values, data.rows.table.row_labels(), list(data.family.classes))
     return data.series(values, kind)
 
 
-def leverage(fit: GlmResult) -> pd.Series[float]:
+def leverage(fit: FitRecord) -> pd.Series[float]:
     data = training_of(fit)
     return data.series(find_leverage(fit, data), "leverage")
 
 
-def cooks_distance(fit: GlmResult) -> pd.Series[float]:
+def cooks_distance(fit: FitRecord) -> pd.Series[float]:
     data = training_of(fit)
-    hat = find_leverage(fit, data)
-    rank = fit._estimate.of_columns(slice(data.rows.predictors[0].matrix.n_columns)).rank
+    return data.series(find_distances(fit, data, find_leverage(fit, data)), "cooks_distance")
+
+
+def find_residuals(fit: FitRecord, data: Training, kind: str, rng: Any = None) -> Floats:
+    if kind == "quantile":
+        from glmfast.inference.responses import quantile_residuals  # loads scipy.stats
+
+        return quantile_residuals(fit, data, rng)
+    if kind == "standardized":
+        room = room_left(find_leverage(fit, data))
+        raw = _beta_scores(data) if isinstance(data.family, Beta) else _deviance(data)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(raw / np.sqrt(fit.dispersion * room))
+    finders = {"deviance": _deviance, "pearson": pearson, "working": _working}
+    return finders.get(kind, response_residuals)(data)
+
+
+def find_distances(fit: FitRecord, data: Training, leverages: Floats) -> Floats:
+    """Cook's."""
+    rank = fit.estimate.of_columns(slice(data.rows.predictors[0].matrix.n_columns)).rank
     with np.errstate(divide="ignore", invalid="ignore"):
-        distances = np.square(pearson(data) / room_left(hat)) * hat / (fit.dispersion * rank)
-    return data.series(distances, "cooks_distance")
+        squares = np.square(pearson(data) / room_left(leverages))
+        return np.asarray(squares * leverages / (fit.dispersion * rank))
 
 
 def room_left(leverages: Floats) -> Floats:
@@ -61,9 +68,9 @@ def room_left(leverages: Floats) -> Floats:
     return np.where(leverages < _FULL_LEVERAGE, 1 - leverages, np.nan)
 
 
-def find_leverage(fit: GlmResult, data: Training) -> Floats:
+def find_leverage(fit: FitRecord, data: Training) -> Floats:
     """NaN for a separated row."""
-    family, estimate, matrix = data.family, fit._estimate, data.rows.predictors[0].matrix
+    family, estimate, matrix = data.family, fit.estimate, data.rows.predictors[0].matrix
     if isinstance(family, JointFamily) and not isinstance(family, Beta):
         raise DataError(
             f"a {family.name} model has no single hat matrix, so no leverage, Cook's distance or "
@@ -84,7 +91,7 @@ def find_leverage(fit: GlmResult, data: Training) -> Floats:
 
 
 def pearson(data: Training) -> Floats:
-    family, mu = data.family, _mean(data)
+    family, mu = data.family, data.means()
     if isinstance(family, Multinomial):
         variance = mu * (1 - mu) / data.weights[:, None]
     elif isinstance(family, Beta):
@@ -99,17 +106,10 @@ def pearson(data: Training) -> Floats:
         return np.where(gaps == 0, 0, gaps / np.sqrt(variance))
 
 
-def _mean(data: Training) -> Floats:
-    family = data.family
-    if isinstance(family, JointFamily):
-        return family.mean(data.etas)
-    return family.link.inverse(data.etas[0])
-
-
 def response_residuals(data: Training) -> Floats:
     if isinstance(data.family, Multinomial):
-        return _indicators(data, data.family) - _mean(data)
-    return data.y - _mean(data)
+        return _indicators(data, data.family) - data.means()
+    return data.y - data.means()
 
 
 def _indicators(data: Training, family: Multinomial) -> Floats:
@@ -130,7 +130,7 @@ def _working(data: Training) -> Floats:
 def _deviance(data: Training) -> Floats:
     family = data.family
     if isinstance(family, Multinomial):
-        chances = (_indicators(data, family) * _mean(data)).sum(axis=1)
+        chances = (_indicators(data, family) * data.means()).sum(axis=1)
         return np.asarray(np.sqrt(abs(2 * data.weights * np.log(chances))))
     if isinstance(family, ZeroInflated | Hurdle):
         logs = family.log_probability(data.y, data.etas)
@@ -154,7 +154,7 @@ def _logit_moments(data: Training) -> tuple[Floats, Floats]:
     """The mean and variance of the logit of a beta response."""
     from scipy.special import digamma, polygamma
 
-    mu, precision = _mean(data), np.exp(data.etas[1])
+    mu, precision = data.means(), np.exp(data.etas[1])
     a, b = mu * precision, (1 - mu) * precision
     return digamma(a) - digamma(b), polygamma(1, a) + polygamma(1, b)
 

@@ -14,10 +14,10 @@ from glmfast.arrays import Array, Floats
 from glmfast.errors import DataError
 from glmfast.families import Beta, Family, Hurdle, Link, Multinomial, ZeroInflated
 from glmfast.inference.training import Training, training_of
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 
-def quantile_residuals(fit: GlmResult, data: Training, rng: Any) -> Floats:
+def quantile_residuals(fit: FitRecord, data: Training, rng: Any) -> Floats:
     """Each is taken from its smaller tail, so that an outlier keeps its digits."""
     if isinstance(data.family, Multinomial):
         raise DataError("unordered classes have no quantile residuals; use kind='response'")
@@ -27,7 +27,7 @@ def quantile_residuals(fit: GlmResult, data: Training, rng: Any) -> Floats:
     return np.asarray(np.copysign(special.ndtri(np.minimum(lower, upper)), lower - upper))
 
 
-def simulate(fit: GlmResult, n: int, rng: Any) -> pd.DataFrame:
+def simulate(fit: FitRecord, n: int, rng: Any) -> pd.DataFrame:
     if not (isinstance(n, Integral) and n >= 1):
         raise DataError(f"n must be a whole number of at least 1, not {n!r}")
     data, rng = training_of(fit), _generator(rng)
@@ -53,7 +53,7 @@ def _repeated(data: Training, copies: Array) -> Training:
     return replace(data, rows=rows, etas=[eta[copies] for eta in data.etas])
 
 
-def _tails(fit: GlmResult, data: Training) -> tuple[Floats, Floats | float, Floats]:
+def _tails(fit: FitRecord, data: Training) -> tuple[Floats, Floats | float, Floats]:
     """P(Y < y), P(Y = y) and P(Y > y)."""
     family, y = data.family, data.y
     if family.rows == "tweedie":
@@ -71,7 +71,7 @@ def _tails(fit: GlmResult, data: Training) -> tuple[Floats, Floats | float, Floa
     return below, mass, above
 
 
-def _draw(fit: GlmResult, data: Training, size: tuple[int, int], rng: Any) -> Any:
+def _draw(fit: FitRecord, data: Training, size: tuple[int, int], rng: Any) -> Any:
     family = data.family
     if isinstance(family, Multinomial):
         uniform, codes = rng.random(size), np.zeros(size, np.intp)
@@ -96,7 +96,7 @@ def _draw(fit: GlmResult, data: Training, size: tuple[int, int], rng: Any) -> An
     return draws
 
 
-def _distribution(fit: GlmResult, data: Training) -> Any:
+def _distribution(fit: FitRecord, data: Training) -> Any:
     """A SciPy distribution; for a family with extra zeros, that of its counts."""
     family, eta = data.family, data.etas[0]
     if family.estimates_dispersion and np.isnan(fit.loglik):
@@ -132,7 +132,7 @@ def _counts(family: Family, eta: Floats) -> Any:
     return stats.nbinom(theta, theta / (theta + mu)) if theta else stats.poisson(mu)
 
 
-def _dispersions(fit: GlmResult, data: Training) -> Floats:
+def _dispersions(fit: FitRecord, data: Training) -> Floats:
     if not fit.dispersion > 0:
         raise DataError("the model fits exactly, so the spread of its response is unknown")
     return fit.dispersion / data.weights
@@ -153,7 +153,7 @@ def _whole(values: Floats, name: str) -> Floats:
     return rounded
 
 
-def _compound(fit: GlmResult, data: Training) -> tuple[Floats, float, Floats]:
+def _compound(fit: FitRecord, data: Training) -> tuple[Floats, float, Floats]:
     """A Tweedie amount is a sum of gamma amounts: their Poisson rate, shape and scale."""
     mu, power, spread = np.exp(data.etas[0]), fit.power, _dispersions(fit, data)
     rate = mu ** (2 - power) / (spread * (2 - power))

@@ -26,7 +26,7 @@ from glmfast.inference.products import spans, weighted_products
 from glmfast.inference.residuals import find_leverage, response_residuals, room_left
 from glmfast.inference.training import Training, training_of
 from glmfast.results.covariance import Covariance
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 _MOST_ENTRIES = 200_000_000
 
@@ -56,8 +56,8 @@ class ClusterSums:
         return ClusterSums(self.coupled + other.coupled, self.own + other.own)
 
 
-def robust_covariance(fit: GlmResult, kind: str, cluster_names: tuple[str, ...]) -> Covariance:
-    estimate, data = fit._estimate, training_of(fit)
+def robust_covariance(fit: FitRecord, kind: str, cluster_names: tuple[str, ...]) -> Covariance:
+    estimate, data = fit.estimate, training_of(fit)
     matrices = [predictor.matrix for predictor in data.rows.predictors]
     scores = corrected_scores(fit, data, kind)
     if not data.rows.clusters:
@@ -71,19 +71,19 @@ def robust_covariance(fit: GlmResult, kind: str, cluster_names: tuple[str, ...])
     return sandwich(fit, kind, cluster_names, sums)
 
 
-def corrected_scores(fit: GlmResult, data: Training, kind: str) -> list[Floats]:
+def corrected_scores(fit: FitRecord, data: Training, kind: str) -> list[Floats]:
     scores = row_scores(data)
-    if kind in ("HC2", "HC3") and not fit._estimate.on_boundary:
+    if kind in ("HC2", "HC3") and not fit.estimate.on_boundary:
         room = room_left(find_leverage(fit, data)) ** (0.5 if kind == "HC2" else 1)
         scores = [np.where(np.isnan(room), 0, scores[0] / room)]  # such a row has no residual
     return scores
 
 
 def sandwich(
-    fit: GlmResult, kind: str, cluster_names: tuple[str, ...], sums: RowMeat | list[ClusterSums]
+    fit: FitRecord, kind: str, cluster_names: tuple[str, ...], sums: RowMeat | list[ClusterSums]
 ) -> Covariance:
     """From the sums over all rows, or those for each of the `clusterings`."""
-    estimate, n_rows, n_columns = fit._estimate, fit.nobs, fit._estimate.rank
+    estimate, n_rows, n_columns = fit.estimate, fit.nobs, fit.estimate.rank
     if n_rows <= n_columns:
         raise DataError("a sandwich is made of residuals, and a saturated model leaves none")
     scale = (n_rows - bool(cluster_names)) / (n_rows - n_columns) if kind == "HC1" else 1.0

@@ -22,7 +22,7 @@ from glmfast.families import (
 from glmfast.fitting.problem import Predictor
 from glmfast.results.covariance import Covariance
 from glmfast.results.prediction import on_scale
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,12 +58,12 @@ def delta_parts(family: Family, predictors: Sequence[Predictor]) -> list[ModelMa
     return [predictor.matrix for predictor in [*predictors, *theta]]
 
 
-def delta_covariance(fit: GlmResult) -> Covariance:
+def delta_covariance(fit: FitRecord) -> Covariance:
     """Of the coefficients of `delta_parts`. A sandwich takes theta as known."""
-    covariance, shape = fit._covariance, fit._figures.shape
-    if not (shape and _mean_has_theta(fit._fitted_family)):
+    covariance, shape = fit.covariance(), fit.figures.shape
+    if not (shape and _mean_has_theta(fit.fitted_family)):
         return covariance
-    row = shape.root if shape.root and not fit._figures.robust else np.zeros(len(covariance.signs))
+    row = shape.root if shape.root and not fit.figures.robust else np.zeros(len(covariance.signs))
     root, own = np.vstack([covariance.root, row]), np.append(covariance.own, 0)
     return replace(covariance, root=root, own=own)
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
-from glmfast.families import Family
+from glmfast.families import Family, JointFamily
 from glmfast.inputs.training import Rows
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
+from glmfast.results.rows import rows_and_predictors
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +36,12 @@ class Training:
     def frequencies(self) -> Floats:
         return _or_ones(self.rows.frequencies, len(self.rows.y))
 
+    def means(self) -> Floats:
+        """A multinomial has a column for each class."""
+        if isinstance(self.family, JointFamily):
+            return self.family.mean(self.etas)
+        return self.family.link.inverse(self.etas[0])
+
     def term(self, name: str) -> Floats:
         """One of the family's row terms, times the weights."""
         return self.weights * self.family.row_term(name, self.y, self.etas[0])
@@ -44,24 +50,14 @@ class Training:
         return pd.Series(values, self.rows.table.row_labels(), name=name, copy=False)
 
 
-def training_of(fit: GlmResult) -> Training:
-    etas = fit._predictors(None, None)[1]
-    assert fit._rows is not None
-    return Training(fit._rows, fit._fitted_family, etas)
+def training_of(fit: FitRecord) -> Training:
+    etas = rows_and_predictors(fit, None, None)[1]
+    assert fit.rows is not None
+    return Training(fit.rows, fit.fitted_family, etas)
 
 
-def require_result(fit: Any, function: str) -> None:
-    if not isinstance(fit, GlmResult):
-        raise DataError(f"{function} needs a result of glm, not a {type(fit).__name__}")
-
-
-def require_choice(name: str, value: Any, choices: Any) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
-def require_interior(fit: GlmResult, what: str) -> None:
-    if fit._estimate.on_boundary:
+def require_interior(fit: FitRecord, what: str) -> None:
+    if fit.estimate.on_boundary:
         raise DataError(
             f"the maximum is on the boundary of the mean's range, so there is no {what}"
         )

@@ -8,51 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats, Indices
+from glmfast.arrays import Floats
 from glmfast.errors import DataError
-from glmfast.inference.terms import as_names, find_terms, model_terms, term_index
-from glmfast.inference.training import require_interior, require_result
+from glmfast.inference.terms import as_names, coefficient_positions, model_terms
+from glmfast.inference.training import require_interior
 from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import deviance_test
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
+from glmfast.results.tables import label_index
 
 _SINGULAR = 1e-11
 
 
-def wald_test(fit: GlmResult, hypothesis: Any = None, value: Any = 0.0) -> pd.DataFrame:
-    """Test that some coefficients, or combinations of them, all equal `value`.
-
-    It uses the fit's covariance, robust or not, and needs no training rows. The statistic is
-    chi-squared, or F where the family estimates a dispersion.
-
-    Parameters
-    ----------
-    hypothesis : str, list of str or matrix, optional
-        Terms or coefficients by name, tested together; or a matrix with a column for each
-        coefficient, which as a frame or dict need only name those that it uses. By default each
-        term is tested in a row of its own, with NaN where it has no test.
-    value : float or vector
-
-    Returns
-    -------
-    DataFrame
-        The columns `df`, `statistic`, `pvalue` and `test`.
-
-    Examples
-    --------
-    >>> import glmfast as gf
-    >>> fit = gf.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]}, family="poisson")
-    >>> print(gf.wald_test(fit, "x").round(3))
-        df  statistic  pvalue         test
-    x  1.0      3.621   0.057  chi-squared
-    """
+def wald_test(fit: FitRecord, hypothesis: Any, value: Any) -> pd.DataFrame:
     from scipy import sparse
 
-    require_result(fit, "wald_test")
     require_interior(fit, "Wald test")
-    covariance, size = fit._covariance, len(fit._estimate.beta)
+    covariance, size = fit.covariance(), len(fit.estimate.beta)
     identity = sparse.eye_array(size, format="csr")
-    aliasing = fit._estimate.aliasing
+    aliasing = fit.estimate.aliasing
     estimated = ~aliasing.columns if aliasing else np.ones(size, np.bool_)
     if hypothesis is None:
         terms = model_terms(fit)
@@ -71,30 +45,12 @@ def wald_test(fit: GlmResult, hypothesis: Any = None, value: Any = 0.0) -> pd.Da
         if objection and hypothesis is not None:
             raise DataError(f"there is no Wald test of this hypothesis: {objection}")
         df = float(matrix.shape[0])
-        tests.append((df, *deviance_test(square, df, 1, fit._test_df)))
-    table = pd.DataFrame(tests, term_index(labels), ["df", "statistic", "pvalue"])
-    return table.assign(test="chi-squared" if fit._test_df == math.inf else "F")
+        tests.append((df, *deviance_test(square, df, 1, fit.df_test)))
+    table = pd.DataFrame(tests, label_index(tuple(labels)), ["df", "statistic", "pvalue"])
+    return table.assign(test="chi-squared" if fit.df_test == math.inf else "F")
 
 
-def coefficient_positions(fit: GlmResult, names: list[Any]) -> Indices:
-    """Of the named terms and coefficients, each once and in the order given."""
-    labels, terms = fit._model.labels, model_terms(fit)
-    by_label: dict[Any, list[int]] = {}
-    for position, label in enumerate(labels):
-        for key in (label, label[1]) if isinstance(label, tuple) else (label,):
-            by_label.setdefault(key, []).append(position)
-    positions: list[int] = []
-    for name in names:
-        positions += by_label.get(name) or [
-            position
-            for term in find_terms(terms, name)
-            for columns in term.ranges
-            for position in range(columns.start, columns.stop)
-        ]
-    return np.array(list(dict.fromkeys(positions)), np.intp)
-
-
-def _is_named(fit: GlmResult, hypothesis: Any) -> bool:
+def _is_named(fit: FitRecord, hypothesis: Any) -> bool:
     if not isinstance(hypothesis, str | list | tuple | pd.Index):
         return False
     return all(
@@ -103,8 +59,8 @@ def _is_named(fit: GlmResult, hypothesis: Any) -> bool:
     )
 
 
-def _read_matrix(fit: GlmResult, hypothesis: Any) -> Floats:
-    labels, columns = fit._model.labels, []
+def _read_matrix(fit: FitRecord, hypothesis: Any) -> Floats:
+    labels, columns = fit.model.labels, []
     if isinstance(hypothesis, dict | pd.Series | pd.DataFrame):
         given = dict(hypothesis.items())
         if unknown := [name for name in given if name not in labels]:
@@ -124,9 +80,9 @@ def _read_matrix(fit: GlmResult, hypothesis: Any) -> Floats:
     return matrix
 
 
-def _square(fit: GlmResult, covariance: Covariance, matrix: Any, value: Any) -> tuple[float, str]:
+def _square(fit: FitRecord, covariance: Covariance, matrix: Any, value: Any) -> tuple[float, str]:
     """The chi-squared statistic, or NaN and the reason."""
-    estimate, n_rows = fit._estimate, matrix.shape[0]
+    estimate, n_rows = fit.estimate, matrix.shape[0]
     values = np.asarray(value)
     is_finite = values.dtype.kind in "fiu" and np.isfinite(values).all()
     if not is_finite or values.shape not in ((), (n_rows,)):

@@ -10,7 +10,7 @@ from glmfast.api import check_options, glm
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, JointFamily, as_family
 from glmfast.fitting.problem import Settings
-from glmfast.inference.lrtest import reproduces
+from glmfast.inference.nested import reproduces
 from glmfast.inputs.training import Arguments
 from glmfast.kernel.threads import thread_pool
 from glmfast.many.groups import plan_groups

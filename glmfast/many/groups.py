@@ -15,9 +15,9 @@ from glmfast.errors import DataError, FormulaError, GlmfastError, collect_warnin
 from glmfast.families import Family
 from glmfast.formula import Spec
 from glmfast.inputs.training import Arguments, Model, Rows, read_training
+from glmfast.interface.result import GlmResult
 from glmfast.many.coding import keeps_coding
 from glmfast.many.plan import Plan
-from glmfast.results.result import GlmResult
 
 Fitter = Callable[..., GlmResult]
 

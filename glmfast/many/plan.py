@@ -11,7 +11,7 @@ import pandas as pd
 from glmfast.arrays import Array, Indices
 from glmfast.fitting.problem import Predictor
 from glmfast.inputs.training import Model
-from glmfast.results.result import GlmResult
+from glmfast.interface.result import GlmResult
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,8 +18,8 @@ from glmfast.data.table import is_frame
 from glmfast.errors import DataError, collect_warnings
 from glmfast.families import Family
 from glmfast.inputs.training import Arguments, read_training
+from glmfast.interface.result import GlmResult
 from glmfast.many.plan import Plan
-from glmfast.results.result import GlmResult
 
 
 def plan_responses(

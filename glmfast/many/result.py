@@ -13,9 +13,9 @@ import pandas as pd
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import Family
+from glmfast.interface.result import GlmResult
 from glmfast.many.run import Outcomes
 from glmfast.results.distributions import deviance_test, two_sided
-from glmfast.results.result import GlmResult
 
 
 @dataclass(frozen=True, eq=False, repr=False)

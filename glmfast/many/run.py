@@ -17,11 +17,11 @@ from glmfast.fitting.newton import MOST_INFLATION
 from glmfast.fitting.problem import Predictor, Settings
 from glmfast.fitting.shapes import FEW_ROWS, LOG_THETAS
 from glmfast.formula import Spec
+from glmfast.interface.result import GlmResult
 from glmfast.kernel import compiled
 from glmfast.many.coding import recoded_labels
 from glmfast.many.plan import Plan
 from glmfast.progress import progress
-from glmfast.results.result import GlmResult
 from glmfast.results.summary import listed, unusual_maximum
 
 FIGURES = ("deviance", "dispersion", "loglik", "theta", "nobs", "df_resid")
@@ -133,7 +133,7 @@ def _ask_glm(plan: Plan, k: int) -> _Answer:
         return _Answer(f"failed: {error}")
     params, std_errors, recoded = under_shared_labels(plan.model.spec, fit)
     notes = [f"separated: {listed(fit.separated)}"] if fit.separated else []
-    if fit._estimate.on_boundary:
+    if fit.record.estimate.on_boundary:
         notes.append("boundary: some means are at the edge of their range")
     if recoded:
         notes.append(f"recoded: a missing level changes the meaning of {listed(recoded)}")
@@ -145,14 +145,14 @@ def _ask_glm(plan: Plan, k: int) -> _Answer:
         getattr(fit, name) if name != "loglik" or fit.family.shape is None else math.nan
         for name in FIGURES
     ]
-    remarks = (message for message in messages if message not in unusual_maximum(fit))
+    remarks = (message for message in messages if message not in unusual_maximum(fit.record))
     return _Answer("; ".join(notes) or "ok", params, std_errors, figures, next(remarks, None))
 
 
 def under_shared_labels(shared: Any, fit: GlmResult) -> tuple[Floats, Floats, list[str]]:
     """Estimates and standard errors, and the labels left NaN for meaning something else."""
-    own = fit._model.spec
-    values = np.array([fit._params(), fit._std_errors()])
+    own = fit.record.model.spec
+    values = np.array([fit.record.params(), fit.record.std_errors()])
     if not isinstance(own, Spec) or own.layout is shared.layout:
         return values[0], values[1], []
     recoded = recoded_labels(shared, own)

@@ -14,6 +14,7 @@ from glmfast.errors import ConvergenceError, DataError, warn
 from glmfast.families import Family, JointFamily, Multinomial, as_family
 from glmfast.fitting.problem import Settings
 from glmfast.formula.limits import MAX_PATH_COEFFICIENTS
+from glmfast.inputs.problem import as_problem
 from glmfast.inputs.response import refuse_outside
 from glmfast.inputs.training import Arguments, Model, read_training
 from glmfast.kernel.threads import thread_pool
@@ -24,7 +25,6 @@ from glmfast.penalised.subset import Solution, Unfinished
 from glmfast.penalised.tracing import Tracer
 from glmfast.penalised.validation import cross_validate
 from glmfast.progress import progress
-from glmfast.results.result import as_problem
 
 _N_ALPHAS = 100
 _SATURATED = 0.999  # of the deviance explained, as in glmnet

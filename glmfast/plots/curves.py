@@ -15,25 +15,19 @@ from glmfast.inference.grid import typical
 from glmfast.plots import style
 from glmfast.plots.effects import Effect, find_effect, is_logged, is_rate
 from glmfast.plots.observed import Observed, draw_data, observe
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 _MOST_TICKS = 40
 
 
-def effect(
-    fit: GlmResult,
-    term: str,
-    by: str | None = None,
-    *,
-    at: Mapping[str, Any] | None = None,
-    level: float = 0.95,
-    ax: Any = None,
+def plot_effect(
+    fit: FitRecord, term: str, by: str | None, at: Mapping[str, Any] | None, level: float, ax: Any
 ) -> Any:
     """A curve with its band for a number, and points with intervals for a factor."""
     found = find_effect(
         fit, typical(fit, term), None if by is None else typical(fit, by), at, level
     )
-    data = observe(found) if fit._rows is not None else []
+    data = observe(found) if fit.rows is not None else []
     n_curves = len(found.bands)
     if ax is None:
         ax = style.new_axes(5.5 + (n_curves > 1), 3.8)
@@ -57,7 +51,7 @@ def effect(
     style.name_axes(ax, style.short(found.along.name), style.short(_response_label(fit)))
     if n_curves > 1:
         labels = [", ".join(str(v) for v in curve if v is not None) for curve in found.curves]
-        titles = [fit._model.response_name] * (len(found.classes) > 1)
+        titles = [fit.model.response_name] * (len(found.classes) > 1)
         titles += [found.by.name] if found.by else []
         style.add_legend(ax, handles, labels, ", ".join(titles))
     return ax
@@ -101,8 +95,8 @@ def _name_levels(ax: Any, levels: Sequence[Any]) -> None:
     ax.set_xlim(-0.5, len(levels) - 0.5)
 
 
-def _response_label(fit: GlmResult) -> str:
-    model = fit._model
+def _response_label(fit: FitRecord) -> str:
+    model = fit.model
     name = model.response_name
     if is_rate(fit):
         offsets = () if model.offset else getattr(model.spec, "offsets", ())
@@ -114,7 +108,7 @@ def _response_label(fit: GlmResult) -> str:
         return "Probability"
     if model.event is not None:
         return f"P({name})" if model.event == "True" else f"P({name} is {model.event})"
-    match fit.formula and parse(fit.formula).response:
+    match fit.model.formula and parse(fit.model.formula).response:
         case Call(function="cbind", operands=[successes, _]):
             return f"Proportion of {successes.text}"
     return name

@@ -17,8 +17,9 @@ from glmfast.families import Hurdle, Multinomial
 from glmfast.formula import Spec
 from glmfast.formula.syntax import Call, Name, Node
 from glmfast.inference.grid import reference_grid, typical
+from glmfast.inference.means import marginal_means
 from glmfast.plots import style
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 from glmfast.results.typical import Typical
 
 _POINTS_ON_CURVE = 150
@@ -32,7 +33,7 @@ class Effect:
     For a factor, `x` has the positions of its levels.
     """
 
-    fit: GlmResult
+    fit: FitRecord
     along: Typical
     by: Typical | None
     x: Floats
@@ -54,7 +55,7 @@ class Effect:
 
 
 def find_effect(
-    fit: GlmResult, along: Typical, by: Typical | None, at: Mapping[str, Any] | None, level: float
+    fit: FitRecord, along: Typical, by: Typical | None, at: Mapping[str, Any] | None, level: float
 ) -> Effect:
     focal = [along.name] if by is None else [by.name, along.name]
     values = reference_grid(fit, focal, at).values
@@ -75,7 +76,7 @@ def find_effect(
     x: Floats = np.arange(len(along.levels), dtype=np.float64)
     if not along.levels:
         x = at[along.name] = np.unique(spaced(along.low, along.high, _POINTS_ON_CURVE))
-    means = fit.marginal_means(focal, at=at, level=level)[["fit", "lower", "upper"]]
+    means = marginal_means(fit, focal, None, at, level, "response", None)[["fit", "lower", "upper"]]
     bands = means.to_numpy().reshape(n_curves, len(x), 3)
     if is_rate(fit):
         offsets = reference_grid(fit, focal, at).mean_rows()[1]
@@ -88,15 +89,15 @@ def _with_levels(column: Typical, at: Mapping[str, Any]) -> Typical:
     return replace(column, levels=tuple(at[column.name])) if is_chosen else column
 
 
-def is_rate(fit: GlmResult) -> bool:
+def is_rate(fit: FitRecord) -> bool:
     """Whether the mean is proportional to exp(offset), so that rows compare per unit of that."""
-    has_offset = fit._model.offset or getattr(fit._model.spec, "has_offset", False)
+    has_offset = fit.model.offset or getattr(fit.model.spec, "has_offset", False)
     return bool(has_offset) and fit.family.link == "log" and not isinstance(fit.family, Hurdle)
 
 
-def is_logged(fit: GlmResult, column: Typical) -> bool:
+def is_logged(fit: FitRecord, column: Typical) -> bool:
     """Whether the formula takes the log of a column that spans more than a factor of 10."""
-    specs = [spec for spec in fit._model.specs if isinstance(spec, Spec)]
+    specs = [spec for spec in fit.model.specs if isinstance(spec, Spec)]
     logged = {name for spec in specs for v in spec.variables for name in _logged(v.expression)}
     return column.name in logged and not column.levels and 0 < 10 * column.low < column.high
 

@@ -10,17 +10,16 @@ import pandas as pd
 from glmfast.errors import DataError
 from glmfast.families import JointFamily
 from glmfast.plots import style
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
+from glmfast.results.tables import coefficient_table, wald_ends
 
 _MOST_SHOWN = 60
 _RATIOS = {"logit": "Odds ratio", "cloglog": "Hazard ratio"}
 
 
-def coefficients(
-    fit: GlmResult, *, exponentiate: bool = False, level: float = 0.95, ax: Any = None
-) -> Any:
+def plot_coefficients(fit: FitRecord, exponentiate: bool, level: float, ax: Any) -> Any:
     """Estimates with their Wald intervals, from top to bottom in the order of the summary."""
-    table = _without_intercepts(fit.tidy(exponentiate=exponentiate, level=level))
+    table = _without_intercepts(coefficient_table(fit, wald_ends(fit, level), exponentiate))
     n_coefficients = len(table)
     if not n_coefficients:
         raise DataError("the model has no coefficients to draw")
@@ -78,8 +77,12 @@ def _draw(ax: Any, table: pd.DataFrame, rows: list[int], smallest: float) -> Non
     ax.plot(estimate[is_shown], lines, "o", color=colour, markersize=5)
 
 
-def _explain_gaps(ax: Any, fit: GlmResult, table: pd.DataFrame, rows: list[int]) -> None:
-    aliased, separated, params = set(fit.aliased), set(fit.separated), fit.params
+def _explain_gaps(ax: Any, fit: FitRecord, table: pd.DataFrame, rows: list[int]) -> None:
+    aliased, separated, params = (
+        set(fit.aliased),
+        set(fit.separated),
+        dict(zip(fit.model.labels, fit.params(), strict=True)),
+    )
     for name, row in zip(table.index, rows, strict=True):
         if name in aliased:
             x, side, text = 0.5, "center", "aliased"
@@ -96,7 +99,7 @@ def _explain_gaps(ax: Any, fit: GlmResult, table: pd.DataFrame, rows: list[int])
         ax.text(x, row, text, color=style.GREY, style="italic", bbox=backing, **place)
 
 
-def _ratio_name(fit: GlmResult) -> str:
+def _ratio_name(fit: FitRecord) -> str:
     family = fit.family
     if isinstance(family, JointFamily) and family.is_count:
         return "Rate ratio or odds ratio"

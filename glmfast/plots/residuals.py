@@ -10,8 +10,10 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import Multinomial
+from glmfast.inference.residuals import find_distances, find_leverage, find_residuals
+from glmfast.inference.training import Training, training_of
 from glmfast.plots import points, style
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 _NAMED_ROWS = 3
 _PANEL_POINTS = 160  # about the height of a panel
@@ -19,17 +21,19 @@ _TAIL = 300  # so many of the most extreme residuals are drawn one by one in a Q
 _TREND: dict[str, Any] = {"color": style.COLOURS[1], "linewidth": 1.6}
 
 
-def diagnostics(fit: GlmResult, *, axes: Any = None, rng: Any = None) -> Any:
+def plot_diagnostics(fit: FitRecord, axes: Any, rng: Any) -> Any:
     """Residuals against the fit, a normal Q-Q plot, their spread, and each row's influence."""
     if isinstance(fit.family, Multinomial):
         raise DataError("a multinomial model has no single residual for each row to draw")
     if axes is not None and np.size(axes) != 4:
         raise DataError(f"axes must be four, as from pyplot.subplots(2, 2), not {np.size(axes)}")
-    residuals, name = _normal_residuals(fit, 0 if rng is None else rng)
-    fitted = fit.fitted.to_numpy()
+    data = training_of(fit)
+    residuals, name = _normal_residuals(fit, data, 0 if rng is None else rng)
+    fitted = data.means()
     influence: tuple[Any, Any] | None = None
     with suppress(DataError):  # not every model has leverage
-        influence = fit.leverage.to_numpy(), fit.cooks_distance
+        leverages = find_leverage(fit, data)
+        influence = leverages, data.series(find_distances(fit, data, leverages), "distance")
     if axes is None:
         axes = style.new_axes(8, 6.4, 2, 2)
     against_fit, normal, spread, last = np.ravel(axes)
@@ -38,7 +42,7 @@ def diagnostics(fit: GlmResult, *, axes: Any = None, rng: Any = None) -> Any:
     _normal_quantiles(normal, residuals, name)
     _against_fit(spread, fitted, np.sqrt(abs(residuals)), f"√|{name}|")
     if influence is None:
-        _observed(last, fit, fitted)
+        _observed(last, fitted, data.y, fit.model.response_name)
     else:
         _influence(last, *influence)
     titles = ["Residuals", "Normal Q-Q", "Spread", "Influence" if influence else "Observed"]
@@ -47,13 +51,13 @@ def diagnostics(fit: GlmResult, *, axes: Any = None, rng: Any = None) -> Any:
     return axes
 
 
-def _normal_residuals(fit: GlmResult, rng: Any) -> tuple[Floats, str]:
+def _normal_residuals(fit: FitRecord, data: Training, rng: Any) -> tuple[Floats, str]:
     """Quantile residuals are normal under the model, also for counts. They need a distribution."""
     with suppress(DataError):
-        return fit.residuals("quantile", rng=rng).to_numpy(), "Quantile residual"
+        return find_residuals(fit, data, "quantile", rng), "Quantile residual"
     with suppress(DataError):
-        return fit.residuals("standardized").to_numpy(), "Standardized residual"
-    return fit.residuals("pearson").to_numpy(), "Pearson residual"
+        return find_residuals(fit, data, "standardized"), "Standardized residual"
+    return find_residuals(fit, data, "pearson"), "Pearson residual"
 
 
 def _against_fit(ax: Any, fitted: Floats, values: Floats, name: str) -> None:
@@ -119,8 +123,8 @@ def _influence(ax: Any, leverage: Floats, distance: Any) -> None:
     style.name_axes(ax, name, "Cook's distance")
 
 
-def _observed(ax: Any, fit: GlmResult, fitted: Floats) -> None:
-    points.draw_cloud(ax, fitted, fitted + fit.residuals("response").to_numpy())
+def _observed(ax: Any, fitted: Floats, y: Floats, name: str) -> None:
+    points.draw_cloud(ax, fitted, y)
     ends = [np.nanmin(fitted), np.nanmax(fitted)]
     ax.plot(ends, ends, **style.GUIDE)
-    style.name_axes(ax, "Fitted mean", style.short(fit._model.response_name))
+    style.name_axes(ax, "Fitted mean", style.short(name))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from glmfast.errors import GlmfastError
-from glmfast.results.summary import _printable
+from glmfast.results.summary import printable
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; markers serve in black and white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -35,7 +35,7 @@ def look(k: int, marker: str | None = None) -> dict[str, Any]:
 
 
 def short(text: object) -> str:
-    label, half = _printable(str(text)), _LONGEST_LABEL // 2
+    label, half = printable(str(text)), _LONGEST_LABEL // 2
     return label if len(label) <= _LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
 
 

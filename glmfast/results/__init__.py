@@ -1,1 +1,1 @@
-"""A fitted model: its figures, predictions and summary."""
+"""The record of a fit, and what follows from it directly: tables, predictions and the summary."""

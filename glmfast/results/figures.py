@@ -22,7 +22,7 @@ from glmfast.results.typical import Reference
 class Figures:
     """`fingerprint` identifies the response and weights, and `checksum` X and the offsets.
 
-    `reference` and `sketch` are filled in when first needed, by `GlmResult._complete_figures`.
+    `reference` and `sketch` are filled in when first needed, by `results.rows`.
     """
 
     nobs: int

@@ -7,13 +7,13 @@ import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from glmfast.data import level_label
 from glmfast.families import Beta, Family, Hurdle, JointFamily, Multinomial, ZeroInflated
-
-if TYPE_CHECKING:
-    from glmfast.results.result import GlmResult
+from glmfast.results.distributions import two_sided
+from glmfast.results.record import FitRecord
+from glmfast.results.tables import wald_statistics
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _LEGEND = "p below: " + "  ".join(f"{bound} {mark}" for bound, mark in _STARS)
@@ -64,16 +64,16 @@ class Summary:
         return any(row[-1] for row in self.table)
 
 
-def summarise(fit: GlmResult) -> Summary:
+def summarise(fit: FitRecord) -> Summary:
     return Summary(_describe_model(fit), _coefficient_table(fit), _describe_fit(fit), _notes(fit))
 
 
-def _describe_model(fit: GlmResult) -> list[tuple[str, str]]:
-    model, family = fit._model, fit.family
-    method = ", bias-reduced" if fit._figures.firth else ""
+def _describe_model(fit: FitRecord) -> list[tuple[str, str]]:
+    model, family = fit.model, fit.family
+    method = ", bias-reduced" if fit.figures.firth else ""
     pairs = [
-        ("Formula", " ".join(fit.formula.split()))
-        if fit.formula
+        ("Formula", " ".join(fit.model.formula.split()))
+        if fit.model.formula
         else ("Response", model.response_name),
         ("Family", f"{_describe_family(family)}{method}"),
     ]
@@ -86,13 +86,15 @@ def _describe_model(fit: GlmResult) -> list[tuple[str, str]]:
     if references := {k: v for spec in model.specs for k, v in spec.references.items()}:
         levels = (f"{name} = {level_label(level)}" for name, level in references.items())
         pairs.append(("Reference", ", ".join(levels)))
-    dropped = f" ({fit.n_dropped:,} dropped for missing values)" if fit.n_dropped else ""
+    dropped = (
+        f" ({fit.figures.n_dropped:,} dropped for missing values)" if fit.figures.n_dropped else ""
+    )
     pairs.append(("Observations", f"{_count(fit.nobs)}{dropped}"))
-    if robust := fit._figures.robust:
+    if robust := fit.figures.robust:
         clusters = zip(robust.cluster_names, robust.n_clusters, strict=True)
         by = " and ".join(f"{name} ({count:,} clusters)" for name, count in clusters)
         pairs.append(("Covariance", f"{robust.kind} sandwich" + (by and f", by {by}")))
-    return [(label, _printable(text)) for label, text in pairs]
+    return [(label, printable(text)) for label, text in pairs]
 
 
 def _describe_family(family: Family) -> str:
@@ -103,46 +105,48 @@ def _describe_family(family: Family) -> str:
     return f"{family.name}, {family.link} link{precision}"
 
 
-def _coefficient_table(fit: GlmResult) -> list[list[str]]:
+def _coefficient_table(fit: FitRecord) -> list[list[str]]:
     letter = "t" if fit.family.estimates_dispersion else "z"
-    tidy = fit.tidy()
-    shown = tidy.iloc[:_MOST_ROWS]
-    numbers = _aligned_numbers([*shown["estimate"], *shown["std_error"]])
+    labels = fit.model.labels[:_MOST_ROWS]
+    params, errors = fit.params()[:_MOST_ROWS], fit.std_errors()[:_MOST_ROWS]
+    statistics = wald_statistics(params, errors)
+    pvalues = two_sided(statistics, fit.df_test)
+    numbers = _aligned_numbers([*params.tolist(), *errors.tolist()])
     table = [["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""]]
     part = None
     for k, (name, statistic, pvalue) in enumerate(
-        zip(shown.index, shown["statistic"], shown["pvalue"], strict=True)
+        zip(labels, statistics.tolist(), pvalues.tolist(), strict=True)
     ):
         stars = next((mark for bound, mark in _STARS if pvalue < bound), "")
         value = _special(statistic) or format(statistic, ".3f" if abs(statistic) < 1e6 else ".3e")
-        cells = [numbers[k], numbers[len(shown) + k], value, _pvalue(pvalue), stars]
+        cells = [numbers[k], numbers[len(labels) + k], value, _pvalue(pvalue), stars]
         if isinstance(name, tuple):
             if not k or name[0] != part:
                 part = name[0]
-                table.append([f"{_printable(level_label(part))}:", *[""] * 5])
+                table.append([f"{printable(level_label(part))}:", *[""] * 5])
             name = f"  {name[1]}"
-        table.append([_printable(name), *cells])
-    if len(tidy) > len(shown):
-        table.append([f"and {len(tidy) - len(shown):,} more in tidy()", *[""] * 5])
+        table.append([printable(name), *cells])
+    if n_more := len(fit.estimate.beta) - len(labels):
+        table.append([f"and {n_more:,} more in tidy()", *[""] * 5])
     return table
 
 
-def _describe_fit(fit: GlmResult) -> list[tuple[str, str]]:
+def _describe_fit(fit: FitRecord) -> list[tuple[str, str]]:
     source = "Pearson" if fit.family.estimates_dispersion else "fixed"
     pairs = [
         *_describe_shape(fit),
         *[("Dispersion", f"{_number(fit.dispersion)} ({source})")]
         * (not isinstance(fit.family, JointFamily)),
-        ("Null deviance", f"{_number(fit.null_deviance)} on {_count(fit.df_null)} df"),
+        ("Null deviance", f"{_number(fit.figures.null_deviance)} on {_count(fit.df_null)} df"),
         ("Residual deviance", f"{_number(fit.deviance)} on {_count(fit.df_resid)} df"),
     ]
     if not math.isnan(fit.loglik):
         pairs.append(("Log-likelihood", _number(fit.loglik)))
         pairs.append(("AIC", f"{_number(fit.aic)} (BIC {_number(fit.bic)})"))
-    return [*pairs, ("Iterations", str(fit.n_iter))]
+    return [*pairs, ("Iterations", str(fit.estimate.n_iterations))]
 
 
-def _describe_shape(fit: GlmResult) -> list[tuple[str, str]]:
+def _describe_shape(fit: FitRecord) -> list[tuple[str, str]]:
     source = "estimated" if fit.family.shape is None else "fixed"
     if math.isfinite(fit.theta_se):
         source = f"standard error {fit.theta_se:.4g}"
@@ -150,7 +154,7 @@ def _describe_shape(fit: GlmResult) -> list[tuple[str, str]]:
     return [(name, f"{_number(value)} ({source})") for name, value in shapes if value > 0]
 
 
-def _notes(fit: GlmResult) -> list[str]:
+def _notes(fit: FitRecord) -> list[str]:
     notes = []
     if fit.aliased:
         notes.append(f"Aliased with earlier columns, so not estimated: {listed(fit.aliased)}.")
@@ -158,15 +162,15 @@ def _notes(fit: GlmResult) -> list[str]:
         notes.append(
             "The counts are not overdispersed: theta is infinite, and this is the Poisson fit."
         )
-    elif fit._figures.shape and fit._figures.shape.at_edge:
+    elif fit.figures.shape and fit.figures.shape.at_edge:
         notes.append(f"The {'power' if fit.power > 0 else 'theta'} is at an end of its range.")
     return notes + unusual_maximum(fit)
 
 
-def unusual_maximum(fit: GlmResult) -> list[str]:
+def unusual_maximum(fit: FitRecord) -> list[str]:
     """What a reader must know of a maximum at infinity or on a boundary."""
     notes = []
-    limit = fit._estimate.limit
+    limit = fit.estimate.limit
     if limit and limit.empties_zero_part == 1:
         notes.append(
             "The data has no excess zeros: the maximum is on the boundary, where the probability "
@@ -187,7 +191,7 @@ def unusual_maximum(fit: GlmResult) -> list[str]:
         )
     if limit and 0 < limit.empties_zero_part < 1:
         notes[-1] += " Some rows have no excess zeros, which puts the maximum on the boundary."
-    if fit._estimate.on_boundary:
+    if fit.estimate.on_boundary:
         notes.append(
             "The maximum is on the boundary: some fitted means are at the edge of their range. "
             "Wald standard errors and tests do not hold there, and are left out."
@@ -198,10 +202,10 @@ def unusual_maximum(fit: GlmResult) -> list[str]:
 def listed(labels: list[Any]) -> str:
     names = [f"{label[1]} ({label[0]})" if isinstance(label, tuple) else label for label in labels]
     more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return _printable(", ".join(names[:_MOST_LISTED])) + more
+    return printable(", ".join(names[:_MOST_LISTED])) + more
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Control characters in a name would move a terminal's cursor."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 

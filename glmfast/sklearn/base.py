@@ -20,9 +20,9 @@ from glmfast.design.products import multiply
 from glmfast.errors import DataError, FormulaError, GlmfastWarning
 from glmfast.families import Family
 from glmfast.inputs.new_rows import read_new_rows
+from glmfast.interface.result import GlmResult
 from glmfast.penalised.api import glm_path
 from glmfast.penalised.result import GlmPath
-from glmfast.results.result import GlmResult
 from glmfast.sklearn.finite import finite_coefficients
 
 
@@ -76,7 +76,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         }
         fit = self._fit_penalised if self.alpha else self._fit_plain
         beta = fit(self._model_and_data(X, y), shared)
-        spec = self.result_._model.spec
+        spec = self.result_.record.model.spec
         has_intercept = int(spec.intercept)
         self.coef_names_ = np.array(spec.names[has_intercept:], dtype=object)
         rows = beta.reshape(-1, len(spec.names))
@@ -111,7 +111,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
     def _linear_predictors(self, X: Any, offset: Any) -> Floats:
         """A row for each row of `coef_`."""
         check_is_fitted(self)
-        model = self.result_._model
+        model = self.result_.record.model
         rows = read_new_rows(model, self._read_x(X, reset=False), _by_position(offset))
         if rows.missing is not None:
             raise DataError(

@@ -14,7 +14,8 @@ from glmfast.families import Multinomial
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Problem
-from glmfast.results.result import GlmResult
+from glmfast.interface.result import GlmResult
+from glmfast.results.rows import checked_problem
 
 # Separated means stop about this far from their limit. With less, the coefficients that are held
 # only by the doubt would have too few digits.
@@ -25,13 +26,13 @@ _MOST_DOUBLINGS = 100
 
 def finite_coefficients(result: GlmResult) -> Floats:
     """Coefficients whose means on the training rows are those of the fit, or of its limit."""
-    estimate, family = result._estimate, result.family
+    estimate, family = result.record.estimate, result.family
     if estimate.limit is None:
         return estimate.beta.copy()
     etas = np.asarray(result.predict(scale="link"))
     separated = np.flatnonzero(~np.isfinite(etas.reshape(len(etas), -1)).all(axis=1))
     means = np.asarray(result.fitted)
-    with result._problem() as problem:
+    with checked_problem(result.record) as problem:
         if family.rows in ("binomial", "multinomial"):
             with suppress(ConvergenceError):
                 doubted = _fit_with_doubt(problem, separated)

@@ -11,9 +11,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-import glmfast
 from glmfast.errors import DataError, GlmfastError
 from glmfast.storage.values import Json, Record
+from glmfast.version import __version__
 
 FORMAT = "glmfast"
 VERSION = 1
@@ -28,7 +28,7 @@ def write_file(path: FilePath, kind: str, content: Json, read: Callable[[Record]
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "written_by": glmfast.__version__,
+        "written_by": __version__,
         "kind": kind,
         "content": content,
     }

@@ -11,16 +11,22 @@ from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.fitted import Shape
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
+from glmfast.results.rows import complete_figures
 from glmfast.results.sketch import Sketch
 from glmfast.results.typical import Reference, Typical
+from glmfast.storage.envelope import FilePath, write_file
 from glmfast.storage.models import count_coefficients, read_model, write_model
 from glmfast.storage.values import Json, Record, write_array, write_hash, write_level, write_number
 
 
-def write_result(fit: GlmResult) -> Json:
-    model = write_model(fit._model)
-    estimate, figures = fit._estimate, fit._complete_figures()
+def save_result(fit: FitRecord, path: FilePath) -> None:
+    write_file(path, "glm", _write_result(fit), read_result)
+
+
+def _write_result(fit: FitRecord) -> Json:
+    model = write_model(fit.model)
+    estimate, figures = fit.estimate, complete_figures(fit)
     margin = estimate.bound_margin
     return {
         "model": model,
@@ -50,7 +56,7 @@ def write_result(fit: GlmResult) -> Json:
     }
 
 
-def read_result(record: Record) -> GlmResult:
+def read_result(record: Record) -> FitRecord:
     model = read_model(record.record("model"))
     n = count_coefficients(model)
     beta = record.vector("coefficients", n)
@@ -85,7 +91,7 @@ def read_result(record: Record) -> GlmResult:
         reference=record.optional("typical", _read_reference),
         sketch=record.optional("sketch", _read_sketch),
     )
-    return GlmResult(model, estimate, figures)
+    return FitRecord(model, estimate, figures)
 
 
 def _write_shape(shape: Shape) -> Json:

@@ -10,27 +10,22 @@ import pandas as pd
 from glmfast.data import as_table
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor, Settings
-from glmfast.fitting.solve import take_checksum
 from glmfast.formula import Spec
+from glmfast.inputs.problem import as_problem
 from glmfast.inputs.training import Arguments, Model, Rows, read_training
 from glmfast.kernel.threads import thread_pool
-from glmfast.results.result import GlmResult, as_problem
+from glmfast.results.record import FitRecord
+from glmfast.results.rows import complete_figures, identify
 from glmfast.results.sketch import take_sketch
 
 _NOT_THE_DATA = "this is not the data that the model was fitted to"
 
 
 def with_data(
-    fit: GlmResult,
-    data: Any,
-    y: Any = None,
-    *,
-    weights: Any = None,
-    freq_weights: Any = None,
-    offset: Any = None,
-) -> GlmResult:
+    fit: FitRecord, data: Any, y: Any, weights: Any, freq_weights: Any, offset: Any
+) -> FitRecord:
     """The same result, with rows that are checked to be those that it was fitted to."""
-    model, figures = fit._model, fit._complete_figures()
+    model, figures = fit.model, complete_figures(fit)
     if figures.sketch is None:
         raise DataError(
             "the data cannot be checked, because the result had no rows, or they had been changed "
@@ -50,13 +45,12 @@ def with_data(
         raise DataError(
             f"{_NOT_THE_DATA}: it has {nobs:,} usable rows and the fit had {figures.nobs:,}{advice}"
         )
-    if differences := figures.sketch.differences(take_sketch(rows), len(fit._estimate.beta)):
+    if differences := figures.sketch.differences(take_sketch(rows), len(fit.estimate.beta)):
         raise DataError(f"{_NOT_THE_DATA}: it differs in the {' and '.join(differences)}{advice}")
     with thread_pool() as pool:
-        problem = as_problem(rows, model.family, Settings(pool))
-        fingerprint, checksum = problem.response.survey["fingerprint"], take_checksum(problem)
+        fingerprint, checksum = identify(as_problem(rows, model.family, Settings(pool)))
     figures = replace(figures, fingerprint=fingerprint, checksum=checksum)
-    return GlmResult(model, fit._estimate, figures, rows)
+    return FitRecord(model, fit.estimate, figures, rows)
 
 
 def _arguments(

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import pandas as pd
 
 from glmfast.data.lazy import is_dask
+from glmfast.results.record import FitRecord
 
 Scale = Literal["response", "link"]
 Residual = Literal["deviance", "response", "pearson", "working", "standardized", "quantile"]
@@ -17,8 +20,10 @@ Adjustment = Literal["tukey", "sidak", "bonferroni", "holm", "fdr", "none"]
 class Analysis:
     """A part of `GlmResult`."""
 
+    record: FitRecord
+
     def predict_ci(
-        self: Any,
+        self,
         data: Any = None,
         level: float = 0.95,
         scale: Scale = "response",
@@ -48,9 +53,9 @@ class Analysis:
             options = {"level": level, "scale": scale, "part": part}
             frame: pd.DataFrame = self._lazily(Analysis.predict_ci, data, offset, **options)
             return frame
-        return predict_ci(self, data, level, scale, part, offset)
+        return predict_ci(self.record, data, level, scale, part, offset)
 
-    def residuals(self: Any, kind: Residual = "deviance", *, rng: Any = None) -> Any:
+    def residuals(self, kind: Residual = "deviance", *, rng: Any = None) -> Any:
         """A residual for each row that was used, under the data's index.
 
         Parameters
@@ -70,23 +75,23 @@ class Analysis:
         """
         from glmfast.inference.residuals import residuals
 
-        return residuals(self, kind, rng)
+        return residuals(self.record, kind, rng)
 
     @property
-    def leverage(self: Any) -> pd.Series[float]:
+    def leverage(self) -> pd.Series[float]:
         """The diagonal of the hat matrix."""
         from glmfast.inference.residuals import leverage
 
-        return leverage(self)
+        return leverage(self.record)
 
     @property
-    def cooks_distance(self: Any) -> pd.Series[float]:
+    def cooks_distance(self) -> pd.Series[float]:
         """About how far the coefficients would move without each row."""
         from glmfast.inference.residuals import cooks_distance
 
-        return cooks_distance(self)
+        return cooks_distance(self.record)
 
-    def simulate(self: Any, n: int = 1, *, rng: Any = None) -> pd.DataFrame:
+    def simulate(self, n: int = 1, *, rng: Any = None) -> pd.DataFrame:
         """Draw `n` new responses from the fitted model, as columns.
 
         A binomial response comes as proportions. A row is repeated as its frequency weight says.
@@ -100,10 +105,10 @@ class Analysis:
         """
         from glmfast.inference.responses import simulate
 
-        return simulate(self, n, rng)
+        return simulate(self.record, n, rng)
 
     def marginal_means(
-        self: Any,
+        self,
         term: str | Sequence[str],
         by: str | Sequence[str] | None = None,
         *,
@@ -130,10 +135,10 @@ class Analysis:
         """
         from glmfast.inference.means import marginal_means
 
-        return marginal_means(self, term, by, at, level, scale, part)
+        return marginal_means(self.record, term, by, at, level, scale, part)
 
     def contrasts(
-        self: Any,
+        self,
         term: str | Sequence[str],
         by: str | Sequence[str] | None = None,
         *,
@@ -170,7 +175,7 @@ class Analysis:
         from glmfast.inference.means import contrasts
 
         return contrasts(
-            self,
+            self.record,
             term,
             by,
             at,
@@ -183,7 +188,7 @@ class Analysis:
         )
 
     def marginal_effects(
-        self: Any,
+        self,
         terms: str | Sequence[str] | None = None,
         *,
         level: float = 0.95,
@@ -203,4 +208,11 @@ class Analysis:
         """
         from glmfast.inference.effects import marginal_effects
 
-        return marginal_effects(self, terms, level, part)
+        return marginal_effects(self.record, terms, level, part)
+
+    def _lazily(self, method: Any, frame: Any, offset: Any, **options: Any) -> Any:
+        """A method that answers for each row, over the partitions of a Dask frame."""
+        from glmfast.distributed.prediction import predict_lazily
+
+        without_rows = replace(self, record=self.record.without_rows())  # type: ignore[type-var]
+        return predict_lazily(partial(method, without_rows, **options), frame, offset)

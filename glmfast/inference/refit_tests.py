@@ -1,0 +1,73 @@
+"""Tests of a model's terms by refitting: `anova` and `drop1`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmfast.inference.nested import nested_test
+from glmfast.inference.refit import refitting, require_maximum
+from glmfast.inference.terms import ModelTerm, as_names, find_terms, model_terms
+from glmfast.progress import progress
+from glmfast.results.record import FitRecord
+from glmfast.results.tables import label_index
+
+_Test = tuple[float, float, float, str]
+_NO_TEST: _Test = (math.nan, math.nan, math.nan, "")
+
+
+def anova(fit: FitRecord) -> pd.DataFrame:
+    require_maximum(fit, "anova")
+    terms, fits = model_terms(fit), [fit]
+    dropped = np.zeros(len(fit.estimate.beta), np.bool_)
+    with refitting(fit) as refit:
+        for term in progress(terms[::-1], "Refitting"):
+            dropped = dropped | term.columns(len(dropped))
+            fits.insert(0, _scalars_only(refit(~dropped, refit.start_without(dropped))))
+    tests = [nested_test(fits[k], fits[k + 1], fit) for k in range(len(terms))]
+    return _table(fits, tests, "(null)", terms)
+
+
+def drop1(fit: FitRecord, terms: str | Sequence[Any] | None) -> pd.DataFrame:
+    require_maximum(fit, "drop1")
+    every = model_terms(fit)
+    if terms is None:
+        larger = [term for term in every if len(term.variables) > 1]
+        chosen = [
+            term
+            for term in every
+            if not any(term.part == o.part and term.variables < o.variables for o in larger)
+        ]
+    else:
+        chosen = [term for name in as_names(fit, terms) for term in find_terms(every, name)]
+    fits = []
+    with refitting(fit) as refit:
+        for term in progress(chosen, "Refitting"):
+            dropped = term.columns(len(fit.estimate.beta))
+            fits.append(_scalars_only(refit(~dropped, refit.start_without(dropped))))
+    tests = [nested_test(smaller, fit, fit) for smaller in fits]
+    table = _table([fit, *fits], tests, "(full)", chosen)
+    table.insert(table.shape[1] - 4, "aic", [each.aic for each in [fit, *fits]])
+    return table
+
+
+def _scalars_only(fit: FitRecord) -> FitRecord:
+    """Hundreds of refits need not each keep a covariance."""
+    fit.estimate.root = fit.estimate.root[:, :0].copy()
+    return fit
+
+
+def _table(
+    fits: list[FitRecord], tests: list[_Test], first: str, terms: list[ModelTerm]
+) -> pd.DataFrame:
+    index = label_index((first, *(term.label for term in terms)))
+    table = pd.DataFrame([_NO_TEST, *tests], index, ["df", "statistic", "pvalue", "test"])
+    table.insert(0, "df_resid", [fit.df_resid for fit in fits])
+    table.insert(1, "deviance", [fit.deviance for fit in fits])
+    if fits[0].family.shape is None:
+        table.insert(2, "loglik", [fit.loglik for fit in fits])
+    return table
