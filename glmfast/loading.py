@@ -6,6 +6,7 @@ from os import PathLike
 from typing import Any
 
 from glmfast.interface.result import GlmResult
+from glmfast.penalised.result import GlmPath
 from glmfast.storage.envelope import read_file
 from glmfast.storage.paths import read_path
 from glmfast.storage.results import read_result
@@ -33,6 +34,8 @@ def load(path: str | PathLike[str]) -> Any:
     >>> loaded.predict({"x": 1}) == fit.predict({"x": 1})
     True
     """
-    return read_file(
-        path, {"glm": lambda fields: GlmResult(read_result(fields)), "path": read_path}
-    )
+    readers = {
+        "glm": lambda fields: GlmResult(read_result(fields)),
+        "path": lambda fields: GlmPath(read_path(fields)),
+    }
+    return read_file(path, readers)

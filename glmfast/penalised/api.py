@@ -25,6 +25,7 @@ from glmfast.penalised.subset import Solution, Unfinished
 from glmfast.penalised.tracing import Tracer
 from glmfast.penalised.validation import cross_validate
 from glmfast.progress import progress
+from glmfast.results.path import PathRecord
 
 _N_ALPHAS = 100
 _SATURATED = 0.999  # of the deviance explained, as in glmnet
@@ -113,7 +114,7 @@ def glm_path(
         own[:, solution.columns] = solution.beta
     if isinstance(model.family, Multinomial):
         beta = _centre_classes(beta, model.family, tracer.penalty)
-    return GlmPath(
+    record = PathRecord(
         model,
         reached,
         beta,
@@ -125,6 +126,7 @@ def glm_path(
         rows.n_dropped,
         sum(solution.n_steps for solution in solutions),
     )
+    return GlmPath(record)
 
 
 def _follow(tracer: Tracer, alphas: Floats, *, stop_when_saturated: bool) -> list[Solution]:

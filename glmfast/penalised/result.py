@@ -15,9 +15,8 @@ from glmfast.design.products import multiplier
 from glmfast.errors import DataError
 from glmfast.families import Family, Multinomial
 from glmfast.inputs.new_rows import read_new_rows
-from glmfast.inputs.training import Model
 from glmfast.kernel.threads import thread_pool
-from glmfast.penalised.validation import Validation
+from glmfast.results.path import PathRecord
 
 _SAME_ALPHA = 1e-5  # so that one can be typed with six digits
 
@@ -27,13 +26,6 @@ class GlmPath:
     """Penalised fits for falling values of alpha. It holds no rows, and every table is a new copy.
 
     Shrunken and selected coefficients have no ordinary standard errors, so it offers no p-values.
-
-    Attributes
-    ----------
-    l1_ratio, null_deviance : float
-    nobs, n_dropped : int
-    n_iter : int
-        The Newton steps of all the fits together.
 
     Examples
     --------
@@ -46,76 +38,91 @@ class GlmPath:
     6.0
     """
 
-    _model: Model
-    _alphas: Floats
-    _beta: Floats  # by alpha, linear predictor and column
-    _deviances: Floats
-    _validation: Validation | None
-    l1_ratio: float
-    null_deviance: float
-    nobs: int
-    n_dropped: int
-    n_iter: int
+    record: PathRecord  # for the rest of glmfast, and no part of the documented interface
+
+    @property
+    def l1_ratio(self) -> float:
+        return self.record.l1_ratio
+
+    @property
+    def null_deviance(self) -> float:
+        return self.record.null_deviance
+
+    @property
+    def nobs(self) -> int:
+        return self.record.nobs
+
+    @property
+    def n_dropped(self) -> int:
+        return self.record.n_dropped
+
+    @property
+    def n_iter(self) -> int:
+        """The Newton steps of all the fits together."""
+        return self.record.n_iter
 
     @property
     def family(self) -> Family:
-        return self._model.family
+        return self.record.model.family
 
     @property
     def formula(self) -> str | None:
-        return self._model.formula
+        return self.record.model.formula
 
     @property
     def alphas(self) -> Floats:
         """The strengths of the penalty, largest first."""
-        return self._alphas.copy()
+        return self.record.alphas.copy()
 
     @property
     def params(self) -> pd.DataFrame:
         """A row for each alpha, on the scale of the data. A multinomial's go by (class, term)."""
-        values = self._beta.reshape(len(self._alphas), -1)
-        return pd.DataFrame(values, self._index(), self._labels(), copy=True)
+        values = self.record.beta.reshape(len(self.record.alphas), -1)
+        return pd.DataFrame(values, self._index(), self.record.labels(), copy=True)
 
     @property
     def deviance(self) -> pd.Series[float]:
-        return self._by_alpha(self._deviances, "deviance")
+        return self._by_alpha(self.record.deviances, "deviance")
 
     @property
     def deviance_explained(self) -> pd.Series[float]:
         """One minus the deviance over that of the null model."""
-        shares = self._deviances / (self.null_deviance or np.nan)
+        shares = self.record.deviances / (self.null_deviance or np.nan)
         if self.family.rows == "quasi":  # a given deviance may be negative
-            shares[self._deviances < 0] = np.nan
+            shares[self.record.deviances < 0] = np.nan
         return self._by_alpha(1 - shares, "deviance_explained")
 
     @property
     def n_nonzero(self) -> pd.Series[int]:
         """The columns, besides the intercept, with a coefficient that is not zero in some class."""
-        used = self._beta[:, :, int(self._model.spec.intercept) :].any(axis=1)
-        return self._by_alpha(np.count_nonzero(used, axis=1), "n_nonzero")
+        return self._by_alpha(self.record.n_nonzero(), "n_nonzero")
 
     @property
     def cv_deviance(self) -> pd.Series[float] | None:
         """The mean deviance of held-out rows. Like the next three, it is None without `cv`."""
-        held_out = self._validation
+        held_out = self.record.validation
         return self._by_alpha(held_out.deviance, "cv_deviance") if held_out else None
 
     @property
     def cv_std_error(self) -> pd.Series[float] | None:
         """The standard error of `cv_deviance`, from its spread over the folds."""
-        held_out = self._validation
+        held_out = self.record.validation
         return self._by_alpha(held_out.std_error, "cv_std_error") if held_out else None
 
     @property
     def best_alpha(self) -> float | None:
         """The alpha with the least held-out deviance: glmnet's `lambda.min`."""
-        return float(self._alphas[self._validation.best]) if self._validation else None
+        return (
+            float(self.record.alphas[self.record.validation.best])
+            if self.record.validation
+            else None
+        )
 
     @property
     def alpha_1se(self) -> float | None:
         """The largest alpha within one standard error of the best: glmnet's `lambda.1se`."""
-        held_out = self._validation
-        return float(self._alphas[held_out.within_one_error]) if held_out else None
+        held_out = self.record.validation
+        return float(self.record.alphas[held_out.within_one_error]) if held_out else None
 
     def table(self) -> pd.DataFrame:
         """A row of figures for each alpha."""
@@ -126,7 +133,9 @@ class GlmPath:
     def params_at(self, alpha: float | None = None) -> pd.Series[float]:
         """The coefficients at one of the `alphas`, by default `best_alpha`."""
         k = self._position(alpha)
-        return pd.Series(self._beta[k].ravel(), self._labels(), name=self._alphas[k], copy=True)
+        return pd.Series(
+            self.record.beta[k].ravel(), self.record.labels(), name=self.record.alphas[k], copy=True
+        )
 
     def predict(
         self,
@@ -151,11 +160,15 @@ class GlmPath:
             raise DataError(f"scale must be 'response' or 'link', not {scale!r}")
         family = self.family
         columns: Any = family.classes if isinstance(family, Multinomial) else None
-        if alpha is None and not (columns or self._validation) and len(self._alphas) > 1:
-            vectors, columns = self._beta[:, 0], self._alphas.tolist()
+        if (
+            alpha is None
+            and not (columns or self.record.validation)
+            and len(self.record.alphas) > 1
+        ):
+            vectors, columns = self.record.beta[:, 0], self.record.alphas.tolist()
         else:
-            vectors = self._beta[self._position(alpha)]
-        rows = read_new_rows(self._model, data, offset)
+            vectors = self.record.beta[self._position(alpha)]
+        rows = read_new_rows(self.record.model, data, offset)
         with thread_pool() as pool:
             product = multiplier(rows.predictors[0].matrix, pool)
             etas = np.array([product(beta, rows.predictors[0].offset) for beta in vectors])
@@ -173,52 +186,45 @@ class GlmPath:
         """Each coefficient against alpha. Returns the matplotlib axes."""
         from glmfast.plots.paths import plot_path
 
-        return plot_path(self, ax)
+        return plot_path(self.record, ax)
 
     def plot_cv(self, *, ax: Any = None) -> Any:
         """The held-out deviance with its standard error. Returns the matplotlib axes."""
         from glmfast.plots.paths import plot_cv
 
-        return plot_cv(self, ax)
+        return plot_cv(self.record, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `glmfast.load` reads."""
         from glmfast.storage.paths import save_path
 
-        save_path(self, path)
+        save_path(self.record, path)
 
     def __repr__(self) -> str:
-        chosen = f", best {self.best_alpha:.6g}" if self._validation else ""
+        chosen = f", best {self.best_alpha:.6g}" if self.record.validation else ""
         return (
             f"<GlmPath: {self.formula or 'X and y'}, {self.family.name} ({self.family.link}), "
-            f"l1_ratio {self.l1_ratio:g}, {len(self._alphas)} alphas from {self._alphas[0]:.6g} "
-            f"to {self._alphas[-1]:.6g}{chosen}>"
+            f"l1_ratio {self.l1_ratio:g}, {len(self.alphas)} alphas from {self.alphas[0]:.6g} "
+            f"to {self.alphas[-1]:.6g}{chosen}>"
         )
 
     def _index(self) -> pd.Index[float]:
-        return pd.Index(self._alphas, name="alpha", copy=True)
-
-    def _labels(self) -> pd.Index[Any]:
-        names = list(self._model.spec.names)
-        if isinstance(self.family, Multinomial):
-            parts = [list(self.family.classes), names]
-            return pd.MultiIndex.from_product(parts, names=["part", "term"])
-        return pd.Index(names, name="term")
+        return pd.Index(self.record.alphas, name="alpha", copy=True)
 
     def _by_alpha(self, values: Any, name: str) -> pd.Series[Any]:
         return pd.Series(np.array(values), self._index(), name=name)
 
     def _position(self, alpha: float | None) -> int:
         if alpha is None:
-            if not self._validation and len(self._alphas) > 1:
+            if not self.record.validation and len(self.record.alphas) > 1:
                 raise DataError("this path was not cross-validated, so say which alpha you want")
-            return self._validation.best if self._validation else 0
+            return self.record.validation.best if self.record.validation else 0
         if not isinstance(alpha, Real):
             raise DataError(f"alpha must be one of the path's alphas, not {alpha!r}")
-        k = int(np.argmin(abs(self._alphas - alpha)))
-        if not abs(self._alphas[k] - alpha) <= _SAME_ALPHA * self._alphas[k]:
+        k = int(np.argmin(abs(self.record.alphas - alpha)))
+        if not abs(self.record.alphas[k] - alpha) <= _SAME_ALPHA * self.record.alphas[k]:
             raise DataError(
-                f"alpha={alpha!r} is not on the path, whose nearest is {self._alphas[k]:.6g}; "
+                f"alpha={alpha!r} is not on the path, whose nearest is {self.alphas[k]:.6g}; "
                 f"use that, or fit again with alphas=[{alpha!r}]"
             )
         return k

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,23 +16,7 @@ from glmfast.penalised.penalty import Options
 from glmfast.penalised.subset import Solution, Unfinished, row_terms
 from glmfast.penalised.tracing import Tracer
 from glmfast.progress import progress
-
-
-@dataclass(frozen=True, slots=True)
-class Validation:
-    """For each alpha, per unit of weight. NaN where the path of a fold had ended."""
-
-    deviance: Floats
-    std_error: Floats
-
-    @property
-    def best(self) -> int:
-        return int(np.nanargmin(self.deviance))
-
-    @property
-    def within_one_error(self) -> int:
-        best = self.best
-        return int(np.argmax(self.deviance <= self.deviance[best] + self.std_error[best]))
+from glmfast.results.path import Validation
 
 
 def cross_validate(

@@ -8,20 +8,20 @@ import numpy as np
 
 from glmfast.arrays import Mask
 from glmfast.errors import DataError
-from glmfast.penalised.result import GlmPath
 from glmfast.plots.style import COLOURS, GREY, GUIDE, add_legend, log_ticks, name_axes, new_axes
+from glmfast.results.path import PathRecord
 
 _N_NAMED = 7
 
 
-def plot_path(path: GlmPath, ax: Any = None) -> Any:
+def plot_path(path: PathRecord, ax: Any) -> Any:
     """The first terms to enter are named, and among those that enter together the largest."""
     from_zero = _positive(path)
     ax = new_axes(7.5, 4.2) if ax is None else ax
-    params, width = path.params[from_zero], len(path._model.spec.names)
-    is_slope = np.arange(params.shape[1]) % width >= path._model.spec.intercept
-    params = params.loc[:, is_slope & (params != 0).any()]
-    alphas, values = path.alphas[from_zero], params.to_numpy()
+    alphas, beta = path.alphas[from_zero], path.beta[from_zero]
+    is_shown = np.asarray(beta.any(axis=0))
+    is_shown[:, : int(path.model.spec.intercept)] = False
+    values, terms = beta[:, is_shown], path.labels()[is_shown.ravel()]
     order = np.lexsort((-abs(values[-1]), (values != 0).argmax(axis=0)))
     marker = "o" if len(alphas) == 1 else ""
     rest = values[:, order[_N_NAMED:]]
@@ -38,16 +38,15 @@ def plot_path(path: GlmPath, ax: Any = None) -> Any:
         for k, colour in zip(named, COLOURS, strict=False)
     ]
     labels = [
-        ": ".join(map(str, label)) if isinstance(label, tuple) else label
-        for label in params.columns[named]
+        ": ".join(map(str, label)) if isinstance(label, tuple) else label for label in terms[named]
     ]
     ax.axhline(0, color=GREY, linewidth=0.6, zorder=1)
     _finish(ax, path, "Coefficient", lines, labels)
     return ax
 
 
-def plot_cv(path: GlmPath, ax: Any = None) -> Any:
-    held_out = path._validation
+def plot_cv(path: PathRecord, ax: Any) -> Any:
+    held_out = path.validation
     if held_out is None:
         raise DataError("this path was not cross-validated; fit it with cv=")
     shown = _positive(path) & np.isfinite(held_out.deviance)
@@ -63,23 +62,23 @@ def plot_cv(path: GlmPath, ax: Any = None) -> Any:
     return ax
 
 
-def _positive(path: GlmPath) -> Mask:
+def _positive(path: PathRecord) -> Mask:
     if not path.alphas[0] > 0:
         raise DataError("alpha is drawn on a log scale, so the path needs one above zero")
     return path.alphas > 0
 
 
-def _finish(ax: Any, path: GlmPath, name: str, handles: list[Any], labels: list[Any]) -> None:
+def _finish(ax: Any, path: PathRecord, name: str, handles: list[Any], labels: list[Any]) -> None:
     """Alpha falls from left to right, so that the model grows."""
     ax.set_xscale("log")
-    chosen = [
-        ("best alpha", path.best_alpha, GUIDE["linestyle"]),
-        ("alpha 1se", path.alpha_1se, ":"),
-    ]
-    for label, alpha, style in chosen:
-        if alpha:
-            handles.append(ax.axvline(alpha, **GUIDE | {"linestyle": style, "linewidth": 1.1}))
-            labels.append(f"{label}: {path.n_nonzero[alpha]:,} terms")
+    if held_out := path.validation:
+        for label, k, style in [
+            ("best alpha", held_out.best, GUIDE["linestyle"]),
+            ("alpha 1se", held_out.within_one_error, ":"),
+        ]:
+            if alpha := path.alphas[k]:
+                handles.append(ax.axvline(alpha, **GUIDE | {"linestyle": style, "linewidth": 1.1}))
+                labels.append(f"{label}: {path.n_nonzero()[k]:,} terms")
     log_ticks(ax.xaxis)
     ax.xaxis.set_inverted(True)
     name_axes(ax, "alpha", name)

@@ -6,9 +6,7 @@ import numpy as np
 
 from glmfast.families import JointFamily, Multinomial
 from glmfast.formula.limits import MAX_PATH_COEFFICIENTS
-from glmfast.penalised.result import GlmPath
-from glmfast.penalised.subset import count_predictors
-from glmfast.penalised.validation import Validation
+from glmfast.results.path import PathRecord, Validation
 from glmfast.storage.envelope import FilePath, write_file
 from glmfast.storage.models import read_model, write_model
 from glmfast.storage.values import Json, Record, write_array, write_number
@@ -17,24 +15,24 @@ from glmfast.storage.values import Json, Record, write_array, write_number
 _MOST_VALUES = 250 * MAX_PATH_COEFFICIENTS
 
 
-def save_path(path: GlmPath, file: FilePath) -> None:
-    write_file(file, "path", write_path(path), read_path)
+def save_path(path: PathRecord, file: FilePath) -> None:
+    write_file(file, "path", _write_path(path), read_path)
 
 
-def write_path(path: GlmPath) -> Json:
-    held_out = path._validation
+def _write_path(path: PathRecord) -> Json:
+    held_out = path.validation
     return {
-        "model": write_model(path._model),
+        "model": write_model(path.model),
         "l1_ratio": path.l1_ratio,
         "nobs": path.nobs,
         "n_dropped": path.n_dropped,
         "n_iter": path.n_iter,
         "null_deviance": write_number(path.null_deviance),
-        "alphas": write_array(path._alphas),
-        "deviances": write_array(path._deviances),
+        "alphas": write_array(path.alphas),
+        "deviances": write_array(path.deviances),
         "coefficients": [
             {"positions": np.flatnonzero(beta).tolist(), "values": write_array(beta[beta != 0])}
-            for beta in path._beta
+            for beta in path.beta
         ],
         "cross_validation": held_out
         and {
@@ -44,7 +42,7 @@ def write_path(path: GlmPath) -> Json:
     }
 
 
-def read_path(record: Record) -> GlmPath:
+def read_path(record: Record) -> PathRecord:
     model = read_model(record.record("model"))
     family = model.family
     has_path = isinstance(family, Multinomial) or not isinstance(family, JointFamily)
@@ -52,7 +50,7 @@ def read_path(record: Record) -> GlmPath:
     alphas = record.vector("alphas")
     is_falling = len(alphas) and alphas[-1] >= 0 and (np.diff(alphas) < 0).all()
     record.require(is_falling, "alphas", "falling, and not negative")
-    shape = (count_predictors(family), len(model.spec.names))
+    shape = (len(family.classes) if isinstance(family, Multinomial) else 1, len(model.spec.names))
     size = shape[0] * shape[1]
     record.require(len(alphas) * size <= _MOST_VALUES, "alphas", "fewer for so many columns")
     entries = record.records("coefficients")
@@ -63,7 +61,7 @@ def read_path(record: Record) -> GlmPath:
         row[positions] = entry.vector("values", len(positions))
     l1_ratio = record.number("l1_ratio")
     record.require(0 <= l1_ratio <= 1, "l1_ratio", "from 0 to 1")
-    return GlmPath(
+    return PathRecord(
         model,
         alphas,
         beta.reshape(len(alphas), *shape),
