@@ -45,6 +45,7 @@ include "solver/driver.pxi"
 include "solver/fit.pxi"
 include "solver/callback.pxi"
 include "solver/projection.pxi"
+include "solver/column_sums.pxi"
 
 include "many/refit.pxi"
 include "many/batch.pxi"

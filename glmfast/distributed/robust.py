@@ -9,23 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from glmfast.arrays import Floats
 from glmfast.data import Factor, level_label
 from glmfast.distributed.learning import SpreadRows
 from glmfast.distributed.reading import Piece
-from glmfast.inference.robust import (
-    ClusterSums,
-    RowMeat,
-    clusterings,
-    corrected_scores,
-    membership,
-    sandwich,
-    sum_clusters,
-    sum_rows,
-)
-from glmfast.inference.training import Training
+from glmfast.inference.meat import ClusterSums, RowMeat, membership
+from glmfast.inference.robust import cluster_sums, clusterings, row_meat, sandwich
 from glmfast.results.covariance import Covariance
-from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
 
 # The sums of some clusters, and a frame with the labels of each: one, or two for an intersection.
@@ -44,28 +33,19 @@ def robust_covariance(
     return sandwich(fit, kind, cluster_names, [sums for _, sums in labelled])
 
 
-def _scores(fit: FitRecord, kind: str, piece: Piece) -> tuple[Training, list[Any], list[Floats]]:
-    family, predictors = fit.fitted_family, piece.rows.predictors
-    etas = linear_predictors(fit.estimate.of_training_rows(), family, predictors)
-    data = Training(piece.rows, family, etas)
-    return data, [part.matrix for part in predictors], corrected_scores(fit, data, kind)
-
-
 def _sum_rows(fit: FitRecord, kind: str, piece: Piece) -> RowMeat:
-    data, matrices, scores = _scores(fit, kind, piece)
-    return sum_rows(fit.estimate, matrices, [s * np.sqrt(data.frequencies) for s in scores])
+    return row_meat(fit, piece.rows, kind)
 
 
 def _sum_clusters(fit: FitRecord, kind: str, piece: Piece) -> list[_Labelled]:
-    data, matrices, scores = _scores(fit, kind, piece)
-    scores, given = [s * data.frequencies for s in scores], piece.rows.clusters
-    labelled = []
-    for cluster, factors in zip(clusterings(given), [*zip(given), given], strict=False):
+    given = piece.rows.clusters
+    clusters, labels = clusterings(given), []
+    for cluster, factors in zip(clusters, [*zip(given), given], strict=False):
         firsts = np.unique(cluster.codes, return_index=True)[1]
-        labels = pd.DataFrame({k: _labels(factor[firsts]) for k, factor in enumerate(factors)})
-        sums = sum_clusters(fit.estimate, matrices, scores, cluster.codes, len(firsts))
-        labelled.append((labels, sums))
-    return labelled
+        labels.append(
+            pd.DataFrame({k: _labels(factor[firsts]) for k, factor in enumerate(factors)})
+        )
+    return list(zip(labels, cluster_sums(fit, piece.rows, kind, clusters), strict=True))
 
 
 def _labels(factor: Factor) -> Any:

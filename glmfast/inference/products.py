@@ -1,4 +1,4 @@
-"""Products of a model matrix with several vectors at once, a few thousand rows at a time."""
+"""Products with a model matrix that only inference needs."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ import numpy as np
 
 from glmfast.arrays import Array, Floats
 from glmfast.design.blocks import Factors, ModelMatrix
+from glmfast.design.products import kernel_design
+from glmfast.kernel import compiled
+from glmfast.kernel.threads import thread_pool
 
 _CHUNK_ENTRIES = 2**17
 
@@ -20,12 +23,12 @@ def spans(widths: Sequence[int]) -> list[slice]:
     return [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(widths)])]
 
 
-def chunks(n_rows: int, width: int) -> Iterator[slice]:
+def _chunks(n_rows: int, width: int) -> Iterator[slice]:
     step = max(1024, _CHUNK_ENTRIES // max(width, 1))
     return (slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step))
 
 
-def rows_of(matrix: ModelMatrix, rows: slice) -> ModelMatrix:
+def _rows_of(matrix: ModelMatrix, rows: slice) -> ModelMatrix:
     blocks = tuple(block.take(rows) for block in matrix.blocks)
     return replace(matrix, n_rows=rows.stop - rows.start, blocks=blocks)
 
@@ -40,9 +43,9 @@ def weighted_products(
             matrices, spans([matrix.n_columns for matrix in matrices]), slopes, strict=True
         )
     ]
-    for rows in chunks(matrices[0].n_rows, right.shape[1]):
+    for rows in _chunks(matrices[0].n_rows, right.shape[1]):
         first, *others = (
-            _times(rows_of(matrix, rows), own, tables, slope[rows])
+            _times(_rows_of(matrix, rows), own, tables, slope[rows])
             for matrix, own, tables, slope in parts
         )
         yield rows, sum(others, first)
@@ -50,24 +53,16 @@ def weighted_products(
 
 def transposed(matrix: ModelMatrix, vector: Floats) -> Floats:
     """X' vector."""
-    result = np.zeros(matrix.n_columns)
-    result[: int(matrix.intercept)] = vector.sum()
-    for block in matrix.blocks:
-        if isinstance(block, Factors):
-            table = _coding_table(block, matrix.n_columns)
-            weights = vector if block.values is None else vector * block.values
-            result += np.bincount(_cells(block), weights, table.shape[0]) @ table
-        else:
-            is_dense = isinstance(block.values, np.ndarray)
-            sums = np.einsum("i,i...", vector, block.values) if is_dense else vector @ block.values
-            result[block.start : block.start + np.size(sums)] += sums
-    return result
+    design = kernel_design(matrix, for_fitting=True, shift=False)
+    with thread_pool() as pool:
+        sums: Floats = compiled.ColumnSums(design, pool).transposed(vector)
+    return sums
 
 
 def _tables(matrix: ModelMatrix, right: Floats) -> list[Any]:
     """For each block of factors, what a row of each cell gives."""
     return [
-        _coding_table(block, matrix.n_columns) @ right if isinstance(block, Factors) else None
+        coding_table(block, matrix.n_columns) @ right if isinstance(block, Factors) else None
         for block in matrix.blocks
     ]
 
@@ -77,7 +72,7 @@ def _times(matrix: ModelMatrix, right: Floats, tables: list[Any], slopes: Floats
     vectors, positions = [], []
     for block, table in zip(matrix.blocks, tables, strict=True):
         if isinstance(block, Factors):
-            part = table.take(_cells(block), axis=0)
+            part = table.take(cells_of(block), axis=0)
             result += part if block.values is None else part * block.values[:, None]
         elif block.values.ndim == 1:
             vectors.append(block.values)
@@ -92,13 +87,13 @@ def _times(matrix: ModelMatrix, right: Floats, tables: list[Any], slopes: Floats
     return result
 
 
-def _cells(block: Factors) -> Array:
+def cells_of(block: Factors) -> Array:
     if len(block.codes) == 1:
         return block.codes[0]
     return np.asarray(np.ravel_multi_index(block.codes, block.coding.sizes, order="F"))
 
 
-def _coding_table(block: Factors, n_columns: int) -> Any:
+def coding_table(block: Factors, n_columns: int) -> Any:
     from scipy import sparse
 
     coding = block.coding

@@ -11,8 +11,9 @@ from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily
 from glmfast.inputs.training import Rows
+from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
-from glmfast.results.rows import rows_and_predictors
+from glmfast.results.rows import checked_rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,16 +45,23 @@ class Training:
 
     def term(self, name: str) -> Floats:
         """One of the family's row terms, times the weights."""
-        return self.weights * self.family.row_term(name, self.y, self.etas[0])
+        terms = self.family.row_term(name, self.y, self.etas[0])
+        return terms if self.rows.weights is None else self.rows.weights * terms
 
     def series(self, values: Floats, name: str) -> pd.Series[float]:
         return pd.Series(values, self.rows.table.row_labels(), name=name, copy=False)
 
 
 def training_of(fit: FitRecord) -> Training:
-    etas = rows_and_predictors(fit, None, None)[1]
-    assert fit.rows is not None
-    return Training(fit.rows, fit.fitted_family, etas)
+    return training_on(fit, checked_rows(fit))
+
+
+def training_on(fit: FitRecord, rows: Rows) -> Training:
+    """For rows that are known to be among those fitted."""
+    family = fit.fitted_family
+    return Training(
+        rows, family, linear_predictors(fit.estimate.of_training_rows(), family, rows.predictors)
+    )
 
 
 def require_interior(fit: FitRecord, what: str) -> None:
