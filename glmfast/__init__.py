@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from glmfast.api import glm
 from glmfast.errors import ConvergenceError, DataError, FormulaError, GlmfastError, GlmfastWarning
+from glmfast.families import BUILT_IN as _BUILT_IN
 from glmfast.families import (
     Beta,
     Binomial,
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 
 # These are loaded when first used, which keeps the import short.
 _MODULES = {
+    **{kind.__name__: kind.__module__ for kind in _BUILT_IN.values()},
     "check_overdispersion": "glmfast.interface.checks",
     "check_zeros": "glmfast.interface.checks",
     "vif": "glmfast.interface.checks",
@@ -97,7 +99,7 @@ __all__ = [
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *_MODULES})
 
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for valid

@@ -44,7 +44,7 @@ def assert_close_in_scale(values, expected, tolerance):
 
 
 def test_the_list_of_models_has_every_family_and_link():
-    exported = [getattr(gf, name) for name in gf.__all__]
+    exported = [getattr(gf, name) for name in dir(gf)]
     families = {kind for kind in exported if isinstance(kind, type) and issubclass(kind, gf.Family)}
     built_in = families - {gf.Family, gf.Quasi}  # a Quasi is what its user makes it
     assert {type(model.family) for model in [*MODELS, *JOINT_MODELS]} == built_in

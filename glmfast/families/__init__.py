@@ -1,6 +1,7 @@
 """Families and links, and how the `family` argument names them."""
 
 from glmfast.errors import DataError
+from glmfast.families import exponential, joint
 from glmfast.families.base import Family, Totals
 from glmfast.families.custom import CustomLink
 from glmfast.families.exponential import (
@@ -20,6 +21,7 @@ from glmfast.families.links import Link
 from glmfast.families.quasi import Quasi
 
 __all__ = [
+    "BUILT_IN",
     "Beta",
     "Binomial",
     "CustomLink",
@@ -43,25 +45,14 @@ __all__ = [
     "as_family",
 ]
 
-_BY_NAME = {
-    family.name: family()
-    for family in (
-        Gaussian,
-        Binomial,
-        QuasiBinomial,
-        Poisson,
-        QuasiPoisson,
-        Gamma,
-        Exponential,
-        InverseGaussian,
-        NegativeBinomial,
-        Tweedie,
-        Beta,
-        Multinomial,
-        ZeroInflated,
-        Hurdle,
-    )
+# Every class of these two files that has a name of its own.
+BUILT_IN: dict[str, type[Family]] = {
+    kind.name: kind
+    for module in (exponential, joint)
+    for kind in vars(module).values()
+    if isinstance(kind, type) and issubclass(kind, Family) and "name" in vars(kind)
 }
+_BY_NAME = {name: kind() for name, kind in BUILT_IN.items()}
 
 
 def as_family(family: object) -> Family:

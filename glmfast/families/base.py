@@ -52,6 +52,7 @@ class Family:
     rows: ClassVar[str]  # the kernel's row function
     support: ClassVar[str]  # completes "the response must be ..."
     estimates_dispersion: ClassVar[bool] = False
+    is_count: ClassVar[bool] = False
 
     def __init__(self, link: str | CustomLink | None = None) -> None:
         if isinstance(link, CustomLink):
@@ -73,10 +74,6 @@ class Family:
     def with_shape(self, shape: float) -> Family:
         """The family at an estimate of its shape."""
         return self
-
-    @property
-    def is_count(self) -> bool:
-        return self.rows in ("poisson", "negative_binomial")
 
     @property
     def is_custom(self) -> bool:
@@ -132,6 +129,10 @@ class Family:
 
     def loglik(self, totals: Totals) -> float:
         return totals.constant - totals.deviance / 2
+
+    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
+        """SciPy's distribution of y, from which simulation and quantile residuals are made."""
+        raise DataError(f"the {self.name} family has no distribution to draw from")
 
     def limit_sides(self, y: Array) -> Array:
         """1 or -1 for a row that fits ever better as eta goes to that infinity, else 0."""

@@ -9,11 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Array
+from glmfast.arrays import Array, Floats
 from glmfast.errors import DataError
 from glmfast.families.base import Family, Totals
 from glmfast.families.custom import CustomLink
 from glmfast.kernel import compiled
+
+
+def _stats() -> Any:
+    from scipy import stats  # takes longer to load than all of glmfast
+
+    return stats
 
 
 def _normal_loglik(deviance: float, count: float) -> float:
@@ -30,6 +36,9 @@ class Gaussian(Family):
 
     def loglik(self, totals: Totals) -> float:
         return _normal_loglik(totals.deviance, totals.nobs) + totals.log_weights / 2
+
+    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
+        return _stats().norm(mu, np.sqrt(dispersion))
 
 
 class Binomial(Family):
@@ -67,6 +76,10 @@ class Poisson(Family):
 
     name, rows, support = "poisson", "poisson", "zero or positive"
     links = ("log", "identity", "sqrt")
+    is_count = True
+
+    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
+        return _stats().poisson(mu)
 
     def bound_sides(self, y: Array) -> Array:
         return _ends(y, lower=self.link in ("identity", "sqrt"), upper=False)
@@ -97,6 +110,9 @@ class Gamma(Family):
         by_weight: float = compiled.count_log_probability(shape) + math.log(shape) - 0.5
         return totals.weight * by_weight + totals.constant
 
+    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
+        return _stats().gamma(1 / dispersion, scale=mu * dispersion)
+
 
 class Exponential(Family):
     """The gamma family with a dispersion of 1."""
@@ -106,6 +122,9 @@ class Exponential(Family):
 
     def loglik(self, totals: Totals) -> float:
         return totals.constant - totals.weight - totals.deviance / 2
+
+    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
+        return _stats().gamma(1 / dispersion, scale=mu * dispersion)
 
 
 class InverseGaussian(Family):
@@ -117,6 +136,9 @@ class InverseGaussian(Family):
 
     def loglik(self, totals: Totals) -> float:
         return _normal_loglik(totals.deviance, totals.weight) + totals.constant
+
+    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
+        return _stats().invgauss(mu * dispersion, scale=1 / dispersion)
 
     def bound_sides(self, y: Array) -> Array:
         # The deviance stays finite as the mean goes to infinity.
@@ -162,6 +184,10 @@ class NegativeBinomial(Poisson):
 
     def with_shape(self, shape: float) -> Family:
         return Poisson(self.link) if shape == math.inf else NegativeBinomial(self.link, shape)
+
+    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
+        theta = self._known_shape()
+        return _stats().nbinom(theta, theta / (theta + mu))
 
     def likelihood(self) -> Any:
         if self.theta is None:

@@ -81,6 +81,7 @@ class _WithZeros(JointFamily):
     rows, support = "poisson", "zero or positive"
     links = ("log",)
     parts = ("count", "zero")
+    is_count = True
     zeros: ClassVar[str]  # the kernel's word
 
     def __init__(self, count: str | Family | type[Family] = "poisson") -> None:

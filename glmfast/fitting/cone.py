@@ -98,10 +98,10 @@ def _maximise_in_ball(rows: Floats, form: Floats) -> Floats | None:
     from scipy.optimize import nnls  # slow to load, and seldom needed
 
     try:
-        point = form + nnls(rows.T, -form)[0] @ rows
+        point: Floats = form + nnls(rows.T, -form)[0] @ rows
     except (RuntimeError, np.linalg.LinAlgError):
         return None
-    length = np.linalg.norm(point)
+    length = float(np.linalg.norm(point))
     if length < _TOLERANCE / 100:  # the form is minus a sum of rows, so positive nowhere
         return np.zeros_like(point)
     is_clear = length > 1e-4 and (rows @ point).min() > -_TOLERANCE / 100 * length

@@ -132,7 +132,7 @@ class Forms:
         every = len(problem.y) // (_SAMPLE_ROWS + 10 * self._widths.sum())
         if every < 3:
             return flags
-        sample = flags & (np.arange(len(problem.y)) % every == 0)
+        sample: Mask = flags & (np.arange(len(problem.y)) % every == 0)
         bare = problem.with_predictors([Predictor(part.matrix) for part in problem.predictors])
         while True:
             probe = generic_combination(find_basis(self._rows(sample), problem.settings.pool))

@@ -116,10 +116,11 @@ def take_response(problem: Problem, rows: Mask, matrix: ModelMatrix) -> Problem:
 
 def at_limit(problem: Problem, rows: Mask, rest: Estimate, limit: Limit) -> Estimate:
     """The estimate for all rows, given that for the ones that are not separated."""
-    left = 0.0
-    # Only this model takes rows to a mean, 0, that is not their response.
-    if (problem.family.rows, problem.family.link) == ("gaussian", "log"):
-        weights = 1 if problem.weights is None else problem.weights[rows]
-        left = float(np.sum(weights * np.square(problem.y[rows], dtype=np.float64)))
-    deviance, pearson = rest.deviance + left, rest.pearson + left
+    deviance, pearson = rest.deviance, rest.pearson
+    # Only the log link takes a row to a mean, 0, that need not be its response.
+    if problem.family.link == "log" and problem.y[rows].any():
+        held = take_response(problem, rows, ModelMatrix(int(rows.sum()), 0, False, ()))
+        eta = np.full(len(held.y), -np.inf)
+        deviance += float(held.row_term("deviance", eta).sum())
+        pearson += float(held.row_term("pearson", eta).sum())
     return replace(rest, deviance=deviance, pearson=pearson, aliasing=None, limit=limit)

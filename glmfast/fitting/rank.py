@@ -90,7 +90,8 @@ class Basis:
 
     def coefficients(self, target: Floats) -> Floats:
         """Those of X whose product comes closest to the target."""
-        return self.kept @ self.projection.coefficients(target)
+        shares: Floats = self.projection.coefficients(target)
+        return self.kept @ shares
 
     def generic_column(self, pool: Any) -> Floats:
         """A combination of the columns in which each has a like share, whatever its unit."""
@@ -260,7 +261,8 @@ def later_columns(basis: Basis) -> Mask:
 
     They are where the null vectors end, once no two of those end in the same place.
     """
-    sizes, aliased = basis.sizes, basis.sizes == 0  # no other vector has a column of zeros
+    sizes = basis.sizes
+    aliased: Mask = sizes == 0  # no other vector has a column of zeros
     ending_at: dict[int, _Vector] = {}
     for columns, values in ((rows, own * sizes[rows]) for rows, own in basis.vanishing.others):
         while (last := int(columns.max())) in ending_at:
@@ -279,7 +281,8 @@ def generic_combination(basis: Basis) -> Floats:
     """A null vector in which none cancels another, with terms of about 1 on a typical row."""
     null, typical = basis.vanishing, basis.sizes / np.sqrt(max(basis.matrix.n_rows, 1))
     terms = [abs(values) @ typical[rows] for rows, values in null.others]
-    return null @ (generic_shares(len(null)) / np.append([EMPTY_SIZE] * len(null.units), terms))
+    shares: Floats = generic_shares(len(null)) / np.append([EMPTY_SIZE] * len(null.units), terms)
+    return null @ shares
 
 
 def combine_columns(matrix: ModelMatrix, change: Any, pool: Any) -> tuple[ModelMatrix, Any]:

@@ -114,12 +114,7 @@ def _distribution(fit: FitRecord, data: Training) -> Any:
         return stats.beta(mu * precision, (1 - mu) * precision)
     if family.rows == "binomial":
         return stats.binom(_trials(data).astype(np.int64), mu)
-    spread = _dispersions(fit, data)
-    if family.rows == "gaussian":
-        return stats.norm(mu, np.sqrt(spread))
-    if family.rows == "gamma":
-        return stats.gamma(1 / spread, scale=mu * spread)
-    return stats.invgauss(mu * spread, scale=1 / spread)
+    return family.distribution(mu, _dispersions(fit, data))
 
 
 def _count_predictor(data: Training) -> Floats:
@@ -128,8 +123,7 @@ def _count_predictor(data: Training) -> Floats:
 
 
 def _counts(family: Family, eta: Floats) -> Any:
-    mu, theta = family.link.inverse(eta), family.shape
-    return stats.nbinom(theta, theta / (theta + mu)) if theta else stats.poisson(mu)
+    return family.distribution(family.link.inverse(eta), 1.0)
 
 
 def _dispersions(fit: FitRecord, data: Training) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from glmfast.errors import DataError
 from glmfast.families import (
+    BUILT_IN,
     Beta,
     Family,
     Hurdle,
@@ -22,11 +23,6 @@ from glmfast.inputs.training import Model
 from glmfast.storage.specs import read_spec, write_spec
 from glmfast.storage.values import Json, Record, write_array, write_level
 
-_FAMILIES = (
-    *("gaussian", "binomial", "quasibinomial", "poisson", "quasipoisson", "gamma", "exponential"),
-    *("inverse_gaussian", "negative_binomial", "tweedie"),
-    *("beta", "multinomial", "zero_inflated", "hurdle"),
-)
 _NOT_BUILT_IN = (
     "a model with a user-defined family, link or variance cannot be saved, because a saved model "
     "holds no code; pickle it, or keep its table from tidy()"
@@ -75,7 +71,7 @@ def count_coefficients(model: Model) -> int:
 
 
 def _write_family(family: Family) -> Json:
-    is_known = family.name in _FAMILIES and type(family) is type(as_family(family.name))
+    is_known = type(family) is BUILT_IN.get(family.name)
     if not (is_known and isinstance(family.link, Link)):
         raise DataError(_NOT_BUILT_IN)
     fields: Json = {"name": family.name, "link": str(family.link)}
@@ -93,7 +89,7 @@ def _write_family(family: Family) -> Json:
 
 
 def _read_family(record: Record) -> Family:
-    default = as_family(record.choice("name", _FAMILIES))
+    default = as_family(record.choice("name", tuple(BUILT_IN)))
     link = record.choice("link", default.links)
     if isinstance(default, NegativeBinomial):
         return NegativeBinomial(link, record.number("theta") if record.has("theta") else None)

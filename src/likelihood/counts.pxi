@@ -45,7 +45,7 @@ cdef void find_count_terms(const double* y, const Means* m, double theta, Py_ssi
                            CountTerms* t) noexcept nogil:
     if theta == INFINITY:
         memset(t.remainder, 0, 4 * BLOCK * sizeof(double))
-        poisson_rows(y, m, n, &t.mean)
+        poisson_rows(y, m, 0, n, &t.mean)
     else:
         negative_binomial_rows(y, m, theta, n, &t.mean)
         theta_rows(y, m, theta, n, t)
@@ -97,7 +97,7 @@ cdef void truncate(const double* y, const double* gamma, const Means* m, double 
     for i in range(n):
         crossed[i] = 1 if y[i] > 0 else 0
     logit_means(gamma, n, &hurdle)
-    binomial_rows(crossed, &hurdle, n, zero)
+    binomial_rows(crossed, &hurdle, 0, n, zero)
     for i in range(n):
         log_zero = -0.5 * at_zero.mean.deviance[i]
         rest = -expm1(log_zero)

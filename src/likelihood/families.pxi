@@ -1,4 +1,4 @@
-# The exponential families: one row function each, for a row of weight 1.
+# The exponential families: each is a row function, for rows of weight 1, and its `define`.
 #
 # Score and curvatures are the first and minus the second derivative of the log-likelihood in
 # eta, at dispersion 1. A mean outside the family's range is caught by the caller. `shape` is a
@@ -9,11 +9,13 @@ from libc.math cimport INFINITY
 from numeric.elementary cimport exp, expm1, log, log1p, log_ratio, nearest_integer
 from numeric.stirling cimport stirling_error
 
-cdef enum Family:
+ctypedef int Family  # a place in FAMILIES
+
+cdef enum:  # the first of them, which cython_api.pxd and some short cuts know by number
     GAUSSIAN, BINOMIAL, POISSON, GAMMA, INVERSE_GAUSSIAN, NEGATIVE_BINOMIAL, TWEEDIE
 
-FAMILIES = ("gaussian", "binomial", "poisson", "gamma", "inverse_gaussian", "negative_binomial",
-            "tweedie")
+cdef enum Support:
+    REAL, POSITIVE, NOT_NEGATIVE, PROPORTION
 
 cdef struct Terms:
     double deviance[BLOCK]
@@ -21,15 +23,30 @@ cdef struct Terms:
     double expected[BLOCK]
     double observed[BLOCK]
 
+ctypedef void (*RowFunction)(const double* y, const Means* m, double shape, Py_ssize_t n,
+                             Terms* t) noexcept nogil
+ctypedef double (*Variance)(double mu, double shape) noexcept nogil
+ctypedef void (*Constants)(const double* y, Py_ssize_t n, double* out) noexcept nogil
 
-cdef inline double variance(Family family, double shape, double mu) noexcept nogil:
-    return (1 if family == GAUSSIAN
-            else mu * (1 - mu) if family == BINOMIAL
-            else mu if family == POISSON
-            else mu * mu if family == GAMMA
-            else mu * mu * mu if family == INVERSE_GAUSSIAN
-            else mu + mu * mu / shape if family == NEGATIVE_BINOMIAL
-            else mu ** shape)
+cdef struct Definition:
+    RowFunction rows
+    Variance variance
+    Support support
+    Constants constants  # each row's log-likelihood term in y alone, or NULL
+
+cdef enum:
+    MOST_FAMILIES = 32
+
+FAMILIES = []
+cdef Definition DEFINITIONS[MOST_FAMILIES]
+
+
+cdef int define(str name, RowFunction rows, Variance variance, Support support,
+                Constants constants) except -1:
+    assert len(FAMILIES) < MOST_FAMILIES
+    DEFINITIONS[len(FAMILIES)] = Definition(rows, variance, support, constants)
+    FAMILIES.append(name)
+    return 0
 
 
 cdef inline double log_over_mean(double y, double mu, double log_mu) noexcept nogil:
@@ -50,7 +67,8 @@ cdef inline void set_derivatives(Terms* t, Py_ssize_t i, const Means* m, double 
     t.observed[i] = expected - score * (m.turn[i] - variance_rate)
 
 
-cdef void gaussian_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t) noexcept nogil:
+cdef void gaussian_rows(const double* y, const Means* m, double shape, Py_ssize_t n,
+                        Terms* t) noexcept nogil:
     cdef Py_ssize_t i
     cdef double residual
     for i in range(n):
@@ -59,7 +77,15 @@ cdef void gaussian_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t)
         set_derivatives(t, i, m, residual * m.slope[i], m.slope[i] * m.slope[i], 0)
 
 
-cdef void binomial_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t) noexcept nogil:
+cdef double gaussian_variance(double mu, double shape) noexcept nogil:
+    return 1
+
+
+define("gaussian", gaussian_rows, gaussian_variance, REAL, NULL)
+
+
+cdef void binomial_rows(const double* y, const Means* m, double shape, Py_ssize_t n,
+                        Terms* t) noexcept nogil:
     cdef Py_ssize_t i, n_proportions = 0
     cdef double event, other, up, down, rate, rest_rate, turn
     for i in range(n):
@@ -77,14 +103,30 @@ cdef void binomial_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t)
                              + divergence(1 - y[i], m.rest[i], m.log_rest[i]))
 
 
-cdef void poisson_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t) noexcept nogil:
+cdef double binomial_variance(double mu, double shape) noexcept nogil:
+    return mu * (1 - mu)
+
+
+define("binomial", binomial_rows, binomial_variance, PROPORTION, NULL)
+
+
+cdef void poisson_rows(const double* y, const Means* m, double shape, Py_ssize_t n,
+                       Terms* t) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
         t.deviance[i] = 2 * divergence(y[i], m.mu[i], m.log_mu[i])
         set_derivatives(t, i, m, (y[i] - m.mu[i]) * m.rate[i], m.slope[i] * m.rate[i], m.rate[i])
 
 
-cdef void gamma_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t) noexcept nogil:
+cdef double poisson_variance(double mu, double shape) noexcept nogil:
+    return mu
+
+
+define("poisson", poisson_rows, poisson_variance, NOT_NEGATIVE, NULL)
+
+
+cdef void gamma_rows(const double* y, const Means* m, double shape, Py_ssize_t n,
+                     Terms* t) noexcept nogil:
     cdef Py_ssize_t i
     cdef double mu, excess, rate
     for i in range(n):
@@ -94,7 +136,20 @@ cdef void gamma_rows(const double* y, const Means* m, Py_ssize_t n, Terms* t) no
         set_derivatives(t, i, m, excess * rate, rate * rate, 2 * rate)
 
 
-cdef void inverse_gaussian_rows(const double* y, const Means* m, Py_ssize_t n,
+cdef double gamma_variance(double mu, double shape) noexcept nogil:
+    return mu * mu
+
+
+cdef void gamma_constants(const double* y, Py_ssize_t n, double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = -log(y[i])
+
+
+define("gamma", gamma_rows, gamma_variance, POSITIVE, gamma_constants)
+
+
+cdef void inverse_gaussian_rows(const double* y, const Means* m, double shape, Py_ssize_t n,
                                 Terms* t) noexcept nogil:
     cdef Py_ssize_t i
     cdef double inverse, excess, rate
@@ -103,6 +158,20 @@ cdef void inverse_gaussian_rows(const double* y, const Means* m, Py_ssize_t n,
         excess = (y[i] - m.mu[i]) * inverse if inverse != 0 else -1
         t.deviance[i] = excess * excess / y[i]
         set_derivatives(t, i, m, excess * inverse * rate, rate * rate * inverse, 3 * rate)
+
+
+cdef double inverse_gaussian_variance(double mu, double shape) noexcept nogil:
+    return mu * mu * mu
+
+
+cdef void inverse_gaussian_constants(const double* y, Py_ssize_t n, double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = -1.5 * log(y[i])
+
+
+define("inverse_gaussian", inverse_gaussian_rows, inverse_gaussian_variance, POSITIVE,
+       inverse_gaussian_constants)
 
 
 cdef inline double log_quotient(double a, double b, double difference) noexcept nogil:
@@ -132,6 +201,13 @@ cdef void negative_binomial_rows(const double* y, const Means* m, double theta, 
                         m.slope[i] * m.rate[i] * share, m.rate[i] * (2 - share))
 
 
+cdef double negative_binomial_variance(double mu, double theta) noexcept nogil:
+    return mu + mu * mu / theta
+
+
+define("negative_binomial", negative_binomial_rows, negative_binomial_variance, NOT_NEGATIVE, NULL)
+
+
 cdef inline double negative_binomial_fit(double y, double theta, double errors) noexcept nogil:
     """The log-probability of y at mean y, less the Poisson's; `errors` are Stirling's."""
     return errors - 0.5 * log1p(y / theta)
@@ -152,27 +228,27 @@ cdef void tweedie_rows(const double* y, const Means* m, double power, Py_ssize_t
         t.score[i], t.observed[i] = t.expected[i] * excess, t.expected[i] * (1 - b * excess)
 
 
+cdef double tweedie_variance(double mu, double power) noexcept nogil:
+    return mu ** power
+
+
+define("tweedie", tweedie_rows, tweedie_variance, NOT_NEGATIVE, NULL)
+
+
 cdef void find_terms(Family family, Link link, double shape, const double* y, const double* eta,
                      Py_ssize_t n, Means* m, Terms* t) noexcept nogil:
     cdef Py_ssize_t i
     find_means(link, eta, n, m)
-    if family == GAUSSIAN:
-        gaussian_rows(y, m, n, t)
-    elif family == BINOMIAL:
+    if family == BINOMIAL:
         complete_probabilities(link, eta, n, m)
-        binomial_rows(y, m, n, t)
-        for i in range(n if link == CLOGLOG else 0):  # there, rest_rate + turn cancels to 1
+    DEFINITIONS[family].rows(y, m, shape, n, t)
+    if family == BINOMIAL and link == CLOGLOG:  # there, rest_rate + turn cancels to 1
+        for i in range(n):
             t.observed[i] = -t.score[i] if m.rest[i] == 0 else t.observed[i]
-    elif family == POISSON:
-        poisson_rows(y, m, n, t)
-    elif family == GAMMA:
-        gamma_rows(y, m, n, t)
-    elif family == INVERSE_GAUSSIAN:
-        inverse_gaussian_rows(y, m, n, t)
-    elif family == NEGATIVE_BINOMIAL:
-        negative_binomial_rows(y, m, shape, n, t)
-    else:
-        tweedie_rows(y, m, shape, n, t)
+
+
+cdef inline double variance(Family family, double shape, double mu) noexcept nogil:
+    return DEFINITIONS[family].variance(mu, shape)
 
 
 cdef void find_pearson_terms(Family family, const Terms* t, Py_ssize_t n,
@@ -184,13 +260,17 @@ cdef void find_pearson_terms(Family family, const Terms* t, Py_ssize_t n,
                   else t.score[i] * (t.score[i] / t.expected[i]) if t.score[i] != 0 else 0)
 
 
+cdef inline bint is_signed(Family family) noexcept nogil:
+    return DEFINITIONS[family].support == REAL
+
+
 cdef inline bint has_zeros(Family family) noexcept nogil:
-    return family == BINOMIAL or family == POISSON or family >= NEGATIVE_BINOMIAL
+    return DEFINITIONS[family].support >= NOT_NEGATIVE
 
 
 cdef inline bint in_support(Family family, double y) noexcept nogil:
-    cdef double lowest = -INFINITY if family == GAUSSIAN else 0
-    cdef double highest = 1 if family == BINOMIAL else 1e300
+    cdef double lowest = -INFINITY if is_signed(family) else 0
+    cdef double highest = 1 if DEFINITIONS[family].support == PROPORTION else 1e300
     cdef bint has_zero = has_zeros(family)
     return ((y > lowest) | (has_zero & (y == 0))) & (y <= highest)
 

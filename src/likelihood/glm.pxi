@@ -52,7 +52,7 @@ cdef class GlmLikelihood(Likelihood):
         self.lower, self.upper = -INFINITY, INFINITY
         if self.link == NEGATIVE_INVERSE or self.family == BINOMIAL and self.link == LOG:
             self.upper = 0
-        elif self.family != GAUSSIAN and not self.unit_free:
+        elif not is_signed(self.family) and not self.unit_free:
             self.lower, self.upper = 0, 1 if self.family == BINOMIAL else INFINITY
 
     cdef void evaluate(self, Rows* rows, Curvature kind, Totals* totals) noexcept nogil:
@@ -118,7 +118,7 @@ cdef class GlmLikelihood(Likelihood):
         cdef Py_ssize_t i
         cdef double y, small = 0.1 * self.y_size, centre = self.inner_mean()
         cdef double share = 0.5 if has_zeros(self.family) else 0
-        cdef bint signed_mean = self.family == GAUSSIAN and self.link != LOG
+        cdef bint signed_mean = is_signed(self.family) and self.link != LOG
         for i in range(rows.n):
             y = rows.y[i] + share * (centre - rows.y[i])
             mu[i] = y if (y > 0) | (signed_mean & (y < 0)) else small
@@ -188,9 +188,8 @@ cdef class GlmLikelihood(Likelihood):
                 constants[i] += negative_binomial_fit(
                     y[i], theta, stirling_error(y[i] + theta).value - stirling_error(theta).value)
             survey.constant += weighted_sum(constants, rows)
-        elif family == GAMMA or family == INVERSE_GAUSSIAN:
-            for i in range(n):
-                constants[i] = log(y[i])
-            survey.constant -= (1 if family == GAMMA else 1.5) * weighted_sum(constants, rows)
+        elif DEFINITIONS[family].constants != NULL:
+            DEFINITIONS[family].constants(y, n, constants)
+            survey.constant += weighted_sum(constants, rows)
         survey.n_outside += n_outside
         survey.n_fractional += n_fractional
