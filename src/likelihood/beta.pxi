@@ -25,6 +25,25 @@ cdef void find_gamma_gaps(const double* share, const double* phi, Py_ssize_t n,
         out.trigamma[i] = 0.5 + x * x * error.curve
 
 
+cdef void lift_tails(Means* m, Py_ssize_t n, double* beyond) noexcept nogil:
+    """Under 1e-100 the density is proportional to mu or 1 - mu, so raise those to that.
+
+    `beyond` gets the log of the factor by which the density is then too large.
+    """
+    cdef double least = 1e-100, log_least = -230.25850929940458
+    cdef Py_ssize_t i, n_tails = 0
+    for i in range(n):
+        beyond[i] = 0
+        n_tails += (m.mu[i] < least) | (m.rest[i] < least)
+    for i in range(n if n_tails else 0):
+        if m.mu[i] < least:
+            beyond[i] = log_least - m.log_mu[i]
+            m.mu[i], m.log_mu[i], m.slope[i] = least, log_least, least * m.rate[i]
+        elif m.rest[i] < least:
+            beyond[i] = log_least - m.log_rest[i]
+            m.rest[i], m.log_rest[i], m.slope[i] = least, log_least, least * m.rest_rate[i]
+
+
 @cython.final
 cdef class BetaLikelihood(JointLikelihood):
     cdef Link link
@@ -38,6 +57,7 @@ cdef class BetaLikelihood(JointLikelihood):
         cdef GammaGaps a, b, whole
         cdef double phi[BLOCK]
         cdef double ones[BLOCK]
+        cdef double beyond[BLOCK]
         cdef double ups[BLOCK]
         cdef double downs[BLOCK]
         cdef const double* y = rows.y
@@ -46,6 +66,7 @@ cdef class BetaLikelihood(JointLikelihood):
         cdef double up, down, mean_score, phi_score, rate, rest_rate, exact = observed
         cdef Py_ssize_t i, n = rows.n
         find_means(self.link, rows.eta, n, &m)
+        lift_tails(&m, n, beyond)
         for i in range(n):
             phi[i], ones[i] = exp(log_phi[i]), 1
         find_gamma_gaps(m.mu, phi, n, &a)
@@ -61,7 +82,7 @@ cdef class BetaLikelihood(JointLikelihood):
             mean_score = phi[i] * m.slope[i] * (up - down)
             phi_score = phi[i] * (m.mu[i] * up + m.rest[i] * down)
             out[i] = -2 * phi[i] * (m.mu[i] * ups[i] + m.rest[i] * downs[i])
-            out[BLOCK + i] = (2 * (a.error[i] + b.error[i] - whole.error[i])
+            out[BLOCK + i] = (2 * (a.error[i] + b.error[i] - whole.error[i] + beyond[i])
                               - (log_phi[i] + m.log_mu[i] + m.log_rest[i]))
             out[2 * BLOCK + i], out[3 * BLOCK + i] = mean_score, phi_score
             out[4 * BLOCK + i] = (phi[i] * rate * rest_rate + rate * rate * a.trigamma[i]

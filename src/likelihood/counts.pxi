@@ -24,7 +24,7 @@ cdef struct CountTerms:
 cdef void theta_rows(const double* y, const Means* m, double theta, Py_ssize_t n,
                      CountTerms* t) noexcept nogil:
     cdef Stirling own = stirling_error(theta), both
-    cdef double gap, share, excess
+    cdef double mu, beyond, share, excess, log_vast = log(VAST_MEAN)
     cdef Py_ssize_t i
     for i in range(n):
         both, share = stirling_error(y[i] + theta), y[i] / (y[i] + theta)
@@ -34,11 +34,12 @@ cdef void theta_rows(const double* y, const Means* m, double theta, Py_ssize_t n
         t.score[i] = 0.5 * share + theta * (both.slope - own.slope)
         t.observed[i] = 0.5 * share * (2 - share) - theta * theta * (both.curve - own.curve)
     for i in range(n):
-        gap = y[i] - m.mu[i]
-        excess = gap / (m.mu[i] + theta)
-        t.score[i] += theta * (log_of_sums(y[i], m.mu[i], theta) - excess)
+        mu = VAST_MEAN if m.mu[i] > VAST_MEAN else m.mu[i]
+        beyond = m.log_mu[i] - log_vast if m.mu[i] > VAST_MEAN else 0
+        excess = (y[i] - mu) / (mu + theta)
+        t.score[i] += theta * (log_of_sums(y[i], mu, theta) - beyond - excess)
         t.observed[i] -= t.score[i] + theta * excess * excess * (theta / (y[i] + theta))
-        t.cross[i] = -m.slope[i] * excess * (theta / (m.mu[i] + theta))
+        t.cross[i] = -mu * m.rate[i] * excess * (theta / (mu + theta))
 
 
 cdef void find_count_terms(const double* y, const Means* m, double theta, Py_ssize_t n,

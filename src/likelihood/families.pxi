@@ -184,9 +184,13 @@ cdef inline double log_of_sums(double y, double mu, double theta) noexcept nogil
     return log_quotient(y + theta, mu + theta, y - mu)
 
 
+# Beyond it, a negative binomial's log-likelihood is linear in log mu, where mu itself overflows.
+cdef double VAST_MEAN = 1e200
+
+
 cdef void negative_binomial_rows(const double* y, const Means* m, double theta, Py_ssize_t n,
                                  Terms* t) noexcept nogil:
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n_vast = 0
     cdef double mu, gain, share
     for i in range(n):
         # y log(y / mu) - (y + theta) log((y + theta) / (mu + theta)), regrouped not to cancel
@@ -199,6 +203,12 @@ cdef void negative_binomial_rows(const double* y, const Means* m, double theta, 
         share = theta / (m.mu[i] + theta)
         set_derivatives(t, i, m, (y[i] - m.mu[i]) * m.rate[i] * share,
                         m.slope[i] * m.rate[i] * share, m.rate[i] * (2 - share))
+        n_vast += m.mu[i] > VAST_MEAN
+    for i in range(n if n_vast else 0):
+        if m.mu[i] > VAST_MEAN:
+            t.deviance[i] = 2 * (theta * (m.log_mu[i] - log(y[i] + theta))
+                                 - (y[i] * log1p(theta / y[i]) if y[i] > 0 else 0))
+            set_derivatives(t, i, m, -theta * m.rate[i], theta * m.rate[i] ** 2, 2 * m.rate[i])
 
 
 cdef double negative_binomial_variance(double mu, double theta) noexcept nogil:
