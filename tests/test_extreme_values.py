@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, gammaln, log_expit
 
 import glmfast as gf
 
@@ -83,14 +83,63 @@ def test_the_array_of_a_nullable_frame_has_missing_values():
     assert fit.params.tolist() == pytest.approx([1, 2])
 
 
+def negative_binomial_loglik(y, eta, log_theta):
+    theta, log_sum = np.exp(log_theta), np.logaddexp(eta, log_theta)
+    ways = gammaln(y + theta) - gammaln(theta) - gammaln(y + 1)
+    return np.sum(ways + y * (eta - log_sum) + theta * (log_theta - log_sum))
+
+
+def beta_loglik(y, eta, log_precision):
+    total = len(y) * gammaln(np.exp(log_precision))
+    for value, log_shape in [(y, log_expit(eta)), (1 - y, log_expit(-eta))]:
+        shape = np.exp(log_shape + log_precision)
+        total += np.sum(
+            (shape - 1) * np.log(value) - gammaln(shape + 1) + log_shape + log_precision
+        )
+    return total
+
+
+@pytest.mark.parametrize("size", [-9999, 999, 9999])
 @pytest.mark.parametrize("family", ["negative_binomial", "beta"])
-def test_an_outlier_whose_mean_overflows_is_named_as_the_cause(family):
+def test_an_outlier_whose_mean_overflows_is_fitted(family, size):
     rng = np.random.default_rng(0)
     x = rng.normal(size=70_000)
-    y = rng.poisson(rng.gamma(2, np.exp(0.5 * x) / 2))
-    x[101], y[101] = 9999, 0
+    y = rng.poisson(rng.gamma(2, np.exp(x) / 2))
+    x[101], y[101] = size, 1
+    if family == "beta":
+        y, loglik = (y + 0.5) / (y + 2), beta_loglik
+    else:
+        loglik = negative_binomial_loglik
+    fit = gf.glm(x, y, family=family)
+    best = np.append(fit.params, [] if family == "beta" else np.log(fit.theta))
+
+    def at(point):
+        return loglik(y, point[0] + point[1] * x, point[2])
+
+    assert abs(best[1] * size) > 400
+    assert fit.loglik == pytest.approx(at(best), rel=1e-11)
+    for step in 1e-4 * np.eye(3):  # each side falls as far as the other
+        assert at(best) - at(best + step) == pytest.approx(at(best) - at(best - step), rel=0.01)
+
+
+def test_a_hurdle_whose_mean_underflows_names_the_cause():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    y = rng.poisson(np.exp(x))
+    x[101], y[101] = -9999, 1
     with pytest.raises(gf.ConvergenceError, match="look for an extreme value"):
-        gf.glm(x, (y + 0.5) / (y + 2) if family == "beta" else y, family=family)
+        gf.glm("y ~ x | 1", {"x": x, "y": y}, family="hurdle")
+
+
+@pytest.mark.parametrize(("n", "seed"), [(60, 0), (30_000, 3)])
+def test_errors_beside_a_pole_do_not_depend_on_order_or_tolerance(n, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1, 1, (n, 2))
+    y = rng.wald(np.exp(0.3 * x[:, 0]), 5)
+    y[0] = 1e12
+    one = gf.glm(x, y, family="inverse_gaussian", tol=1e-12)
+    other = gf.glm(x[::-1], y[::-1], family="inverse_gaussian", tol=1e-7)
+    np.testing.assert_allclose(one.std_errors, other.std_errors, rtol=1e-7)
 
 
 def test_thousands_of_separated_levels_with_the_reference_among_them():

@@ -30,7 +30,7 @@ from glmfast.fitting.separation import (
 
 # Running out of this many steps is a sign of trouble, and running out of fewer the caller's wish.
 ENOUGH_ITERATIONS = 100
-_FARTHEST_ETA = 300  # a little further, the square of exp(eta) overflows
+FARTHEST_ETA = 300  # a little further, the square of exp(eta) overflows
 
 
 def solve(problem: Problem, start: Floats | None = None) -> Estimate:
@@ -66,18 +66,17 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     if basis.vanishing:
         return without_aliased(solve, problem, basis)
 
-    status, beta = first.status, first.beta
+    status, beta, likelihood = first.status, first.beta, problem.response.likelihood
     if status in ("singular", "infeasible"):
         attempt = run_newton(problem.with_matrix(basis.matrix))
-        if estimate := attempt.interior_estimate:
-            return estimate.in_basis(basis.change)
+        if attempt.estimate and likelihood.is_unbounded and not attempt.fit.is_near_bound:
+            return attempt.estimate.in_basis(basis.change)
         status, beta = attempt.status, basis.change @ attempt.beta
     if status == "infeasible":
         pinned = pinned_rows(problem, basis)
         if pinned.any():  # they are fitted exactly, whatever the coefficients
             return solve(problem.take(np.flatnonzero(~pinned)))
-        is_unbounded = problem.response.likelihood.is_unbounded
-        beta = _finite_start(problem, basis) if is_unbounded else feasible_start(problem)
+        beta = _finite_start(problem, basis) if likelihood.is_unbounded else feasible_start(problem)
 
     separation = _suspect_separation(problem, beta)
     if separation:
@@ -118,7 +117,7 @@ def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
 def refuse_overflow(problem: Problem, beta: Floats) -> None:
     """For a fit that has stalled at `beta`: more steps will not help if float64 ends there."""
     farthest = abs(problem.predictor(beta[: problem.matrix.n_columns])).max()
-    if problem.response.likelihood.unit_free and farthest > _FARTHEST_ETA:
+    if problem.response.likelihood.unit_free and farthest > FARTHEST_ETA:
         raise ConvergenceError(
             f"the {problem.family.name} fit did not converge, as one row's linear predictor has "
             f"grown to a size of {farthest:,.0f}; look for an extreme value in the predictors or "

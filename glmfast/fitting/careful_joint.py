@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from glmfast.arrays import Floats
+from glmfast.design.blocks import ModelMatrix
 from glmfast.errors import ConvergenceError, DataError
 from glmfast.families import Beta, Hurdle, ZeroInflated
-from glmfast.fitting.careful import ENOUGH_ITERATIONS, no_convergence, refuse_overflow
+from glmfast.fitting.careful import ENOUGH_ITERATIONS, FARTHEST_ETA, no_convergence, refuse_overflow
 from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.fitted import Shape
 from glmfast.fitting.joint_limits import Face, Forms, forms_of
@@ -28,6 +29,8 @@ _LOST_LOG_PRECISION = 45  # the spread of y is then about 1e-10
 _MOST_ROUNDS = 30
 _ROWS_FOR_STARTS = 20_000
 _SPREADS = (3, 3, 3, 10, 10)  # of the zero predictor at the random starts
+_MOST_REPEATS = 4
+FEW_ROWS = 2_000
 
 
 def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape | None]:
@@ -44,6 +47,8 @@ def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape |
         problem = select_columns(problem, ~aliasing.columns)
     known = None if aliasing.columns.any() else first
     reached = _fit(problem, known.beta if known and known.estimate else None, known)
+    if not reached.estimate and isinstance(problem.family, Beta):
+        reached = _restart_without_far_rows(problem, reached)
     if problem.family.shape is None:
         estimate, shape = _choose_theta(problem, reached)
     else:
@@ -54,6 +59,15 @@ def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape |
         estimate = estimate.with_aliased(aliasing)
     estimate.n_iterations += first.fit.n_iterations
     return estimate, shape
+
+
+def _restart_without_far_rows(problem: Problem, stalled: Climb) -> Climb:
+    """Scoring creeps where a row lies far out in a tail, so start from the fit of the others."""
+    near = np.flatnonzero(abs(find_etas(problem, stalled.beta)[0]) < FARTHEST_ETA)
+    if not 0 < len(near) < len(problem.y):
+        return stalled
+    others = run_newton(problem.take(near))
+    return _fit(problem, others.beta) if others.estimate else stalled
 
 
 def _find_aliasing(problem: Problem) -> Aliasing:
@@ -183,11 +197,19 @@ def _starts(problem: Problem, given: Floats | None) -> Iterator[Floats]:
     count, _, *theta = by_part(problem, usual)
     basis = find_basis(problem.others[0].matrix, problem.settings.pool)
     rng = np.random.default_rng(0)
-    for spread in _SPREADS if basis.matrix.blocks else ():
+    for spread in _choose_spreads(basis.matrix):
         column = basis.combination(rng.normal(size=basis.matrix.n_columns), problem.settings.pool)
         for sign in (1, -1):
             target = spread * (sign * (column - column.mean()) / (column.std() or 1) - 1.3)
             yield np.hstack([count, basis.coefficients(target), *theta])
+
+
+def _choose_spreads(matrix: ModelMatrix) -> tuple[int, ...]:
+    """A plane can cut a few zeros off from the other rows, in more ways the more slopes it has."""
+    n_slopes = matrix.n_columns - matrix.intercept
+    if n_slopes < 2:
+        return tuple(dict.fromkeys(_SPREADS * n_slopes))  # there is but one direction
+    return _SPREADS * (min(n_slopes, _MOST_REPEATS) if matrix.n_rows <= FEW_ROWS else 1)
 
 
 def _count_name(problem: Problem) -> str:

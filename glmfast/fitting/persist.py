@@ -16,6 +16,7 @@ from glmfast.fitting.rank import WEAK_SHARE, Basis, find_basis
 
 # For each round. Many columns that are each a little weak can add up to a large inflation.
 SHARES = (WEAK_SHARE, 0.01, 0.1, 0.1, 0.1, 0.1)
+_SETTLED_WEIGHTS = 1e-8
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,16 +50,25 @@ def persist(problem: Problem, beta: Floats, decrement: float = 0) -> tuple[Float
     """
     floor = 1e-6 * decrement / len(problem.y)
     point, n_iterations = Point(beta, problem.predictor(beta)), 0
-    for share in SHARES:
-        weights = problem.row_term("expected", point.eta) + floor
+    weights, found = problem.row_term("expected", point.eta) + floor, None
+    for n_rounds, share in enumerate(2 * SHARES):
+        if not found and n_rounds == len(SHARES):
+            break
         if not (np.isfinite(weights).all() and weights.min() >= 0):
             break
         step, change = rebase(problem, point, weights, share)
         step.response.likelihood.floor = floor
         attempt = run_newton(step, np.zeros(len(beta)), patient=True, decrement=decrement)
         n_iterations += attempt.fit.n_iterations
-        point = point.moved(step, change, attempt.beta)
+        point, before = point.moved(step, change, attempt.beta), weights
         if attempt.estimate:
             estimate = attempt.estimate.in_basis(change)
-            return point.beta, replace(estimate, beta=point.beta, n_iterations=n_iterations)
-    return point.beta, None
+            found = replace(estimate, beta=point.beta, n_iterations=n_iterations)
+        if found and (problem.response.likelihood.unit_free or not attempt.estimate):
+            break
+        weights = problem.row_term("expected", point.eta) + floor
+        # Where eta has a unit, steps are judged in standard errors. One that is tiny by that
+        # measure can still change the weight of a row near a pole, and so those errors.
+        if found and np.allclose(weights, before, rtol=_SETTLED_WEIGHTS, atol=0):
+            break
+    return (found.beta if found else point.beta), found
