@@ -20,12 +20,13 @@ from glmfast.distributed.rank import condense
 from glmfast.distributed.reading import Piece
 from glmfast.errors import ConvergenceError
 from glmfast.families import JointFamily
+from glmfast.fitting.aliasing import generic_combination, later_columns
 from glmfast.fitting.estimate import Aliasing, Estimate
 from glmfast.fitting.fitted import Fitted, Shape
 from glmfast.fitting.joint import is_doubtful
 from glmfast.fitting.newton import Attempt
 from glmfast.fitting.problem import Predictor, Problem
-from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import find_basis
 from glmfast.fitting.separation import likely_separated
 from glmfast.fitting.shapes import FEW_ROWS, LOG_THETAS, objectives_at, split_theta
 from glmfast.fitting.solve import NULL_TOLERANCE, find_null_deviance

@@ -1,4 +1,4 @@
-"""Links that bound eta: a feasible start, and the rows that sit on a bound at the maximum."""
+"""Links that bound eta: the rows that sit on a bound at the maximum."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from glmfast.arrays import Floats, Mask
 from glmfast.design.products import multiplier
-from glmfast.errors import ConvergenceError, DataError
+from glmfast.errors import ConvergenceError
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import prepare_fit
 from glmfast.fitting.persist import SHARES, Point, rebase
@@ -33,42 +32,6 @@ def pinned_rows(problem: Problem, basis: Basis) -> Mask:
     )
     pinned &= (sides != 0) & (not pinned.all())
     return pinned
-
-
-def feasible_start(problem: Problem) -> Floats:
-    """Coefficients that put every eta well inside its bounds."""
-    likelihood, matrix = problem.response.likelihood, problem.matrix
-    bounds = [(b, s) for b, s in [(likelihood.lower, 1), (likelihood.upper, -1)] if np.isfinite(b)]
-    unit = likelihood.unit
-    offset = np.zeros(matrix.n_rows) if problem.offset is None else problem.offset
-    if matrix.intercept and len(bounds) == 1:
-        ((bound, side),) = bounds
-        beta = np.zeros(matrix.n_columns)
-        beta[0] = bound + side * (unit - (side * offset).min())
-        return beta
-    from scipy.optimize import linprog
-
-    # Maximise the least distance from a bound, up to one unit.
-    rows = matrix.to_sparse()
-    scales = abs(rows).max(axis=0).toarray().ravel() if matrix.n_columns else np.ones(0)
-    rows = rows @ sparse.diags_array(1 / scales)
-    ones = np.ones((matrix.n_rows, 1))
-    result = linprog(
-        np.append(np.zeros(matrix.n_columns), -1),
-        A_ub=sparse.vstack([sparse.hstack([-side * rows, ones]) for _, side in bounds]),
-        b_ub=np.concatenate([side * (offset - bound) / unit for bound, side in bounds]),
-        bounds=[(None, None)] * matrix.n_columns + [(None, 1)],
-    )
-    if not result.success or result.x[-1] < 1e-7:
-        family = problem.family
-        raise DataError(
-            f"no coefficients give every row a mean inside the range of the {family.name} family "
-            f"with the {family.link} link; "
-            + ("check the offset" if matrix.intercept else "add an intercept")
-            + " or choose another link"
-        )
-    start: Floats = result.x[:-1] * unit / scales
-    return start
 
 
 def approach_boundary(problem: Problem, beta: Floats) -> tuple[Floats, Mask]:

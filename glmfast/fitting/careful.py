@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from glmfast.arrays import Floats
-from glmfast.errors import ConvergenceError, DataError
-from glmfast.fitting.boundary import approach_boundary, feasible_start, fit_on_boundary, pinned_rows
+from glmfast.errors import ConvergenceError
+from glmfast.fitting.aliasing import without_aliased
+from glmfast.fitting.boundary import approach_boundary, fit_on_boundary, pinned_rows
 from glmfast.fitting.estimate import Estimate, Limit
+from glmfast.fitting.failures import no_convergence, refuse_overflow, respect_max_iter
 from glmfast.fitting.levels import (
     Levels,
     at_limit,
@@ -21,16 +21,13 @@ from glmfast.fitting.levels import (
 from glmfast.fitting.newton import Attempt, run_newton
 from glmfast.fitting.persist import persist
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import Basis, find_aliasing, find_basis
+from glmfast.fitting.rank import Basis, find_basis
 from glmfast.fitting.separation import (
     Separation,
     find_separation,
     likely_separated,
 )
-
-# Running out of this many steps is a sign of trouble, and running out of fewer the caller's wish.
-ENOUGH_ITERATIONS = 100
-FARTHEST_ETA = 300  # a little further, the square of exp(eta) overflows
+from glmfast.fitting.starts import feasible_start, finite_start
 
 
 def solve(problem: Problem, start: Floats | None = None) -> Estimate:
@@ -53,11 +50,6 @@ def solve_levels(problem: Problem, levels: Levels | None) -> Estimate | None:
     return _fit_limit(problem, separation) if separation else None
 
 
-def without_aliased(fit: Callable[[Problem], Estimate], problem: Problem, basis: Basis) -> Estimate:
-    aliasing = find_aliasing(basis)
-    return fit(problem.with_matrix(problem.matrix.select(~aliasing.columns))).with_aliased(aliasing)
-
-
 def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
     is_unseen = first.status != "singular" and not is_worth_a_look(problem)
     if is_unseen and (estimate := solve_levels(problem, find_levels(problem))):
@@ -76,13 +68,12 @@ def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
         pinned = pinned_rows(problem, basis)
         if pinned.any():  # they are fitted exactly, whatever the coefficients
             return solve(problem.take(np.flatnonzero(~pinned)))
-        beta = _finite_start(problem, basis) if likelihood.is_unbounded else feasible_start(problem)
+        beta = finite_start(problem, basis) if likelihood.is_unbounded else feasible_start(problem)
 
     separation = _suspect_separation(problem, beta)
     if separation:
         return _fit_limit(problem, separation)
-    if status == "exhausted" and problem.settings.max_iterations < ENOUGH_ITERATIONS:
-        raise no_convergence(problem)
+    respect_max_iter(problem, status)
     if problem.family.bound_sides(problem.y).any():
         return _fit_within_bounds(problem)
     return _fit_interior(problem, basis, beta)
@@ -93,7 +84,7 @@ def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
     if (problem.family.rows, problem.family.link) == ("gaussian", "inverse"):
         beta, estimate = _cross_infinity(problem, beta, estimate)
         if estimate is None:
-            restart = persist(problem, _finite_start(problem, basis))
+            restart = persist(problem, finite_start(problem, basis))
             beta, estimate = _cross_infinity(problem, *restart)
     # Rounding can end a drift and pass for convergence, so look again either way.
     if (problem.family.rows, problem.family.link) == ("gaussian", "log"):
@@ -112,36 +103,6 @@ def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
         refuse_overflow(problem, beta)
         raise no_convergence(problem)
     return estimate
-
-
-def refuse_overflow(problem: Problem, beta: Floats) -> None:
-    """For a fit that has stalled at `beta`: more steps will not help if float64 ends there."""
-    farthest = abs(problem.predictor(beta[: problem.matrix.n_columns])).max()
-    if problem.response.likelihood.unit_free and farthest > FARTHEST_ETA:
-        raise ConvergenceError(
-            f"the {problem.family.name} fit did not converge, as one row's linear predictor has "
-            f"grown to a size of {farthest:,.0f}; look for an extreme value in the predictors or "
-            "the offset, such as a code for a missing value"
-        )
-
-
-def _finite_start(problem: Problem, basis: Basis) -> Floats:
-    """Where the usual starts overflow, or leave a row at the pole of the inverse link."""
-    likelihood, pool = problem.response.likelihood, problem.settings.pool
-    offset = np.zeros(len(problem.y)) if problem.offset is None else problem.offset
-    centre = likelihood.constant_predictor
-    targets = [np.full(len(offset), centre - end) for end in (offset.max(), offset.min())]
-    targets += [centre - offset, likelihood.unit * basis.generic_column(pool)]
-    starts = [basis.coefficients(target) for target in targets]
-    with np.errstate(over="ignore"):
-        deviances = [problem.row_term("deviance", problem.predictor(b)).sum() for b in starts]
-    if not np.isfinite(deviances).any():
-        raise DataError(
-            f"no coefficients give every row a finite mean with the {problem.family.link} link; "
-            + ("check the offset" if problem.matrix.intercept else "add an intercept")
-        )
-    start: Floats = starts[np.nanargmin(deviances)]
-    return start
 
 
 def _cross_infinity(
@@ -215,11 +176,3 @@ def _fit_within_bounds(problem: Problem) -> Estimate:
     if estimate is None:
         raise no_convergence(problem)
     return estimate
-
-
-def no_convergence(problem: Problem) -> ConvergenceError:
-    return ConvergenceError(
-        f"the {problem.family.name} fit with the {problem.family.link} link did not converge "
-        f"within max_iter={problem.settings.max_iterations}; raise max_iter, give start values, "
-        "or simplify the model"
-    )

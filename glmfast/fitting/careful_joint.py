@@ -3,34 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from glmfast.arrays import Floats
-from glmfast.design.blocks import ModelMatrix
 from glmfast.errors import ConvergenceError, DataError
-from glmfast.families import Beta, Hurdle, ZeroInflated
-from glmfast.fitting.careful import ENOUGH_ITERATIONS, FARTHEST_ETA, no_convergence, refuse_overflow
+from glmfast.families import Beta, Hurdle
+from glmfast.fitting.aliasing import find_aliasing
 from glmfast.fitting.estimate import Aliasing, Estimate, Limit
+from glmfast.fitting.failures import FARTHEST_ETA, refuse_overflow, respect_max_iter
 from glmfast.fitting.fitted import Shape
 from glmfast.fitting.joint_limits import Face, Forms, forms_of
+from glmfast.fitting.joint_starts import ROWS_FOR_STARTS, choose_starts
 from glmfast.fitting.newton import Attempt, run_newton
-from glmfast.fitting.parts import Climb, by_part, climb, find_etas, rebase_parts, select_columns
+from glmfast.fitting.parts import Climb, climb, find_etas, rebase_parts, select_columns
 from glmfast.fitting.persist import SHARES
 from glmfast.fitting.problem import Predictor, Problem
-from glmfast.fitting.rank import find_aliasing, find_basis
+from glmfast.fitting.rank import find_basis
 from glmfast.fitting.shapes import split_theta
 
 _SMALLEST_THETA = 1e-10  # a truncated count is then the logarithmic distribution, to as many digits
 _LOST_LOG_THETA = 25  # below 1, or above the largest count
 _LOST_LOG_PRECISION = 45  # the spread of y is then about 1e-10
 _MOST_ROUNDS = 30
-_ROWS_FOR_STARTS = 20_000
-_SPREADS = (3, 3, 3, 10, 10)  # of the zero predictor at the random starts
-_MOST_REPEATS = 4
-FEW_ROWS = 2_000
 
 
 def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape | None]:
@@ -40,8 +36,7 @@ def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape |
             f"the response is zero in every row, so a {problem.family.name} model has no counts "
             "to describe"
         )
-    if first.status == "exhausted" and problem.settings.max_iterations < ENOUGH_ITERATIONS:
-        raise no_convergence(problem)
+    respect_max_iter(problem, first.status)
     aliasing = _find_aliasing(problem)
     if aliasing.columns.any():
         problem = select_columns(problem, ~aliasing.columns)
@@ -136,14 +131,14 @@ def _with_vanishing_mean(estimate: Estimate, level: Floats) -> Estimate:
 def _fit(problem: Problem, start: Floats | None = None, first: Attempt | None = None) -> Climb:
     """The highest peak or limit that the starts lead to. `first` is a plain run, if one is made."""
     forms = forms_of(problem)
-    if len(problem.y) > _ROWS_FOR_STARTS:
+    if len(problem.y) > ROWS_FOR_STARTS:
         reached = _follow(forms, first or run_newton(problem, start))
         if reached and reached.estimate:
             return reached
     rebased = rebase_parts(problem, forms.interior().kept, SHARES[0])
     climbs = [
         climb(problem, Climb(beta, math.inf, 0), find_etas(problem, beta), rebased)
-        for beta in _starts(problem, start)
+        for beta in choose_starts(problem, start)
     ]
     best, *others = sorted(climbs, key=lambda reached: round(reached.objective, 6))
     best = _settle(forms, best)
@@ -171,49 +166,6 @@ def _follow(forms: Forms, attempt: Attempt) -> Climb | None:
         return None
     start = Climb(face.finite_part(attempt.beta), math.inf, 0)
     return _settle(forms, _advance(forms, face, start, SHARES[1]), face)
-
-
-def _starts(problem: Problem, given: Floats | None) -> Iterator[Floats]:
-    """Only the zero-inflated likelihood has several peaks, which differ in the zero part."""
-    if given is not None:
-        yield given
-    is_inflated = isinstance(problem.family, ZeroInflated)
-    if given is not None and not is_inflated:
-        return
-    unmoved = replace(problem, settings=replace(problem.settings, max_iterations=0))
-    usual = run_newton(unmoved).beta
-    yield usual
-    if (
-        not is_inflated
-        or len(problem.y) > _ROWS_FOR_STARTS
-        or not problem.others[0].matrix.n_columns
-    ):
-        return
-    # A hurdle's fit takes every zero for structural.
-    hurdle = problem.with_predictors(problem.predictors, Hurdle(_count_name(problem)))
-    hurdle.settings = replace(problem.settings, max_iterations=4)
-    count, zero, *theta = by_part(problem, run_newton(hurdle, patient=True).beta)
-    yield np.hstack([count, -zero, *theta])
-    count, _, *theta = by_part(problem, usual)
-    basis = find_basis(problem.others[0].matrix, problem.settings.pool)
-    rng = np.random.default_rng(0)
-    for spread in _choose_spreads(basis.matrix):
-        column = basis.combination(rng.normal(size=basis.matrix.n_columns), problem.settings.pool)
-        for sign in (1, -1):
-            target = spread * (sign * (column - column.mean()) / (column.std() or 1) - 1.3)
-            yield np.hstack([count, basis.coefficients(target), *theta])
-
-
-def _choose_spreads(matrix: ModelMatrix) -> tuple[int, ...]:
-    """A plane can cut a few zeros off from the other rows, in more ways the more slopes it has."""
-    n_slopes = matrix.n_columns - matrix.intercept
-    if n_slopes < 2:
-        return tuple(dict.fromkeys(_SPREADS * n_slopes))  # there is but one direction
-    return _SPREADS * (min(n_slopes, _MOST_REPEATS) if matrix.n_rows <= FEW_ROWS else 1)
-
-
-def _count_name(problem: Problem) -> str:
-    return "negative_binomial" if problem.family.shape is None else "poisson"
 
 
 def _advance(forms: Forms, face: Face, start: Climb, share: float) -> Climb:

@@ -1,4 +1,4 @@
-"""The cone of directions z with A z >= 0, explored by linear programming."""
+"""The cone of directions z with A z >= 0, explored by projections and linear programmes."""
 
 from __future__ import annotations
 

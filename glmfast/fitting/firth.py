@@ -14,7 +14,8 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.design.products import multiplier
 from glmfast.errors import ConvergenceError
-from glmfast.fitting.careful import solve, without_aliased
+from glmfast.fitting.aliasing import without_aliased
+from glmfast.fitting.careful import solve
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import prepare_fit
 from glmfast.fitting.problem import Problem

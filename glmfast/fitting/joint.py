@@ -38,7 +38,7 @@ def _finish(problem: Problem, attempt: Attempt) -> tuple[Estimate, Shape | None]
     estimate = attempt.estimate
     if estimate and not is_doubtful(problem, estimate, len(problem.y)):
         return split_theta(estimate) if problem.family.shape is None else (estimate, None)
-    from glmfast.fitting.careful_joint import solve_carefully  # loads SciPy's optimisers
+    from glmfast.fitting.careful_joint import solve_carefully  # loads SciPy's sparse arrays
 
     return solve_carefully(problem, attempt)
 
@@ -64,8 +64,8 @@ def _null_deviance(problem: Problem) -> float:
         return math.nan
     family, n_rows = problem.family, len(problem.y)
     if isinstance(family, Multinomial):
-        odds = np.exp([0, *family.log_odds]) ** problem.matrix.intercept
-        shares = np.exp([0, *family.log_odds]) / np.exp([0, *family.log_odds]).sum()
+        observed = np.exp([0, *family.log_odds])
+        shares, odds = observed / observed.sum(), observed**problem.matrix.intercept
         return float(-2 * problem.response.survey["weight"] * shares @ np.log(odds / odds.sum()))
     null = problem.with_predictors(
         [

@@ -21,10 +21,11 @@ from scipy.sparse.linalg import spsolve
 from glmfast.arrays import Floats, Indices, Mask
 from glmfast.design.blocks import ModelMatrix, Sparse
 from glmfast.families import Hurdle, Multinomial, ZeroInflated
+from glmfast.fitting.aliasing import generic_combination, later_columns
 from glmfast.fitting.estimate import Limit
 from glmfast.fitting.parts import find_etas
 from glmfast.fitting.problem import Predictor, Problem
-from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import find_basis
 from glmfast.fitting.separation import describe_limit, separate
 
 _FAR = 250.0  # stands for infinity, while the square of its exponential is still finite

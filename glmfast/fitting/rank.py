@@ -16,11 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Floats, Indices, Mask
+from glmfast.arrays import Floats, Indices
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import kernel_design, multiplier
 from glmfast.errors import DataError
-from glmfast.fitting.estimate import EMPTY_SIZE, Aliasing, generic_shares
+from glmfast.fitting.estimate import generic_shares
+from glmfast.fitting.vectors import Entries, SparseVectors, entries_of
 from glmfast.kernel import compiled
 
 # The share of its square that a column must keep beside the others to stay as it is.
@@ -34,44 +35,13 @@ _MOST_ROUNDS = 12
 _GRID = 256  # a round coefficient is a whole number of such parts
 
 
-_Vector = tuple[Indices, Floats]  # its entries that are not zero
-
-
-@dataclass(frozen=True)
-class _Vectors:
-    """Sparse columns: unit vectors, then others. SciPy's arrays cost more than a small fit."""
-
-    length: int
-    units: Indices
-    others: list[_Vector]
-
-    def __len__(self) -> int:
-        return len(self.units) + len(self.others)
-
-    def __matmul__(self, shares: Floats) -> Floats:
-        result = np.zeros(self.length)
-        result[self.units] = shares[: len(self.units)]
-        for (rows, values), share in zip(self.others, shares[len(self.units) :], strict=True):
-            result[rows] += share * values
-        return result
-
-    @cached_property
-    def csc(self) -> Any:
-        from scipy import sparse
-
-        rows, values = zip((self.units, np.ones(len(self.units))), *self.others, strict=True)
-        starts = np.concatenate([np.arange(len(self.units)), np.cumsum([*map(len, rows)])])
-        entries = np.concatenate(values), np.concatenate(rows), starts
-        return sparse.csc_array(entries, (self.length, len(self)))
-
-
 @dataclass(frozen=True)
 class Basis:
     """`matrix` is X @ `change`, and X @ `null` is zero. Both are CSC arrays."""
 
     matrix: ModelMatrix
-    kept: _Vectors
-    vanishing: _Vectors
+    kept: SparseVectors
+    vanishing: SparseVectors
     sizes: Floats  # the norm of each column of X
     project: Callable[[], Any]
 
@@ -143,8 +113,8 @@ def find_basis(
     if tiny.any() and x.product(tiny * np.sqrt(np.arange(2, p + 2))).any():
         raise DataError("a predictor is too small to square; rescale it")
 
-    current, plain, mixed, null = matrix, np.arange(p), list[_Vector](), list[_Vector]()
-    change, empty = _Vectors(p, plain, mixed), np.flatnonzero(tiny & (sizes == 0))
+    current, plain, mixed, null = matrix, np.arange(p), list[Entries](), list[Entries]()
+    change, empty = SparseVectors(p, plain, mixed), np.flatnonzero(tiny & (sizes == 0))
     for _ in range(_MOST_ROUNDS):
         weak = projection.left_out
         if not weak.any():
@@ -158,22 +128,22 @@ def find_basis(
             combination, residual = _find_residual(x, projection, change, column, full_rank)
             if full_rank or _norm(residual) > noise @ abs(combination):
                 residuals.append(residual)
-                mixed.append(_entries(combination))
+                mixed.append(entries_of(combination))
             else:
                 leeway = abs(change.csc) @ _leeway(projection, current)
-                null.append(_entries(_without_dust(x, combination, leeway)))
-        current, change = current.select(~weak).append(residuals), _Vectors(p, plain, mixed)
+                null.append(entries_of(_without_dust(x, combination, leeway)))
+        current, change = current.select(~weak).append(residuals), SparseVectors(p, plain, mixed)
         # Residuals can depend on each other, or be mostly error. A single clear one is neither.
         is_clear = len(residuals) == 1 and _is_large(x, mixed[-1], residuals[0]) and not full_rank
         if not residuals or is_clear:
             projection = None
             break
         projection = project(current)
-    vectors = _Vectors(p, empty, null)
+    vectors = SparseVectors(p, empty, null)
     return Basis(current, change, vectors, sizes, lambda: projection or project(current))
 
 
-def _split_off_whole(x: _Columns, projection: Any, weak: Indices) -> tuple[Indices, list[_Vector]]:
+def _split_off_whole(x: _Columns, projection: Any, weak: Indices) -> tuple[Indices, list[Entries]]:
     """The weak columns that need a closer look, and the null vectors of the others.
 
     Nested factors, totals and copies have round coefficients. X'X shows those, and one pass
@@ -184,7 +154,7 @@ def _split_off_whole(x: _Columns, projection: Any, weak: Indices) -> tuple[Indic
         combination = projection.dependence(column)
         rounded = np.rint(combination * _GRID) / _GRID
         if abs(combination - rounded).max() < 1e-7:
-            whole[column] = rows, values = _entries(rounded)
+            whole[column] = rows, values = entries_of(rounded)
             mix[rows] += share * values / (x.noise[rows] @ abs(values))
     if not whole or not _norm(x.product(mix)) <= 1:
         return weak, []
@@ -192,7 +162,7 @@ def _split_off_whole(x: _Columns, projection: Any, weak: Indices) -> tuple[Indic
 
 
 def _find_residual(
-    x: _Columns, projection: Any, change: _Vectors, column: int, is_weighted: bool
+    x: _Columns, projection: Any, change: SparseVectors, column: int, is_weighted: bool
 ) -> tuple[Floats, Floats]:
     """What the other columns leave of a weak one: as a combination of X's, and its values."""
     combination = change @ projection.dependence(column)
@@ -206,14 +176,9 @@ def _find_residual(
     return combination, residual
 
 
-def _is_large(x: _Columns, combination: _Vector, residual: Floats) -> bool:
+def _is_large(x: _Columns, combination: Entries, residual: Floats) -> bool:
     rows, values = combination
     return bool(_norm(residual) > 1e-6 * x.spreads[rows] @ abs(values))
-
-
-def _entries(vector: Floats) -> _Vector:
-    rows = np.flatnonzero(vector)
-    return rows, vector[rows]
 
 
 def unexplained_share(basis: Basis, vector: Floats, pool: Any) -> float:
@@ -252,39 +217,6 @@ def _without_dust(x: _Columns, combination: Floats, leeway: Floats) -> Floats:
     return cleaned
 
 
-def find_aliasing(basis: Basis) -> Aliasing:
-    return Aliasing(later_columns(basis), generic_combination(basis))
-
-
-def later_columns(basis: Basis) -> Mask:
-    """The columns that depend on those before them: the ones that R calls aliased.
-
-    They are where the null vectors end, once no two of those end in the same place.
-    """
-    sizes = basis.sizes
-    aliased: Mask = sizes == 0  # no other vector has a column of zeros
-    ending_at: dict[int, _Vector] = {}
-    for columns, values in ((rows, own * sizes[rows]) for rows, own in basis.vanishing.others):
-        while (last := int(columns.max())) in ending_at:
-            mine, other = np.zeros((2, last + 1))
-            mine[columns] = values
-            other[ending_at[last][0]] = ending_at[last][1]
-            other *= mine[last] / other[last]
-            columns = np.flatnonzero(abs(mine - other) > 1e-8 * (abs(mine) + abs(other)))
-            values = (mine - other)[columns]
-        ending_at[last] = columns, values
-    aliased[list(ending_at)] = True
-    return aliased
-
-
-def generic_combination(basis: Basis) -> Floats:
-    """A null vector in which none cancels another, with terms of about 1 on a typical row."""
-    null, typical = basis.vanishing, basis.sizes / np.sqrt(max(basis.matrix.n_rows, 1))
-    terms = [abs(values) @ typical[rows] for rows, values in null.others]
-    shares: Floats = generic_shares(len(null)) / np.append([EMPTY_SIZE] * len(null.units), terms)
-    return null @ shares
-
-
 def combine_columns(matrix: ModelMatrix, change: Any, pool: Any) -> tuple[ModelMatrix, Any]:
     """X @ change, and `change` with its columns in the order that the result has them."""
     is_plain = (np.diff(change.indptr) == 1) & (change.sum(axis=0) == 1)
@@ -293,7 +225,7 @@ def combine_columns(matrix: ModelMatrix, change: Any, pool: Any) -> tuple[ModelM
     times, mixed, columns = multiplier(matrix, pool), [], []
     for k in np.flatnonzero(~is_plain):
         combination = change[:, [k]].toarray().ravel()
-        mixed.append(_entries(combination))
+        mixed.append(entries_of(combination))
         columns.append(times(combination, None, True))
-    ordered = _Vectors(matrix.n_columns, np.flatnonzero(kept), mixed)
+    ordered = SparseVectors(matrix.n_columns, np.flatnonzero(kept), mixed)
     return matrix.select(kept).append(columns), ordered.csc
