@@ -12,6 +12,7 @@ from glmfast.errors import GlmfastError
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import Attempt, prepare_fit, run_newton
 from glmfast.fitting.problem import Problem
+from glmfast.kernel import compiled
 
 # The last step's gain is counted, so the deviance is off by about the cube of this.
 NULL_TOLERANCE = 1e-4
@@ -54,6 +55,9 @@ def find_null_deviance(problem: Problem) -> float:
         likelihood = problem.response.likelihood
         inside = likelihood.lower <= eta.min() and eta.max() <= likelihood.upper
         return float(problem.row_term("deviance", eta).sum()) if inside else math.nan
+    deviance: float = compiled.constant_deviance(problem.response)
+    if not math.isnan(deviance):
+        return deviance
     null = _constant_model(problem)
     try:
         return _finish(null, run_newton(null, tolerance=NULL_TOLERANCE)).deviance

@@ -21,7 +21,8 @@ cdef struct Block:
     double* weighted_rows  # the dense columns times the weights, row by row
     uint32_t* cells  # each row's stored column in group g, at g * BLOCK
     double* values  # and what it holds there
-    bint in_place  # the dense columns were not read, so there are only products with vectors
+    SparseRun* runs  # of the sparse rows, from the shortest to the longest
+    bint in_place  # dense columns are read only if need be, so there is no Z'WZ
     Py_ssize_t ahead  # the first row of the block that comes next
     Py_ssize_t next_piece  # of that block, the first not yet asked for
 
@@ -36,6 +37,8 @@ cdef int prepare_block(Block* block, const Layout* layout, Arena arena) except -
     block.weighted_rows = block.panel + panel
     block.values = block.weighted_rows + by_row
     block.cells = <uint32_t*>(block.values + n_groups * BLOCK)
+    if layout.sparse.n_columns:
+        block.runs = <SparseRun*>arena.allocate(BLOCK * sizeof(SparseRun))
     for i in range(BLOCK):
         block.dense[i] = 1
     for i in range(n_groups * BLOCK):
@@ -62,11 +65,16 @@ cdef void read_block(Block* block, Py_ssize_t first, Py_ssize_t ahead,
     cdef Py_ssize_t g, k, step, width, turned, j = 1, n = min(BLOCK, layout.n_rows - first)
     if block.first == first and not block.in_place:
         return
-    block.in_place = products_only and layout.row_major and n == BLOCK
+    block.in_place = products_only and n == BLOCK
     block.first, block.n, block.ahead = first, n, ahead
     block.next_piece = 0 if ahead < layout.n_rows and not block.in_place else layout.n_pieces
-    while j < layout.n_dense and not block.in_place:
+    while j < layout.n_dense and not (block.in_place and layout.row_major):
         column, width, turned = &layout.dense[j], layout.adjacent[j], 0
+        if block.in_place and lies_ready(column):
+            j += 1
+            continue
+        if block.in_place:
+            fetch_column(column, ahead)
         if width >= LANES > 1 and column.storage == FLOAT64:
             turned = n - n % LANES
             read_rows(<const double*>(column.data + first * column.stride), column.stride, turned,
@@ -90,41 +98,15 @@ cdef void read_block(Block* block, Py_ssize_t first, Py_ssize_t ahead,
             fetch_column(&group.codes[k], ahead)
             step *= group.sizes[k]
         read_column(&group.values, first, n, 0, block.values + g * BLOCK)
-
-
-cdef inline Py_ssize_t sparse_row(const Block* block, Py_ssize_t i) noexcept nogil:
-    return sparse_index(&block.layout.sparse, block.layout.sparse.row_starts, block.first + i)
-
-
-cdef inline Py_ssize_t sparse_column(const SparseRows* sparse, Py_ssize_t k) noexcept nogil:
-    return sparse.start + sparse_index(sparse, sparse.indices, k)
-
-
-cdef void add_in_place(const Block* block, const double* v, double* out,
-                       bint transposed) noexcept nogil:
-    cdef Column column = block.layout.dense[1]
-    cdef const double* shift = block.layout.shift + 1
-    cdef Py_ssize_t width = block.layout.n_dense - 1, stride = column.stride
-    cdef const char* rows = column.data + block.first * stride
-    cdef const char* upcoming = (column.data + block.ahead * stride if transposed
-                                 else rows + BLOCK // 2 * stride)
-    if transposed and column.storage == FLOAT64:
-        add_weighted_rows(<const double*>rows, stride, width, shift, v, out, upcoming)
-    elif transposed:
-        add_weighted_rows(<const float*>rows, stride, width, shift, v, out, upcoming)
-    elif column.storage == FLOAT64:
-        add_row_products(<const double*>rows, stride, width, shift, v, out, upcoming)
-    else:
-        add_row_products(<const float*>rows, stride, width, shift, v, out, upcoming)
+    if layout.sparse.n_columns:
+        sort_runs(&layout.sparse, first, n, block.runs)
 
 
 cdef void add_product(const Block* block, const double* b, double* out) noexcept nogil:
     """out += Z b; `out` has room for a whole block."""
     cdef const Layout* layout = block.layout
-    cdef const SparseRows* sparse = &layout.sparse
     cdef const uint32_t* cells
     cdef vector sums[4]
-    cdef double row_sum
     cdef Py_ssize_t i, j, g, k, n = block.n
     for i from 0 <= i < n by 4 * LANES:
         for k in range(4):
@@ -135,7 +117,7 @@ cdef void add_product(const Block* block, const double* b, double* out) noexcept
         for k in range(4):
             store(out + i + k * LANES, load(out + i + k * LANES) + splat(b[0]) + sums[k])
     if block.in_place:
-        add_in_place(block, b + 1, out, False)
+        multiply_in_place(layout, block.first, block.ahead, block.dense, b, out, False)
     for g in range(layout.n_groups):
         cells = block.cells + g * BLOCK
         if layout.groups[g].values.storage == ABSENT:
@@ -144,11 +126,8 @@ cdef void add_product(const Block* block, const double* b, double* out) noexcept
         else:
             for i in range(n):
                 out[i] += b[cells[i]] * block.values[g * BLOCK + i]
-    for i in range(n if sparse.n_columns else 0):
-        row_sum = 0
-        for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
-            row_sum += sparse.data[k] * b[sparse_column(sparse, k)]
-        out[i] += row_sum
+    if layout.sparse.n_columns:
+        multiply_sparse(&layout.sparse, block.runs, n, b, out, False)
 
 
 cdef inline void add_exactly(double a, double b, double* high, double* low) noexcept nogil:
@@ -172,8 +151,9 @@ cdef void add_accurate_product(const Block* block, const double* b, double* out)
         for i in range(n):
             k = g * BLOCK + i
             add_exactly(b[block.cells[k]], block.values[k], &out[i], &low[i])
-    for i in range(n if sparse.n_columns else 0):
-        for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
+    for j in range(n if sparse.n_columns else 0):
+        i = block.runs[j].row
+        for k in range(block.runs[j].begin, block.runs[j].end):
             add_exactly(b[sparse_column(sparse, k)], sparse.data[k], &out[i], &low[i])
     for i in range(n):
         out[i] += low[i]
@@ -183,7 +163,7 @@ cdef void add_dense_transposed(Block* block, const double* v, double* out) noexc
     cdef Py_ssize_t j
     if block.in_place:
         out[0] += total(v, BLOCK)
-        add_in_place(block, v, out + 1, True)
+        multiply_in_place(block.layout, block.first, block.ahead, block.dense, v, out, True)
         return
     for j from 0 <= j < block.layout.n_dense by TILE:
         fetch_ahead(block)
@@ -193,13 +173,10 @@ cdef void add_dense_transposed(Block* block, const double* v, double* out) noexc
 
 cdef void add_transposed(Block* block, const double* v, double* out) noexcept nogil:
     """out += Z'v."""
-    cdef const SparseRows* sparse = &block.layout.sparse
-    cdef Py_ssize_t i, k
     add_dense_transposed(block, v, out)
     add_all_groups(block, v, out, False)
-    for i in range(block.n if sparse.n_columns else 0):
-        for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
-            out[sparse_column(sparse, k)] += sparse.data[k] * v[i]
+    if block.layout.sparse.n_columns:
+        multiply_sparse(&block.layout.sparse, block.runs, block.n, v, out, True)
 
 
 cdef uint64_t hash_block(const Block* block, const uint64_t* keys) noexcept nogil:
@@ -216,6 +193,7 @@ cdef uint64_t hash_block(const Block* block, const uint64_t* keys) noexcept nogi
         if layout.groups[g].values.storage != ABSENT:
             result += hash_values(block.values + g * BLOCK, keys, block.n, j + 1)
     for i in range(block.n if sparse.n_columns else 0):
-        for k in range(sparse_row(block, i), sparse_row(block, i + 1)):
-            result += hash_values(sparse.data + k, keys + i, 1, sparse_column(sparse, k))
+        for k in range(block.runs[i].begin, block.runs[i].end):
+            result += hash_values(sparse.data + k, keys + block.runs[i].row, 1,
+                                  sparse_column(sparse, k))
     return result

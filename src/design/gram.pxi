@@ -6,7 +6,6 @@ from numeric.products cimport (
     PANEL,
     TILE,
     add_panel,
-    add_scaled,
     add_tile,
     load,
     panel_height,
@@ -73,7 +72,7 @@ cdef void add_gram(Block* block, const double* w, double* gram, const double* v,
                    layout.dense_width)
         add_all_groups(block, w, gram, True)
         if layout.sparse.n_columns:
-            add_sparse_gram(block, w, gram)
+            add_sparse_gram(layout, block.runs, block.n, w, block.weighted_rows, gram)
 
 
 cdef void finish_transposed(const Layout* layout, const double* gram, double* out) noexcept nogil:
@@ -96,20 +95,3 @@ cdef inline void weigh_rows(const Block* block, const double* w, const double* v
             transpose(square)
             for k in range(LANES):
                 store(out + (i + k) * stride + j, square[k])
-
-
-cdef void add_sparse_gram(const Block* block, const double* w, double* gram) noexcept nogil:
-    """Relies on ascending column indices within a row."""
-    cdef const Layout* layout = block.layout
-    cdef SparseRows sparse = layout.sparse
-    cdef double* row
-    cdef double value
-    cdef Py_ssize_t i, k, earlier, begin
-    for i in range(block.n):
-        begin = sparse_row(block, i)
-        for k in range(begin, sparse_row(block, i + 1)):
-            row, value = gram + layout.gram_row[sparse_column(&sparse, k)], sparse.data[k]
-            add_scaled(row, value, block.weighted_rows + i * layout.dense_width, layout.n_dense + 1)
-            value *= w[i]
-            for earlier in range(begin, k + 1):
-                row[sparse_column(&sparse, earlier)] += value * sparse.data[earlier]

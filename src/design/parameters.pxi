@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from numeric.products cimport PAD, add_scaled, padded
 
@@ -200,6 +200,22 @@ cdef class Parameters:
         for m in range(self.size):
             doubles_of(result)[m] = values[self.position[m]]
         return result
+
+    cdef void reorder_rows(self, double* rows, Py_ssize_t width, double* spare) noexcept nogil:
+        """Into the caller's order, in place: with a large factor they are much of the memory."""
+        cdef Py_ssize_t start, m, size = width * sizeof(double)
+        cdef double* is_placed = self.row
+        memset(is_placed, 0, self.size * sizeof(double))
+        for start in range(self.size):
+            if is_placed[start] or self.position[start] == start:
+                continue
+            memcpy(spare, rows + start * width, size)
+            m = start
+            while self.position[m] != start:
+                memcpy(rows + m * width, rows + self.position[m] * width, size)
+                is_placed[m], m = 1, self.position[m]
+            memcpy(rows + m * width, spare, size)
+            is_placed[m] = 1
 
     cdef cnp.ndarray written(self, const double* beta):
         """Coefficients in the solver's terms, into the caller's."""

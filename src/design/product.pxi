@@ -80,7 +80,7 @@ cdef class Product(Task):
         for k in range(chunk * n_blocks // self.n_chunks, (chunk + 1) * n_blocks // self.n_chunks):
             if k % 32 == 31 and self.pool.should_stop(worker):
                 break
-            read_block(&block, k * BLOCK, (k + 4) * BLOCK, self.own == NULL and not self.accurate)
+            read_block(&block, k * BLOCK, (k + 2) * BLOCK, self.own == NULL and not self.accurate)
             memset(values, 0, sizeof(values))
             if self.own != NULL:
                 self.add_variances(&block, values)

@@ -165,6 +165,9 @@ cdef class GlmLikelihood(Likelihood):
         if family == BINOMIAL:
             for i in range(n):
                 n_proportions += y[i] * (1 - y[i]) != 0
+                failures[i] = y[i] == 0
+            survey.zeros += weighted_sum(failures, rows)
+            survey.n_binary += n - n_proportions
             if n_proportions:
                 for i in range(n):
                     events[i], failures[i] = y[i] * trials[i], (1 - y[i]) * trials[i]

@@ -8,6 +8,9 @@ cdef enum Curvature:
     EXPECTED  # never indefinite
     WORKING  # least squares on a transformed response, whose solution is a first guess
 
+cdef enum:
+    ROW_VECTORS = 8  # that `Rows` has with one predictor
+
 cdef struct Rows:
     Py_ssize_t n
     double* y
@@ -40,6 +43,7 @@ cdef struct Survey:  # of the response, before any fit; all fields but one are s
     double largest  # of counts
     double n_outside
     double n_fractional
+    double n_binary  # of a binomial response, the rows that are 0 or 1
     uint64_t fingerprint
 
 
@@ -70,13 +74,19 @@ cdef class Likelihood:
         return 0
 
 
-cdef int prepare_rows(Rows* rows, Py_ssize_t n_predictors, Arena arena) except -1 nogil:
-    cdef Py_ssize_t n_pairs = n_predictors * (n_predictors + 1) // 2
-    rows.n, rows.y = 0, arena.doubles((5 + 2 * n_predictors + n_pairs) * BLOCK)
+cdef inline Rows rows_in(double* space, Py_ssize_t n_predictors) noexcept nogil:
+    cdef Rows rows
+    rows.n, rows.y = 0, space
     rows.weight, rows.trials, rows.eta = rows.y + BLOCK, rows.y + 2 * BLOCK, rows.y + 3 * BLOCK
     rows.deviance = rows.eta + n_predictors * BLOCK
     rows.remainder, rows.score = rows.deviance + BLOCK, rows.deviance + 2 * BLOCK
     rows.curvature = rows.score + n_predictors * BLOCK
+    return rows
+
+
+cdef int prepare_rows(Rows* rows, Py_ssize_t n_predictors, Arena arena) except -1 nogil:
+    cdef Py_ssize_t n_pairs = n_predictors * (n_predictors + 1) // 2
+    rows[0] = rows_in(arena.doubles((5 + 2 * n_predictors + n_pairs) * BLOCK), n_predictors)
     return 0
 
 
@@ -102,4 +112,5 @@ cdef inline void add_survey(Survey* survey, const Survey* more) noexcept nogil:
     survey.largest = max(survey.largest, more.largest)
     survey.n_outside += more.n_outside
     survey.n_fractional += more.n_fractional
+    survey.n_binary += more.n_binary
     survey.fingerprint += more.fingerprint

@@ -133,14 +133,22 @@ cdef void complete_probabilities(Link link, const double* eta, Py_ssize_t n,
             m.rest[i], m.rest_rate[i] = 1 - eta[i], 1 / (1 - eta[i])
 
 
-cdef inline double normal_quantile(double p) noexcept nogil:
+cdef void normal_quantiles(const double* p, Py_ssize_t n, double* z) noexcept nogil:
     """Newton's method on the log of the tail, which is concave, from beyond the root."""
-    cdef double ratio, log_tail = log(p if p < 0.5 else 1 - p), z = sqrt(-2 * log_tail)
-    for _ in range(6):
-        ratio = mills_ratio(z)
-        z += (log(ratio) + normal_log_density(z) - log_tail) * ratio
-    z = z if log_tail != -INFINITY else INFINITY
-    return -z if p < 0.5 else (0 if p == 0.5 else z)
+    cdef double log_tail[BLOCK]
+    cdef double ratio
+    cdef Py_ssize_t i
+    cdef int _step
+    for i in range(n):
+        log_tail[i] = log(p[i] if p[i] < 0.5 else 1 - p[i])
+        z[i] = sqrt(-2 * log_tail[i])
+    for _step in range(6):
+        for i in range(n):
+            ratio = mills_ratio(z[i])
+            z[i] += (log(ratio) + normal_log_density(z[i]) - log_tail[i]) * ratio
+    for i in range(n):
+        z[i] = z[i] if log_tail[i] != -INFINITY else INFINITY
+        z[i] = -z[i] if p[i] < 0.5 else (0 if p[i] == 0.5 else z[i])
 
 
 cdef inline double cauchy_quantile(double p) noexcept nogil:
@@ -173,8 +181,8 @@ cdef void find_predictors(Link link, const double* mu, Py_ssize_t n, double* eta
         for i in range(n):
             eta[i] = log(mu[i] / (1 - mu[i]))
     elif link == PROBIT:
-        for i in range(n):
-            eta[i] = normal_quantile(mu[i])
+        for i from 0 <= i < n by BLOCK:
+            normal_quantiles(mu + i, min(BLOCK, n - i), eta + i)
     elif link == CLOGLOG:
         for i in range(n):
             eta[i] = log(-log1p(-mu[i]))

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, NAN, isfinite
 from libc.string cimport memset
 
-from numeric.products cimport PAD, dot, padded
+from numeric.products cimport dot
 
 cdef struct Sample:  # one fit's rows: where they lie in the design, and their vectors
     Py_ssize_t first
@@ -76,7 +76,7 @@ cdef class Refit:
         self.most_inflation, self.arena = most_inflation, Arena()
         self.beta = self.arena.doubles(self.size)
         self.variances = self.arena.doubles(self.size)
-        self.root = self.arena.doubles(padded(self.size, PAD) * (self.fit.step.stride + 1))
+        self.root = self.arena.doubles(self.fit.step.root_size() + self.size)
 
     cdef int point_at(self, const Sample* sample) except -1 nogil:
         """Returns whether the response is in the family's range."""
@@ -97,10 +97,8 @@ cdef class Refit:
 
     cdef void clear(self) noexcept nogil:
         """A fit that failed may have left NaN in the padding of the solver's vectors."""
-        cdef Py_ssize_t stride = self.fit.step.stride
         memset(self.fit.newton.beta, 0, 4 * self.fit.newton.length * sizeof(double))
-        memset(self.fit.step.lower, 0,
-               (stride + 3) * (stride + self.fit.step.diagonal_stride) * sizeof(double))
+        self.fit.step.clear()
 
     cdef int solve(self) except -1 nogil:
         """Returns whether it reached an interior maximum with accurate variances."""
@@ -134,10 +132,10 @@ cdef class Refit:
                 and self.fit.newton.sums.totals.n_near_bound == 0 and self.write_estimate())
 
     cdef int write_estimate(self) except -1 nogil:
-        cdef Py_ssize_t m, k, stride = self.fit.step.stride, length = padded(self.size, PAD)
+        cdef Py_ssize_t m, k, stride = self.fit.step.stride
         cdef double* root = self.root
-        cdef double* own = root + length * stride
-        memset(root, 0, length * (stride + 1) * sizeof(double))
+        cdef double* own = root + self.fit.step.root_size()
+        memset(root, 0, self.fit.step.root_size() * sizeof(double))
         self.fit.step.invert(root, own)
         for m in range(self.size):
             if not ((dot(root + m * stride, root + m * stride, stride) + own[m])

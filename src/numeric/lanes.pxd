@@ -15,18 +15,21 @@ cdef extern from * nogil:
     #    define EVERY_OTHER(k) k, k + 2
     #  endif
     typedef double vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+    typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
     typedef long long lane_numbers __attribute__((vector_size(8 * LANES)));
     #  if defined(__clang__)
     #    define alternate(a, b, k) __builtin_shufflevector(a, b, EVERY_OTHER(k))
     #  else
     #    define alternate(a, b, k) __builtin_shuffle(a, b, (lane_numbers){EVERY_OTHER(k)})
     #  endif
+    #  define widen(address) __builtin_convertvector(*(const floats*)(address), vector)
     #  define splat(x) ((x) - (vector){0})
     #  define prefetch(address) __builtin_prefetch(address)
     #else
     #  define LANES 1
     typedef double vector;
     #  define alternate(a, b, k) (a)
+    #  define widen(address) (*(address))
     #  define splat(x) (x)
     #  define prefetch(address)
     #endif
@@ -35,5 +38,6 @@ cdef extern from * nogil:
     enum: LANES, LOG2_LANES
     ctypedef double vector
     vector splat(double x)
+    vector widen(const float* address)
     vector alternate(vector a, vector b, int first)  # lanes first, first + 2, ... of a then b
     void prefetch(const void* address)

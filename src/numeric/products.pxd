@@ -2,7 +2,7 @@
 # Dense products on vectors that are padded with zeros to a multiple of LANES. Two register
 # tiles serve X'WX, the Cholesky factor and its inverse, so no BLAS threads compete with ours.
 
-from numeric.lanes cimport LANES, LOG2_LANES, alternate, splat, vector
+from numeric.lanes cimport LANES, LOG2_LANES, alternate, splat, vector, widen
 
 cdef enum:
     TILE = 4  # rows of a register tile; a caller pads both sides of a product to a multiple
@@ -19,14 +19,10 @@ cdef inline Py_ssize_t padded(Py_ssize_t n, Py_ssize_t multiple) noexcept nogil:
 
 
 cdef inline vector load(const floating* source) noexcept nogil:
-    cdef double lanes[PAD]
-    cdef int k
     if floating is double:
         return (<const vector*>source)[0]
     else:
-        for k in range(LANES):
-            lanes[k] = source[k]
-        return (<vector*>lanes)[0]
+        return widen(source)
 
 
 cdef inline void store(double* target, vector value) noexcept nogil:

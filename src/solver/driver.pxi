@@ -6,7 +6,7 @@
 
 cimport cython
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, ceil, fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
 from numeric.elementary cimport log
@@ -45,6 +45,7 @@ cdef class Newton:
     cdef double decrement, distance  # of `direction`
     cdef bint indefinite  # the last observed curvature was, so the expected stands in for it
     cdef double outlying[2]  # what `outlier_moves` last saw, for each kind of curvature
+    cdef bint has_begun  # the next run's first pass has been made
     cdef bint hit_bound  # in the last line search
     cdef Arena arena
 
@@ -68,6 +69,7 @@ cdef class Newton:
 
     cdef int evaluate(self, Curvature kind) except -1 nogil:
         """Returns whether beta is feasible."""
+        self.has_begun = False
         self.kind = EXPECTED if kind == OBSERVED and self.source.canonical else kind
         self.source.evaluate(self.beta, self.kind, self.sums)
         return isfinite(self.objective() + 0 * total(self.sums.gradient, self.length))
@@ -187,18 +189,30 @@ cdef class Newton:
             self.evaluate(OBSERVED)
         return 0
 
+    cdef inline bint may_reuse(self, double least_cost) noexcept nogil:
+        return self.source.curvature_cost > least_cost and not (self.good_enough or self.patient)
+
+    cdef int begin(self, bint has_factor) except -1 nogil:
+        """The first pass of a run. Returns whether beta is feasible.
+
+        With `has_factor`, the step holds a curvature from nearby.
+        """
+        self.has_begun = self.evaluate(
+            NO_CURVATURE if has_factor and self.may_reuse(2.5) and not self.source.quadratic
+            else OBSERVED)
+        return self.has_begun
+
     cdef int run(self, bint has_factor) except -1 nogil:
-        """Minimise from `beta`. With `has_factor`, the step holds a curvature from nearby."""
-        cdef bint reuse = self.source.curvature_cost > 2.5 and not (
-            self.good_enough or self.patient)
+        """Minimise from `beta`."""
+        cdef bint reuse = self.may_reuse(1.3)
         cdef double share = 1, last_decrement = INFINITY, last_distance = INFINITY, shrink, first
         cdef int n_slow = 0, n_blocked = 0
         cdef bint exact, was_exact = False, was_nudged = False
         cdef Curvature kind
         self.indefinite = False
-        if not self.evaluate(NO_CURVATURE if has_factor and reuse and not self.source.quadratic
-                             else OBSERVED):
+        if not (self.has_begun or self.begin(has_factor)):
             return INFEASIBLE
+        self.has_begun = False
         first = self.mean_deviance()
         while True:
             if not self.find_direction():
@@ -248,7 +262,28 @@ cdef class Newton:
         if self.distance * (shrink * shrink if squaring else shrink) < 0.5 * self.tolerance:
             if self.kind != EXPECTED or self.source.canonical:
                 return self.source.reported
-        return NO_CURVATURE if reuse else OBSERVED
+        return NO_CURVATURE if reuse and self.reuse_pays(shrink, squaring) else OBSERVED
+
+    cdef bint reuse_pays(self, double shrink, bint squaring) noexcept nogil:
+        """Whether more passes without curvature cost less than one more with it.
+
+        A step shrinks the next by about as much as its curvature differs from the true one.
+        """
+        cdef double rate = shrink, spread = sqrt(  # of the step's change in eta, or the like
+            self.decrement / fabs(self.sums.totals.deviance))
+        cdef double change = self.distance / 3 if self.source.scale != NULL else 2 * spread
+        if self.source.fixed_information or self.kind == NO_CURVATURE and shrink == 1:
+            return True
+        if self.kind != NO_CURVATURE:
+            rate = shrink * shrink if squaring else change
+        cdef double ahead = self.distance * rate, fresh_rate = change * rate
+        cdef double with_old = self.passes_left(
+            ahead, rate if self.kind == NO_CURVATURE else 2 * rate)
+        return with_old < self.source.curvature_cost + min(
+            self.passes_left(ahead * fresh_rate, 2 * fresh_rate), self.source.curvature_cost)
+
+    cdef inline double passes_left(self, double distance, double rate) noexcept nogil:
+        return max(0, ceil(log(0.5 * self.tolerance / distance) / log(min(rate, 0.8))))
 
     cdef int finish(self) except -1 nogil:
         """Take the last, tiny step, and leave the step holding the reported curvature."""

@@ -3,9 +3,9 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, isnan
-from libc.string cimport memcpy, memset
+from libc.string cimport memmove, memset
 
-from numeric.products cimport PAD, add_scaled, dot, padded
+from numeric.products cimport add_scaled, dot
 
 cdef enum:
     SAMPLE_ROWS = 8192  # a rough fit needs this many rows, and ROWS_PER_PARAMETER for each
@@ -57,19 +57,18 @@ cdef class Fit:
 
     cdef void set_constant(self) noexcept nogil:
         cdef Py_ssize_t a, intercept
+        self.newton.has_begun = False
         memset(self.newton.beta, 0, self.parameters.size * sizeof(double))
         for a in range(self.parameters.n_predictors):
             intercept = self.parameters.maps[a].intercept
             if intercept >= 0:
-                self.newton.beta[intercept] = self.response.likelihood.constant_start(a) - (
-                    self.response.typical_offset() if a == 0 else 0)
+                self.newton.beta[intercept] = self.response.constant_start(a)
 
     cdef bint constant_is_maximum(self) noexcept nogil:
-        return self.parameters.size == 1 and self.parameters.maps[0].constant and (
-            self.response.offsets[0].storage == ABSENT
-            or self.response.likelihood.multiplicative and self.response.likelihood.canonical)
+        return (self.parameters.size == 1 and self.parameters.maps[0].constant
+                and self.response.has_known_constant())
 
-    cdef int guess(self, double null_deviance) except -1 nogil:
+    cdef int guess(self, double null_deviance, bint keeps_factor=False) except -1 nogil:
         """The better of a constant and of least squares on the transformed response."""
         cdef double* beta = self.newton.beta
         self.set_constant()
@@ -81,7 +80,8 @@ cdef class Fit:
         self.step.factor(self.newton.sums)
         self.step.solve(self.newton.sums.gradient)
         add_scaled(beta, 1, self.newton.sums.gradient, self.parameters.size)
-        if not (self.newton.evaluate(NO_CURVATURE) and self.newton.objective() < null_deviance):
+        if not (self.newton.begin(keeps_factor and self.step.n_weak == 0)
+                and self.newton.objective() < null_deviance):
             self.set_constant()
         return 0
 
@@ -92,7 +92,7 @@ cdef class Fit:
         cdef int outcome, max_iterations = self.newton.max_iterations
         if self.source.fixed_information and self.source.curvature_cost > 6:
             # The first guess forms the final curvature, which is better than any sample's.
-            self.guess(null_deviance)
+            self.guess(null_deviance, True)
             return self.step.n_weak == 0
         if (every < 3 or self.source.quadratic or self.constant_is_maximum()
                 or self.parameters.maps[0].intercept < 0 and self.source.scale == NULL):
@@ -101,15 +101,15 @@ cdef class Fit:
         self.source.every = every
         self.set_constant()
         outcome = INFEASIBLE
-        if self.newton.evaluate(EXPECTED):
+        if self.newton.evaluate(NO_CURVATURE if self.response.likelihood.unit_free else EXPECTED):
             # Shrinkage tames the levels that the sample hardly has: a prior spread of about a
             # third in eta or, where eta has a unit, one row's worth.
             self.source.ridge = every * (
                 10 * self.newton.mean_deviance() if self.response.likelihood.unit_free
                 else self.newton.sums.diagonal[self.parameters.maps[0].intercept] / n_rows)
-            self.guess(self.newton.objective())
             # The sample's own error is a decrement of about size * every.
             self.newton.good_enough, self.newton.max_iterations = size * every, 20
+            self.guess(self.newton.objective())
             self.newton.n_iterations = 0
             outcome = self.newton.run(False)
         self.source.every, self.source.ridge = 1, 0
@@ -167,15 +167,12 @@ cdef class Fit:
         `inflation` is the most by which other columns raise a variance: the factor by which
         rounding errors in the curvature have grown.
         """
-        cdef Arena arena = Arena()
-        cdef Py_ssize_t m, size = self.step.size, stride = self.step.stride
-        cdef double* root = arena.doubles(padded(size, PAD) * (stride + 1))
-        cdef double* own = root + padded(size, PAD) * stride
+        cdef Py_ssize_t m, size = self.step.size, q = self.step.q, stride = self.step.stride
+        cdef cnp.npy_intp length = self.step.root_size() + size + stride
+        cdef cnp.ndarray memory = cnp.PyArray_ZEROS(1, &length, cnp.NPY_DOUBLE, 0)
+        cdef double* root = doubles_of(memory)
+        cdef double* own = root + self.step.root_size()
         cdef double variance, inflation = 1
-        cdef cnp.npy_intp shape[2]
-        shape[0], shape[1] = size, self.step.q
-        cdef cnp.ndarray result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
-        cdef double* out = doubles_of(result)
         with nogil:
             self.step.invert(root, own)
             for m in range(size):
@@ -183,6 +180,6 @@ cdef class Fit:
                 inflation = max(inflation, variance * self.step.curvature[m])
             self.parameters.move_intercepts(root, stride, stride, -1)
             for m in range(size):
-                memcpy(out + m * shape[1], root + self.parameters.position[m] * stride,
-                       shape[1] * sizeof(double))
-        return result, self.parameters.reordered(own), inflation
+                memmove(root + m * q, root + m * stride, q * sizeof(double))
+            self.parameters.reorder_rows(root, q, own + size)
+        return memory[:size * q].reshape(size, q), self.parameters.reordered(own), inflation

@@ -59,11 +59,23 @@ cdef class Response(Task):
                 memset(rows.eta + a * BLOCK, 0, BLOCK * sizeof(double))
             read_column(&self.offsets[a], first, n, 0, rows.eta + a * BLOCK)
 
-    cdef double typical_offset(self) noexcept nogil:
-        """What an intercept must make up for; exact for a Poisson model of rates."""
+    cdef double constant_start(self, Py_ssize_t predictor) noexcept nogil:
+        """An intercept that makes up for the offset; exact for a Poisson model of rates."""
+        cdef double eta = self.likelihood.constant_start(predictor)
+        if predictor > 0:
+            return eta
         if 0 < self.survey.exposure < INFINITY:
-            return log(self.survey.exposure / self.survey.weight)
-        return self.survey.offset / self.survey.weight
+            return eta - log(self.survey.exposure / self.survey.weight)
+        return eta - self.survey.offset / self.survey.weight
+
+    cdef bint has_known_constant(self) noexcept nogil:
+        """Whether `constant_start` is the maximum of the intercept alone."""
+        return self.likelihood.n_predictors == 1 and (
+            self.offsets[0].storage == ABSENT
+            or self.likelihood.multiplicative and self.likelihood.canonical)
+
+    cdef bint has_two_outcomes(self) noexcept nogil:
+        return self.survey.n_binary == self.n_rows >= PAD and self.offsets[0].storage == ABSENT
 
     cdef inline void fetch(self, Py_ssize_t first) noexcept nogil:
         fetch_column(&self.y, first)
@@ -71,11 +83,10 @@ cdef class Response(Task):
         fetch_column(&self.offsets[0], first)
 
     cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
-        cdef double space[5 * BLOCK]
+        cdef double space[ROW_VECTORS * BLOCK]
         cdef uint64_t keys[BLOCK]
-        cdef Rows rows = Rows(0, &space[0], &space[BLOCK], &space[2 * BLOCK], &space[3 * BLOCK],
-                              NULL, NULL, NULL, NULL)
-        cdef double* sizes = &space[4 * BLOCK]
+        cdef Rows rows = rows_in(space, 1)
+        cdef double* sizes = rows.score
         cdef Survey survey = self.chunk_surveys[chunk]
         cdef Py_ssize_t i, block, n_blocks = count_blocks(self.n_rows)
         for block in range(chunk * n_blocks // self.n_chunks,
