@@ -14,7 +14,7 @@ import pandas as pd
 
 from glmfast.arrays import Array
 from glmfast.data.factor import Factor, boolean_factor
-from glmfast.data.text import encode_arrow, encode_polars
+from glmfast.data.text import encode_text
 
 
 def is_from(library: str, value: object, *classes: str) -> bool:
@@ -39,9 +39,9 @@ def from_polars(series: Any) -> Any:
     """Numbers in one chunk without nulls are not copied."""
     pl, dtype = sys.modules["polars"], series.dtype
     if dtype == pl.String:
-        return encode_polars(series)
+        return encode_text(series)
     if dtype == pl.Categorical:  # it has no order of its own, and polars sorts it as text
-        factor = encode_polars(series.cast(pl.String))
+        factor = encode_text(series.cast(pl.String))
         return Factor(factor.codes, factor.levels)
     if dtype == pl.Enum:
         codes = series.to_physical().cast(pl.Int32).fill_null(-1)
@@ -67,10 +67,8 @@ def from_arrow(array: Any) -> Any:
     kind, types = array.type, pa.types
     if types.is_integer(kind) or types.is_floating(kind):
         return array.to_numpy()
-    if types.is_string(kind) or types.is_large_string(kind):
-        return encode_arrow(array)
-    if kind == pa.string_view():
-        return encode_arrow(array.cast(pa.large_string()))
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+        return encode_text(array)
     if types.is_dictionary(kind):
         return _from_dictionaries(array)
     if types.is_boolean(kind):

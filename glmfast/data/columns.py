@@ -20,7 +20,7 @@ from glmfast.data.factor import (
     boolean_factor,
     plain_level,
 )
-from glmfast.data.text import encode_labels
+from glmfast.data.text import encode_objects, encode_text
 from glmfast.errors import DataError
 
 _TIMES = (
@@ -96,7 +96,9 @@ def _read_extension(values: Any, name: str) -> Column:
         return Factor(values.codes, tuple(levels))
     dtype = values.dtype
     if isinstance(dtype, pd.StringDtype) or dtype.kind == "U":
-        return encode_labels(values, "text")
+        if isinstance(values, pd.arrays.ArrowExtensionArray):
+            return encode_text(values.__arrow_array__())
+        return encode_objects(values, "text")
     if dtype.kind in "iub" and not np.any(values.isna()):
         return _read_array(np.asarray(values), name)  # float64 would merge long identifiers
     if dtype.kind in "fiu":
@@ -126,6 +128,6 @@ def _read_objects(values: Array, name: str) -> Column:
 
 def _read_labels(values: Array, name: str, source: Source) -> Factor:
     try:
-        return encode_labels(values, source)
+        return encode_objects(values, source)
     except TypeError:
         raise DataError(f"{name!r} must hold one number or text in each row") from None

@@ -84,13 +84,6 @@ def boolean_factor(truth: Mask, missing: Mask | None = None) -> Factor:
     return Factor(codes if missing is None else np.where(missing, -1, codes), (False, True))
 
 
-def sorted_factor(codes: Array, labels: list[str], source: Source) -> Factor:
-    """The factor whose row i is `labels[codes[i]]`, with those distinct labels sorted."""
-    order = sorted(range(len(labels)), key=labels.__getitem__)
-    levels = tuple([labels[k] for k in order])
-    return Factor(_renumber(codes, order, len(levels)), levels, source)
-
-
 def as_factor(column: Column) -> Factor:
     """A column as a declared factor. Numbers are sorted by value, and NaN is missing."""
     if isinstance(column, Factor):

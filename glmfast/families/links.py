@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from glmfast.arrays import Floats
 from glmfast.kernel import compiled
+from glmfast.kernel.threads import current_pool
 
 
 class Link(StrEnum):
@@ -42,7 +43,7 @@ class Link(StrEnum):
 
     def inverse(self, eta: ArrayLike) -> Floats:
         """The mean mu at the linear predictor eta."""
-        mu: Floats = compiled.row_term("mu", "gaussian", str(self), eta)[()]
+        mu: Floats = compiled.row_term("mu", "gaussian", str(self), eta, pool=current_pool())[()]
         return mu
 
     def derivative(self, eta: ArrayLike) -> Floats:

@@ -13,14 +13,15 @@ from glmfast.data.table import Table
 from glmfast.errors import DataError
 from glmfast.formula.scope import Scope, label
 from glmfast.formula.syntax import Name, Node, names_in
+from glmfast.kernel import compiled
+from glmfast.kernel.threads import current_pool
 
 
 def is_complete(column: Column) -> bool:
     """Whether every row has a level or a finite number."""
     if isinstance(column, Factor):
-        codes = column.codes
-        return not len(codes) or codes.item(codes.argmin()) >= 0
-    return column.dtype.kind != "f" or np.count_nonzero(np.isfinite(column)) == column.size
+        return not compiled.has_gaps(column.codes, current_pool())
+    return column.dtype.kind != "f" or not compiled.has_gaps(column, current_pool())
 
 
 def find_missing(

@@ -1,179 +1,251 @@
 # Text to factor codes. On a large frame this is most of the work outside the fit, and the general
-# encoders of pandas and Arrow take five times as long on short labels.
+# encoders of pandas, polars and Arrow take ten times as long on short labels.
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from cpython.object cimport PyObject
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from libc.stdint cimport int8_t, int16_t, int32_t, uint64_t
+from libc.string cimport memcpy
+
+from numeric.lanes cimport prefetch
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
 
 cdef enum:
-    SLOT_BITS = 14
-    MOST_LABELS = 4096  # in one segment; its table then stays sparse and in cache
-
-cdef struct Label:
-    uint64_t head  # its first and last 8 bytes, which are the whole of a short label
-    uint64_t tail
-    int64_t length  # -1 for a missing value
-    int64_t row
+    SEGMENT_ROWS = 32768
+    RECENT = 4096  # objects whose numbers are remembered by their address
 
 cdef struct Segment:
-    const char* data
-    Py_ssize_t data_size
-    const void* offsets  # NULL for items of 8 bytes
-    bint wide
-    const uint8_t* validity
-    Py_ssize_t first  # the segment's first item in those buffers
+    const ArrowArray* array
+    Py_ssize_t first  # item in the array's buffers
     Py_ssize_t n
-    Py_ssize_t start  # and its first row in the column
-    int16_t* slots  # a label's number plus 1
-    Label* labels
-    Py_ssize_t n_labels
+    Py_ssize_t row  # in the column
+    int worker  # whose table its numbers refer to
 
 
-cdef inline int64_t label_start(const Segment* segment, Py_ssize_t item) noexcept nogil:
-    if segment.offsets == NULL:
-        return 8 * item
-    if segment.wide:
-        return (<const int64_t*>segment.offsets)[item]
-    return (<const int32_t*>segment.offsets)[item]
+cdef inline Py_ssize_t look_up(Labels table, TextBuffers buffers, TextFormat format, int n_words,
+                               Py_ssize_t item, Py_ssize_t end, int32_t* numbers) noexcept nogil:
+    """Returns the first item that takes more than a quick look. A null may get a number."""
+    cdef Text text
+    while item < end:
+        if format == VIEWS and is_null(buffers.validity, item):  # its view may point anywhere
+            break
+        text = text_at(&buffers, format, item)
+        if format == VIEWS and text.room < 8 * n_words or not find_quickly(
+                &table, text.start, text.length, n_words, numbers + item):
+            break
+        item += 1
+    return item
 
 
-cdef inline uint64_t word_at(const char* address) noexcept nogil:
-    cdef uint64_t word = 0
-    memcpy(&word, address, 8)
-    return word
+cdef inline Py_ssize_t look_up_words(const Labels* table, const TextBuffers* buffers,
+                                     TextFormat format, Py_ssize_t item, Py_ssize_t end,
+                                     int32_t* numbers) noexcept nogil:
+    if table.longest <= 8:
+        return look_up(table[0], buffers[0], format, 1, item, end, numbers)
+    if table.longest <= 16:
+        return look_up(table[0], buffers[0], format, 2, item, end, numbers)
+    return look_up(table[0], buffers[0], format, WORDS, item, end, numbers)
 
 
-cdef uint64_t short_word(const char* address, Py_ssize_t length) noexcept nogil:
-    cdef uint64_t word = 0
-    memcpy(&word, address, length)
-    return word
+cdef Py_ssize_t look_up_known(const Labels* table, const TextBuffers* buffers, TextFormat format,
+                              Py_ssize_t item, Py_ssize_t end, int32_t* numbers) noexcept nogil:
+    """Each format and length gets a loop of its own, in which every instruction counts."""
+    if table.count == 0 or table.longest > 8 * WORDS:
+        return item
+    if format == LONG_OFFSETS:
+        return look_up_words(table, buffers, LONG_OFFSETS, item, end, numbers)
+    if format == SHORT_OFFSETS:
+        return look_up_words(table, buffers, SHORT_OFFSETS, item, end, numbers)
+    return look_up_words(table, buffers, VIEWS, item, end, numbers)
 
 
-cdef uint64_t LEADING_BYTES[9]
-LEADING_BYTES = [short_word(b"\xff" * 8, length) for length in range(9)]
+cdef void encode_segment(Labels* table, const Segment* segment, TextFormat format,
+                         int32_t* numbers) noexcept nogil:
+    cdef TextBuffers buffers = text_buffers(segment.array, format)
+    cdef Py_ssize_t item = segment.first, end = item + segment.n, roomy_end = end
+    cdef Text text
+    numbers += segment.row - item
+    while (format != VIEWS and roomy_end > item
+           and text_at(&buffers, format, roomy_end - 1).room < 8 * WORDS):
+        roomy_end -= 1
+    while item < end:
+        if not is_null(buffers.validity, item):
+            text = text_at(&buffers, format, item)
+            numbers[item] = number_of(table, text.start, text.length, text.room)
+        item = look_up_known(table, &buffers, format, item + 1, roomy_end, numbers)
+    for item in range(segment.first, end if buffers.validity != NULL else 0):
+        numbers[item] = 0 if is_null(buffers.validity, item) else numbers[item]
 
 
-cdef inline Py_ssize_t encode_segment(Segment segment, int16_t* codes) noexcept nogil:
-    """Returns the number of distinct labels, or -1 if there are too many."""
-    cdef Label label
-    cdef Label* known
-    cdef const char* text
-    cdef uint64_t key
-    cdef Py_ssize_t i, k, item, begin, slot, code, n_labels = 0
-    for i in range(segment.n):
-        item = segment.first + i
-        begin = label_start(&segment, item)
-        text, label.length = segment.data + begin, label_start(&segment, item + 1) - begin
-        label.head = label.tail = key = 0
-        if segment.validity != NULL and not segment.validity[item >> 3] >> (item & 7) & 1:
-            label.length = -1
-        elif label.length > 8:
-            label.head, label.tail = word_at(text), word_at(text + label.length - 8)
-            for k from 8 <= k < label.length - 8 by 8:
-                key = scramble(key + word_at(text + k))
-            key = scramble(key + label.tail)
-        elif begin + 8 <= segment.data_size:
-            label.head = word_at(text) & LEADING_BYTES[label.length]
-        else:
-            label.head = short_word(text, label.length)
-        slot = ((key + label.head) * 0x9E3779B97F4A7C15ULL) >> (64 - SLOT_BITS)
-        while True:
-            code = segment.slots[slot] - 1
-            if code < 0:
-                if n_labels == MOST_LABELS:
-                    return -1
-                code, label.row = n_labels, i
-                segment.labels[code], segment.slots[slot] = label, code + 1
-                n_labels += 1
-                break
-            known = segment.labels + code
-            if (known.head == label.head and known.length == label.length
-                    and known.tail == label.tail and (label.length <= 16 or not memcmp(
-                        text, segment.data + label_start(&segment, segment.first + known.row),
-                        label.length))):
-                break
-            slot = (slot + 1) & ((1 << SLOT_BITS) - 1)
-        codes[i] = code
-    return n_labels
+cdef inline void translate(const int32_t* numbers, Py_ssize_t n, const int32_t* positions,
+                           signed_integer* codes) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        codes[i] = positions[numbers[i]]
 
 
 @cython.final
 cdef class Encoder(Task):
-    """Numbers the distinct items of a column, which comes in segments of
+    """Finds the distinct `labels` of Arrow text or of a contiguous array of objects.
 
-    (address and size of the data, address of the offsets or 0, whether they have 64 bits,
-    address of the validity bits or 0, first item, number of items), as Arrow stores text.
-    The caller keeps those buffers alive.
+    Objects other than ASCII strings are told apart by identity, so labels may still be equal.
     """
 
+    cdef readonly list labels
+    cdef TextFormat format
+    cdef list chunks
     cdef Segment* segments
     cdef Py_ssize_t n_segments, n_rows
-    cdef cnp.ndarray local  # codes within each segment
-    cdef int16_t* local_codes
-    cdef const Py_ssize_t* positions  # NULL until the second stage
-    cdef void* out
-    cdef bint narrow
+    cdef cnp.ndarray numbered
+    cdef int32_t* numbers  # of each row's label in its worker's table, or 0 for a null
+    cdef Labels* tables
+    cdef int n_tables
+    cdef int32_t** positions  # the code of each table's numbers
+    cdef char* codes  # NULL until the second stage
+    cdef int code_size
     cdef Pool pool
     cdef Arena arena
 
-    def __cinit__(self, list segments, Pool pool not None):
-        cdef Segment* segment
-        cdef size_t data, offsets, validity
-        self.pool, self.arena = pool, Arena()
-        self.segments = <Segment*>self.arena.allocate(len(segments) * sizeof(Segment))
-        for data, data_size, offsets, wide, validity, first, n in segments:
-            segment = &self.segments[self.n_segments]
-            segment[0] = Segment(<const char*>data, data_size, <const void*>offsets, wide,
-                                 <const uint8_t*>validity, first, n, self.n_rows, NULL, NULL, 0)
-            segment.slots = <int16_t*>self.arena.allocate(sizeof(int16_t) << SLOT_BITS)
-            segment.labels = <Label*>self.arena.allocate(MOST_LABELS * sizeof(Label))
+    def __cinit__(self, column, Pool pool not None):
+        self.pool, self.arena, self.n_rows = pool, Arena(), len(column)
+        self.tables = <Labels*>self.arena.allocate(pool.n_threads * sizeof(Labels))
+        self.positions = <int32_t**>self.arena.allocate(pool.n_threads * sizeof(int32_t*))
+        self.n_tables = pool.n_threads
+        self.numbered = new_vector(self.n_rows, cnp.NPY_INT32)
+        self.numbers = <int32_t*>cnp.PyArray_DATA(self.numbered)
+        if cnp.PyArray_Check(column):
+            self.number_objects(column)
+        else:
+            self.number_text(column)
+
+    def __dealloc__(self):
+        cdef int k
+        for k in range(self.n_tables):
+            discard(&self.tables[k])
+
+    cdef int cut_segments(self, const ArrowArray* array, Py_ssize_t first, Py_ssize_t n,
+                          Py_ssize_t row) except -1:
+        cdef Py_ssize_t done
+        if row + n > self.n_rows:
+            raise ValueError("the column is longer than it says")
+        for done from 0 <= done < n by SEGMENT_ROWS:
+            self.segments[self.n_segments] = Segment(array, first + done,
+                                                     min(SEGMENT_ROWS, n - done), row + done, 0)
             self.n_segments += 1
-            self.n_rows += n
-        self.local = new_vector(self.n_rows, cnp.NPY_INT16)
-        self.local_codes = <int16_t*>cnp.PyArray_DATA(self.local)
-        with nogil:
-            pool.run(self, self.n_segments)
+        return 0
 
-    def first_rows(self):
-        """Where each segment's distinct items first occur, or None if they are too many."""
-        cdef Segment segment
-        cdef Py_ssize_t k
-        rows = []
-        for segment in self.segments[:self.n_segments]:
-            if segment.n_labels < 0:
-                return None
-            rows += [segment.start + segment.labels[k].row for k in range(segment.n_labels)]
-        return rows
+    cdef int number_text(self, column) except -1:
+        cdef ArrowChunk chunk
+        cdef Label* label
+        cdef Py_ssize_t number, row = 0
+        cdef int k
+        self.format, self.chunks = read_text_stream(column)
+        self.segments = <Segment*>self.arena.allocate(
+            (len(self.chunks) + self.n_rows // SEGMENT_ROWS) * sizeof(Segment))
+        for chunk in self.chunks:
+            self.cut_segments(&chunk.array, chunk.array.offset, chunk.array.length, row)
+            row += chunk.array.length
+        if row != self.n_rows:
+            raise ValueError("the column is shorter than it says")
+        self.run()
+        for k in range(1, self.n_tables):
+            for number in range(1, self.tables[k].count + 1):
+                self.merged(k, number)
+        self.check_memory()
+        self.labels = []
+        for number in range(1, self.tables.count + 1):
+            label = &self.tables.labels[number]
+            self.labels.append(PyUnicode_DecodeUTF8(label.text, label.length, NULL))
+        return 0
 
-    def codes(self, positions, bint narrow):
-        """Every row's code, of 8 bits or 16, given that of each of the first rows. Call it once."""
+    cdef int number_objects(self, cnp.ndarray column) except -1:
+        """Readers reuse one object for equal labels, so an address usually tells the number."""
+        cdef PyObject** objects = <PyObject**>cnp.PyArray_DATA(column)
+        cdef PyObject** recent = <PyObject**>self.arena.allocate(RECENT * sizeof(PyObject*))
+        cdef int32_t recent_numbers[RECENT]
+        cdef Py_ssize_t i, slot
+        if cnp.PyArray_TYPE(column) != cnp.NPY_OBJECT or not cnp.PyArray_ISCARRAY_RO(column):
+            raise ValueError("expected a contiguous array of objects")
+        self.labels = []
+        self.segments = <Segment*>self.arena.allocate(
+            (1 + self.n_rows // SEGMENT_ROWS) * sizeof(Segment))
+        self.cut_segments(NULL, 0, self.n_rows, 0)
+        for i in range(self.n_rows):
+            slot = (<uint64_t>objects[i] * 0x9E3779B97F4A7C15ULL >> 32) % RECENT
+            if recent[slot] != objects[i]:
+                prefetch(objects[min(i + 16, self.n_rows - 1)])
+                recent[slot], recent_numbers[slot] = objects[i], self.number_object(objects + i)
+            self.numbers[i] = recent_numbers[slot]
+        return self.check_memory()
+
+    cdef int32_t number_object(self, PyObject** item) except -1:
+        cdef char identity[9]
+        cdef const char* text = identity
+        cdef Py_ssize_t length = 1 + sizeof(PyObject*)
+        cdef int32_t number
+        if type(<object>item[0]) is str and PyUnicode_IS_ASCII(<object>item[0]):
+            text = PyUnicode_AsUTF8AndSize(<object>item[0], &length)
+        else:
+            identity[0] = -1  # as in no text
+            memcpy(identity + 1, item, sizeof(PyObject*))
+        number = number_of(self.tables, text, length, length)
+        if number > len(self.labels):
+            self.labels.append(<object>item[0])
+        return number
+
+    cdef int32_t merged(self, int k, int32_t number) noexcept:
+        """The first table's number for a label of table k."""
+        cdef const Label* label = &self.tables[k].labels[number]
+        return number_of(self.tables, label.text, label.length, label.length) if k else number
+
+    cdef int check_memory(self) except -1:
+        cdef int k
+        for k in range(self.n_tables):
+            if self.tables[k].failed:
+                raise MemoryError("the column has too many distinct values")
+        return 0
+
+    def encode(self, positions, dtype):
+        """Every row's code, given that of each label, and -1 for a null. Call it once."""
         cdef cnp.ndarray table = contiguous(positions, cnp.NPY_INTP)
-        cdef cnp.ndarray result = new_vector(self.n_rows, cnp.NPY_INT8) if narrow else self.local
-        self.positions, self.out, self.narrow = indices_of(table), cnp.PyArray_DATA(result), narrow
-        with nogil:
-            self.pool.run(self, self.n_segments)
+        cdef cnp.ndarray result = new_vector(self.n_rows, cnp.dtype(dtype).num)
+        cdef int32_t number
+        cdef int k
+        if len(table) != len(self.labels):
+            raise ValueError("expected a code for each label")
+        for k in range(self.n_tables):
+            self.positions[k] = <int32_t*>self.arena.allocate(4 * (self.tables[k].count + 1))
+            self.positions[k][0] = -1
+            for number in range(1, self.tables[k].count + 1):
+                self.positions[k][number] = indices_of(table)[self.merged(k, number) - 1]
+        self.codes, self.code_size = cnp.PyArray_BYTES(result), cnp.PyArray_ITEMSIZE(result)
+        self.run()
         return result
 
-    cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
-        cdef Segment segment = self.segments[chunk]
-        cdef int16_t* codes = self.local_codes + segment.start
-        cdef int8_t* narrow_codes = <int8_t*>self.out + segment.start
-        cdef const Py_ssize_t* positions = self.positions
-        cdef Py_ssize_t i
-        if positions == NULL:
-            if segment.validity == NULL and segment.offsets != NULL and segment.wide:
-                i = encode_segment(segment, codes)  # a copy of the loop for pandas' usual text
-            else:
-                i = encode_segment(segment, codes)
-            self.segments[chunk].n_labels = i
-            return 0
-        for i in range(chunk):
-            positions += self.segments[i].n_labels
-        if self.narrow:
-            for i in range(segment.n):
-                narrow_codes[i] = positions[codes[i]]
+    cdef int run(self) except -1:
+        cdef Py_ssize_t k
+        if self.n_rows <= 2 * SEGMENT_ROWS:  # not worth a thread
+            for k in range(self.n_segments):
+                self.run_chunk(k, 0)
         else:
-            for i in range(segment.n):
-                codes[i] = positions[codes[i]]
+            with nogil:
+                self.pool.run(self, self.n_segments)
+        return 0
+
+    cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
+        cdef Segment* segment = &self.segments[chunk]
+        cdef const int32_t* numbers = self.numbers + segment.row
+        cdef const int32_t* positions = self.positions[segment.worker]
+        if self.codes == NULL:
+            segment.worker = worker
+            encode_segment(&self.tables[worker], segment, self.format, self.numbers)
+        elif self.code_size == 1:
+            translate(numbers, segment.n, positions, <int8_t*>self.codes + segment.row)
+        elif self.code_size == 2:
+            translate(numbers, segment.n, positions, <int16_t*>self.codes + segment.row)
+        else:
+            translate(numbers, segment.n, positions, <int32_t*>self.codes + segment.row)
         return 0

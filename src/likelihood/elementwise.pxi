@@ -1,5 +1,6 @@
 # The row functions on whole arrays, for the Python family objects and for residuals.
 
+cimport cython
 cimport numpy as cnp
 from libc.string cimport memcpy
 
@@ -29,38 +30,58 @@ def variance_function(str family, double shape, mu):
     return result
 
 
-def row_term(str name, str family, str link, eta, y=None, double shape=0):
+@cython.final
+cdef class RowTerm(Task):
+    cdef Family family
+    cdef Link link
+    cdef double shape
+    cdef Py_ssize_t term, size, n_chunks
+    cdef const double* eta
+    cdef const double* y
+    cdef double* out
+
+    cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
+        cdef Py_ssize_t block, first, n, term = self.term, n_blocks = count_blocks(self.size)
+        cdef Means means
+        cdef Terms terms
+        cdef double pearson[BLOCK]
+        cdef const double* source = (
+            &means.mu[0] if term == 0 else &means.slope[0] if term == 1
+            else &means.turn[0] if term == 2 else &terms.deviance[0] if term == 3
+            else &terms.score[0] if term == 4 else &terms.expected[0] if term == 5
+            else &terms.observed[0] if term == 6 else &pearson[0]
+        )
+        for block in range(chunk * n_blocks // self.n_chunks,
+                           (chunk + 1) * n_blocks // self.n_chunks):
+            first = block * BLOCK
+            n = min(BLOCK, self.size - first)
+            if term < 3:
+                find_means(self.link, self.eta + first, n, &means)
+            else:
+                find_terms(self.family, self.link, self.shape, self.y + first, self.eta + first, n,
+                           &means, &terms)
+            if source == &pearson[0]:
+                find_pearson_terms(self.family, &terms, n, pearson)
+            memcpy(self.out + first, source, n * sizeof(double))
+        return 0
+
+
+def row_term(str name, str family, str link, eta, y=None, double shape=0, Pool pool=None):
     """One of ROW_TERMS for rows of weight 1; the first three need no response."""
     cdef cnp.ndarray predictors = contiguous(eta), result = like(predictors)
     cdef cnp.ndarray response = predictors if y is None else contiguous(y)
-    cdef Family kind = FAMILIES.index(family)
-    cdef Link function = LINKS.index(link)
-    cdef Py_ssize_t first = 0, n, size = cnp.PyArray_SIZE(predictors), term = ROW_TERMS.index(name)
-    cdef const double* etas = doubles_of(predictors)
-    cdef const double* ys = doubles_of(response)
-    cdef double* out = doubles_of(result)
-    cdef Means means
-    cdef Terms terms
-    cdef double pearson[BLOCK]
-    cdef const double* source = (
-        &means.mu[0] if term == 0 else &means.slope[0] if term == 1
-        else &means.turn[0] if term == 2 else &terms.deviance[0] if term == 3
-        else &terms.score[0] if term == 4 else &terms.expected[0] if term == 5
-        else &terms.observed[0] if term == 6 else &pearson[0]
-    )
-    if cnp.PyArray_SIZE(response) != size:
+    cdef RowTerm task = RowTerm()
+    task.family, task.link, task.shape = FAMILIES.index(family), LINKS.index(link), shape
+    task.term, task.size = ROW_TERMS.index(name), cnp.PyArray_SIZE(predictors)
+    task.eta, task.y, task.out = doubles_of(predictors), doubles_of(response), doubles_of(result)
+    task.n_chunks = 1 if pool is None else count_chunks(4.0 * task.size, 0)
+    if cnp.PyArray_SIZE(response) != task.size:
         raise ValueError("y and eta differ in length")
     with nogil:
-        while first < size:
-            n = min(BLOCK, size - first)
-            if term < 3:
-                find_means(function, etas + first, n, &means)
-            else:
-                find_terms(kind, function, shape, ys + first, etas + first, n, &means, &terms)
-            if source == &pearson[0]:
-                find_pearson_terms(kind, &terms, n, pearson)
-            memcpy(out + first, source, n * sizeof(double))
-            first += n
+        if task.n_chunks == 1:
+            task.run_chunk(0, 0)
+        else:
+            pool.run(task, task.n_chunks)
     return result
 
 
