@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,6 @@ from glmfast.inference.targets import delta_parts, find_targets
 from glmfast.inference.training import Training
 from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
-
-_N_NODES = 24  # on a stretch of 2 in eta, enough for nine digits under the Cauchy link
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +68,7 @@ class Averager:
             slopes = zip(matrices, target.gradients(), strict=True)
             values.append(weights @ target.value)
             gradients.append(np.hstack([transposed(x, weights * s) for x, s in slopes]))
-            limits.append([(target.eta == np.inf).sum(), (target.eta == -np.inf).sum()])
+            limits.append([np.count_nonzero(target.eta == end) for end in (np.inf, -np.inf)])
         return Average(np.array(values), np.array(gradients), np.array(limits, np.float64))
 
     def with_column(self, name: str, column: Column, weights: Floats) -> Average:
@@ -92,36 +89,3 @@ class Averager:
                 offset = offset + (changed - spec.replay(rows.table)[1])  # type: ignore[operator]
             predictors[k] = Predictor(matrix, offset)
         return predictors, linear_predictors(self.fit.estimate, self.data.family, predictors)
-
-
-def by_shift(
-    averager: Averager, predictor: Predictor, eta: Floats
-) -> Callable[[float, Floats], Average]:
-    """The average of a model with one part, after the same change to every row of X.
-
-    It is a smooth function of the shift in eta, so a few passes over the rows serve thousands of
-    shifts by interpolation. The link must be the identity or have no unit.
-    """
-    from scipy.interpolate import BarycentricInterpolator
-
-    link, shares = averager.data.family.link, averager.shares
-    width = float(np.ptp(eta) or 1) * 1e3 if link == "identity" else 2.0
-    nodes = (1 - np.cos(np.linspace(0, np.pi, 2 if link == "identity" else _N_NODES))) / 2
-
-    def exact(shift: float) -> Floats:
-        slopes = shares * link.derivative(eta + shift)
-        mean = shares @ link.inverse(eta + shift)
-        return np.hstack([mean, slopes.sum(), transposed(predictor.matrix, slopes)])
-
-    @cache
-    def stretch(k: int) -> Any:
-        return BarycentricInterpolator(nodes, [exact((k + node) * width) for node in nodes])
-
-    def average(shift: float, change: Floats) -> Average:
-        if not np.isfinite(shift):
-            return Average(link.inverse([shift]), np.zeros((1, len(change))), np.ones((1, 2)))
-        k, position = divmod(shift / width, 1)
-        sums = stretch(int(k))(position)
-        return Average(sums[:1], (sums[2:] + sums[1] * change)[None], np.zeros((1, 2)))
-
-    return average

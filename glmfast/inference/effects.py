@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ import pandas as pd
 
 from glmfast.arrays import Floats
 from glmfast.data import Column, Factor, level_label
+from glmfast.data.factor import code_type
 from glmfast.errors import DataError
 from glmfast.families import JointFamily
 from glmfast.families.joint import LimitingOdds
 from glmfast.formula import Spec
 from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node
-from glmfast.inference.averages import Average, Averager, by_shift
+from glmfast.inference.averages import Average, Averager
 from glmfast.inference.bands import wald_errors
 from glmfast.inference.grid import (
     column_names,
@@ -25,16 +27,22 @@ from glmfast.inference.grid import (
 )
 from glmfast.inference.means import linear_combinations
 from glmfast.inference.products import spans
+from glmfast.inference.shifts import shifted_effects
 from glmfast.inference.targets import delta_covariance, find_targets
 from glmfast.inference.terms import as_names
-from glmfast.inference.training import training_of
+from glmfast.inference.training import training_on
+from glmfast.kernel.threads import thread_pool
 from glmfast.progress import progress
+from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import quantile, two_sided
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_columns, reference_of
+from glmfast.results.tables import label_index, wald_statistics, wald_table
 from glmfast.results.typical import Typical, nodes_of
 
-_MANY_LEVELS = 50
+# The fixed costs of averaging at one level, and of setting up `shifted_effects`, in rows.
+_ROWS_IN_A_CALL = 3_000
+_ROWS_IN_A_GRID = 50_000
 _STEP = 1e-5  # about the cube root of the rounding error, which suits a central difference
 _JUMPS = {
     *COMPARISONS,
@@ -51,44 +59,41 @@ _JUMPS = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class _Effects:
+    """Both arrays have a row for each label and a column for each target."""
+
+    labels: list[str]
+    values: Floats
+    variances: Floats
+
+
 def marginal_effects(
     fit: FitRecord, terms: str | Sequence[str] | None, level: float, part: Any
 ) -> pd.DataFrame:
     multiple = quantile(level, fit.df_test)
-    checked_columns(fit)
-    data = training_of(fit)
-    counts = data.frequencies * (data.weights if data.family.rows == "binomial" else 1)
-    averager = Averager(fit, data, part, counts / counts.sum())
-    classes = list(find_targets(data.family, [np.ones(1) for _ in data.etas], "response", part))
-    if terms is None:
-        columns = _predictor_columns(fit)
+    with thread_pool():
+        data = training_on(fit, checked_columns(fit))
+        counts = data.frequencies * (data.weights if data.family.rows == "binomial" else 1)
+        averager = Averager(fit, data, part, counts / counts.sum())
+        classes = list(find_targets(data.family, [np.ones(1) for _ in data.etas], "response", part))
+        if terms is None:
+            columns = _predictor_columns(fit)
+        else:
+            columns = [typical(fit, name) for name in as_names(fit, terms)]
+        effects = list(progress(_effects(averager, columns), "Marginal effects"))
+    labels = [label for effect in effects for label in effect.labels]
+    none = np.empty((0, len(classes)))
+    values = np.vstack([none, *(effect.values for effect in effects)]).T.ravel()
+    variances = np.vstack([none, *(effect.variances for effect in effects)]).T.ravel()
+    errors = wald_errors(fit, values, variances)
+    if classes == [None]:
+        index = label_index(tuple(labels))
     else:
-        columns = [typical(fit, name) for name in as_names(fit, terms)]
-    total = sum(max(len(column.levels) - 1, 1) for column in columns)
-    labels, estimates, errors = [], [], []
-    covariance = delta_covariance(fit)
-    for label, effect in progress(_effects(averager, columns), "Marginal effects", total):
-        gradients = effect.gradients
-        variances = covariance.variances(gradients @ covariance.root, gradients**2 @ covariance.own)
-        holds = np.where(effect.limits.any(axis=1), np.nan, effect.values)
-        labels.append(label)
-        estimates.append(effect.values)
-        errors.append(wald_errors(fit, holds, variances))
-    estimate, error = np.array(estimates).T.ravel(), np.array(errors).T.ravel()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = estimate / error
-    index: pd.Index[Any] = pd.Index(labels, dtype=str)
-    if classes != [None]:
         index = pd.MultiIndex.from_product([classes, labels], names=["part", "term"])
-    table = {
-        "estimate": estimate,
-        "std_error": error,
-        "statistic": statistic,
-        "pvalue": two_sided(statistic, fit.df_test),
-        "lower": estimate - multiple * error,
-        "upper": estimate + multiple * error,
-    }
-    return pd.DataFrame(table, index)
+    pvalues = two_sided(wald_statistics(values, errors), fit.df_test)
+    ends = values - multiple * errors, values + multiple * errors
+    return wald_table(index, values, errors, pvalues, ends)
 
 
 def _predictor_columns(fit: FitRecord) -> list[Typical]:
@@ -101,57 +106,64 @@ def _predictor_columns(fit: FitRecord) -> list[Typical]:
     return [column for column in columns if column.name in used]
 
 
-def _effects(averager: Averager, columns: list[Typical]) -> Iterator[tuple[str, Average]]:
+def _effects(averager: Averager, columns: list[Typical]) -> Iterator[_Effects]:
     fit, by_part = averager.fit, None
     nodes = [node for spec in fit.model.specs if isinstance(spec, Spec) for node in nodes_of(spec)]
-    plain = _plain_columns(fit)
+    plain, covariance = _plain_columns(fit), delta_covariance(fit)
     for column in columns:
         if column.levels:
-            yield from _differences(averager, column)
-        elif column.name in plain:
+            yield from _differences(averager, column, covariance)
+            continue
+        if column.name in plain:
             by_part = by_part or _predictor_slopes(averager)
-            yield column.name, _plain_slope(fit, by_part, plain[column.name])
+            slope = _plain_slope(fit, by_part, plain[column.name])
+        elif any(_jumps(node, column.name) for node in nodes):
+            slope = _undefined(averager)
         else:
-            has_jumps = any(_jumps(node, column.name) for node in nodes)
-            yield column.name, _undefined(averager) if has_jumps else _slope(averager, column)
+            slope = _slope(averager, column)
+        yield _by_delta_method(column.name, slope, covariance)
 
 
-def _differences(averager: Averager, column: Typical) -> Iterator[tuple[str, Average]]:
-    n_rows, levels = len(averager.shares), column.levels
-    stored = averager.data.rows.table.column(column.name)
-    is_factor = isinstance(stored, Factor) and np.isnan(column.mean)
-    first = reference_position(averager.fit, column.name, levels)
+def _by_delta_method(label: str, effect: Average, covariance: Covariance) -> _Effects:
+    gradients = effect.gradients
+    variances = covariance.variances(gradients @ covariance.root, gradients**2 @ covariance.own)
+    variances = np.where(effect.limits.any(axis=1), np.nan, variances)
+    return _Effects([label], effect.values[None], variances[None])
+
+
+def _differences(averager: Averager, column: Typical, covariance: Covariance) -> Iterator[_Effects]:
+    fit, name, levels, shares = averager.fit, column.name, column.levels, averager.shares
+    is_factor = isinstance(averager.data.rows.table.column(name), Factor) and np.isnan(column.mean)
+    first = reference_position(fit, name, levels)
+    others = [code for code in range(len(levels)) if code != first]
+    is_indicator = not np.isnan(column.mean) and levels == (0, 1)
+    labels = [name if is_indicator else f"{name}[T.{level_label(levels[k])}]" for k in others]
 
     def filled(code: int) -> Column:
-        values = np.full(n_rows, code if is_factor else levels[code])
-        return Factor(values, levels) if is_factor else values.astype(np.float64)
+        if is_factor:
+            return Factor(np.full(len(shares), code, code_type(len(levels))), levels)
+        return np.full(len(shares), levels[code], np.float64)
 
-    predictors, etas = averager.replay(column.name, filled(first))
-    base, others = (
-        averager.at(predictors, etas, averager.shares),
-        np.delete(range(len(levels)), first),
-    )
-    if (
-        len(levels) > _MANY_LEVELS
-        and _only_shifts(averager, column.name)
-        and np.isfinite(etas).all()
-    ):
-        grid = reference_grid(averager.fit, [column.name], None)
-        rows = grid.predictors([column.name])[0].matrix.to_sparse()
+    predictors, etas = averager.replay(name, filled(first))
+    is_costly = len(others) > 1 and len(others) * (len(shares) + _ROWS_IN_A_CALL) > _ROWS_IN_A_GRID
+    if is_costly and _only_shifts(averager, name) and np.isfinite(etas[0]).all():
+        rows = reference_grid(fit, [name], None).predictors([name])[0].matrix.to_sparse()
         changes = rows[others] - rows[np.full(len(others), first)]
-        shifts = linear_combinations(averager.fit, changes, np.zeros(len(others)))
-        shifted = by_shift(averager, predictors[0], etas[0])
-        averages = (shifted(shift, changes[[k]].toarray()[0]) for k, shift in enumerate(shifts))
-    else:
-        averages = (averager.with_column(column.name, filled(k), averager.shares) for k in others)
-    is_indicator = not np.isnan(column.mean) and levels == (0, 1)
-    for code, average in zip(others, averages, strict=True):
-        tag = "" if is_indicator else f"[T.{level_label(levels[code])}]"
-        yield column.name + tag, average - base
+        shifts = linear_combinations(fit, changes, np.zeros(len(others)))
+        link, matrix = averager.data.family.link, predictors[0].matrix
+        values, variances = shifted_effects(
+            link, matrix, etas[0], shares, changes, shifts, covariance
+        )
+        yield _Effects(labels, values[:, None], variances[:, None])
+        return
+    base = averager.at(predictors, etas, shares)
+    for code, label in zip(others, labels, strict=True):
+        difference = averager.with_column(name, filled(code), shares) - base
+        yield _by_delta_method(label, difference, covariance)
 
 
 def _only_shifts(averager: Averager, name: str) -> bool:
-    """Whether a level of the column adds the same to every row's eta, as `by_shift` needs."""
+    """Whether `shifted_effects` applies to the column."""
     family, spec = averager.data.family, averager.fit.model.spec
     if isinstance(family, JointFamily) or not isinstance(spec, Spec):
         return False

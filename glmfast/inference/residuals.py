@@ -43,7 +43,7 @@ def cooks_distance(fit: FitRecord) -> pd.Series[float]:
 
 def find_residuals(fit: FitRecord, data: Training, kind: str, rng: Any = None) -> Floats:
     if kind == "quantile":
-        from glmfast.inference.responses import quantile_residuals  # loads scipy.stats
+        from glmfast.inference.responses import quantile_residuals  # loads scipy.special
 
         return quantile_residuals(fit, data, rng)
     if kind == "standardized":

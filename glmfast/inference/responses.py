@@ -8,22 +8,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from glmfast.arrays import Array, Floats
 from glmfast.errors import DataError
 from glmfast.families import Beta, Family, Hurdle, Link, Multinomial, ZeroInflated
+from glmfast.inference import laws
 from glmfast.inference.training import Training, training_of
 from glmfast.results.record import FitRecord
+
+_FAR_TAIL = 1e-3  # under it, an upper tail as 1 less the lower one would have too few digits
 
 
 def quantile_residuals(fit: FitRecord, data: Training, rng: Any) -> Floats:
     """Each is taken from its smaller tail, so that an outlier keeps its digits."""
     if isinstance(data.family, Multinomial):
         raise DataError("unordered classes have no quantile residuals; use kind='response'")
-    below, mass, above = _tails(fit, data)
-    share = _generator(rng).random(len(below))
-    lower, upper = below + share * mass, above + (1 - share) * mass
+    lower, upper = _tails(fit, data, _generator(rng).random(len(data.y)))
     return np.asarray(np.copysign(special.ndtri(np.minimum(lower, upper)), lower - upper))
 
 
@@ -53,22 +54,45 @@ def _repeated(data: Training, copies: Array) -> Training:
     return replace(data, rows=rows, etas=[eta[copies] for eta in data.etas])
 
 
-def _tails(fit: FitRecord, data: Training) -> tuple[Floats, Floats | float, Floats]:
-    """P(Y < y), P(Y = y) and P(Y > y)."""
+def _tails(fit: FitRecord, data: Training, share: Floats) -> tuple[Floats, Floats]:
+    """P(Y < y) with the given share of P(Y = y), and P(Y > y) with the rest of it."""
     family, y = data.family, data.y
     if family.rows == "tweedie":
-        return _tweedie_tails(y, *_compound(fit, data))
-    distribution = _distribution(fit, data)
-    if not hasattr(distribution, "pmf"):
-        return distribution.cdf(y), 0.0, distribution.sf(y)
-    y = _whole(y * _trials(data) if family.rows == "binomial" else y, "counts")
-    below, mass, above = distribution.cdf(y - 1), distribution.pmf(y), distribution.sf(y)
+        below, mass, above = _tweedie_tails(y, *_compound(fit, data))
+        return below + share * mass, above + (1 - share) * mass
+    law = _law(fit, data)
+    if law.is_discrete:
+        trials = _trials(data) if family.rows == "binomial" else None
+        y = _whole(y if trials is None else y * trials, "counts")
     if isinstance(family, ZeroInflated | Hurdle):
-        share = np.nan_to_num(family.counted_share([_count_predictor(data), data.etas[1]]))
+        counted = np.nan_to_num(family.counted_share([_count_predictor(data), data.etas[1]]))
         zero = np.exp(family.log_probability(np.zeros(len(y)), data.etas))
-        below = np.where(y > 0, zero + share * np.maximum(below - distribution.pmf(0), 0), 0)
-        return below, np.where(y > 0, share * mass, zero), share * above
-    return below, mass, above
+        of_positive = np.maximum(_lower_tail(law, y, share) - law.cdf(np.zeros(len(y))), 0)
+        return (
+            np.where(y > 0, zero + counted * of_positive, share * zero),
+            np.where(
+                y > 0,
+                counted * _upper_tail(law, y, share),
+                counted * law.sf(y) + (1 - share) * zero,
+            ),
+        )
+    lower = _lower_tail(law, y, share)
+    upper = 1 - lower
+    far = np.flatnonzero(upper < _FAR_TAIL)
+    upper[far] = _upper_tail(law.take(far), y[far], share[far])
+    return lower, upper
+
+
+def _lower_tail(law: laws.Law, y: Floats, share: Floats) -> Floats:
+    if not law.is_discrete:
+        return law.cdf(y)
+    return share * law.cdf(y) + (1 - share) * (y > 0) * law.cdf(np.maximum(y - 1, 0))
+
+
+def _upper_tail(law: laws.Law, y: Floats, share: Floats) -> Floats:
+    if not law.is_discrete:
+        return law.sf(y)
+    return share * law.sf(y) + (1 - share) * np.where(y > 0, law.sf(np.maximum(y - 1, 0)), 1)
 
 
 def _draw(fit: FitRecord, data: Training, size: tuple[int, int], rng: Any) -> Any:
@@ -81,23 +105,30 @@ def _draw(fit: FitRecord, data: Training, size: tuple[int, int], rng: Any) -> An
     if family.rows == "tweedie":
         rate, shape, scale = _compound(fit, data)
         return rng.gamma(shape * rng.poisson(rate, size), scale)
-    draws = _distribution(fit, data).rvs(size, random_state=rng)
+    draws = _law(fit, data).draw(rng, size)
     if isinstance(family, ZeroInflated):
         return draws * (rng.random(size) >= Link.LOGIT.inverse(data.etas[1]))
     if isinstance(family, Hurdle):
         crossed = rng.random(size) < Link.LOGIT.inverse(data.etas[1])
         again = np.nonzero(crossed & (draws == 0))
-        counts = _counts(family.count, _count_predictor(data)[again[1]])
-        tails = np.maximum((1 - rng.random(len(again[1]))) * counts.sf(0), 1e-15)
-        draws[again] = np.maximum(counts.isf(tails), 1)
+        draws[again] = _draw_positive(family.count, _count_predictor(data)[again[1]], rng)
         return draws * crossed
-    if family.rows == "binomial" and (trials := _trials(data)).max() > 1:
-        return draws / trials
-    return draws
+    trials = _trials(data) if family.rows == "binomial" else None
+    return draws if trials is None else draws / trials
 
 
-def _distribution(fit: FitRecord, data: Training) -> Any:
-    """A SciPy distribution; for a family with extra zeros, that of its counts."""
+def _draw_positive(family: Family, eta: Floats, rng: Any) -> Floats:
+    """Counts, given that they are not zero."""
+    from scipy import stats
+
+    mu, theta = np.exp(eta), family.shape
+    counts = stats.nbinom(theta, theta / (theta + mu)) if theta else stats.poisson(mu)
+    tails = np.maximum((1 - rng.random(len(eta))) * counts.sf(0), 1e-15)
+    return np.asarray(np.maximum(counts.isf(tails), 1))
+
+
+def _law(fit: FitRecord, data: Training) -> laws.Law:
+    """For a family with extra zeros, that of its counts."""
     family, eta = data.family, data.etas[0]
     if family.estimates_dispersion and np.isnan(fit.loglik):
         raise DataError(
@@ -110,16 +141,12 @@ def _distribution(fit: FitRecord, data: Training) -> Any:
         return _counts(family, eta)
     mu = family.link.inverse(eta)
     if isinstance(family, Beta):
-        precision = np.exp(data.etas[1])
-        return stats.beta(mu * precision, (1 - mu) * precision)
+        return laws.beta(mu, np.exp(data.etas[1]))
     if family.rows == "binomial":
-        return stats.binom(_trials(data).astype(np.int64), mu)
-    spread = _dispersions(fit, data)
-    if family.rows == "gaussian":
-        return stats.norm(mu, np.sqrt(spread))
-    if family.rows == "gamma":
-        return stats.gamma(1 / spread, scale=mu * spread)
-    return stats.invgauss(mu * spread, scale=1 / spread)
+        trials = _trials(data)
+        return laws.bernoulli(mu) if trials is None else laws.binomial(mu, trials)
+    law = {"gaussian": laws.gaussian, "gamma": laws.gamma}.get(family.rows, laws.inverse_gaussian)
+    return law(mu, _dispersions(fit, data))
 
 
 def _count_predictor(data: Training) -> Floats:
@@ -127,9 +154,9 @@ def _count_predictor(data: Training) -> Floats:
     return np.clip(np.nan_to_num(data.etas[0]), -25, 25)
 
 
-def _counts(family: Family, eta: Floats) -> Any:
-    mu, theta = family.link.inverse(eta), family.shape
-    return stats.nbinom(theta, theta / (theta + mu)) if theta else stats.poisson(mu)
+def _counts(family: Family, eta: Floats) -> laws.Law:
+    mu = family.link.inverse(eta)
+    return laws.negative_binomial(mu, family.shape) if family.shape else laws.poisson(mu)
 
 
 def _dispersions(fit: FitRecord, data: Training) -> Floats:
@@ -138,12 +165,13 @@ def _dispersions(fit: FitRecord, data: Training) -> Floats:
     return fit.dispersion / data.weights
 
 
-def _trials(data: Training) -> Floats:
-    """Fractional weights of a binary response are no trials."""
+def _trials(data: Training) -> Floats | None:
+    """None for one in each row. Fractional weights of a binary response are no trials."""
     trials, y = data.rows.trials, data.y
     if trials is None or (not (y * (1 - y)).any() and (trials != trials.round()).any()):
-        return np.ones(len(y))
-    return _whole(trials, "numbers of trials")
+        return None
+    trials = _whole(trials, "numbers of trials")
+    return trials if trials.max() > 1 else None
 
 
 def _whole(values: Floats, name: str) -> Floats:
@@ -172,7 +200,7 @@ def _tweedie_tails(
     count = np.maximum(1, np.floor(rate - 9 * np.sqrt(rate)))
     last = rate + 9 * np.sqrt(rate) + 12
     while len(rows):
-        chance = stride * stats.poisson.pmf(count, rate)
+        chance = stride * np.exp(special.xlogy(count, rate) - rate - special.gammaln(count + 1))
         below[rows] += chance * special.gammainc(shape * count, x)
         term = chance * special.gammaincc(shape * count, x)
         above[rows] += term

@@ -44,11 +44,15 @@ class Target:
     @property
     def derivative(self) -> Floats:
         """d value / d eta, which is 0 where the value has reached a limit."""
-        return np.where(np.isinf(self.eta), 0, self.link.derivative(self.eta))
+        derivative = self.link.derivative(self.eta)
+        is_limit = np.isinf(self.eta)
+        return np.where(is_limit, 0, derivative) if is_limit.any() else derivative
 
     def gradients(self) -> list[Floats]:
         """d value / d predictor for each part."""
         derivative = self.derivative
+        if len(self.slopes) == 1:  # eta is the one predictor
+            return [derivative]
         return [np.where(derivative == 0, 0, derivative * slope) for slope in self.slopes]
 
 
@@ -74,7 +78,7 @@ def _mean_has_theta(family: Family) -> bool:
 
 def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> dict[Any, Target]:
     """As `predict` chooses them: one for each class of a multinomial, else one under None."""
-    values, labels = on_scale(family, etas, scale, part)
+    _, labels = on_scale(family, [eta[:0] for eta in etas], scale, part)  # checks the arguments
     if isinstance(family, Multinomial):
         wanted = {None: part} if labels is None else dict(zip(labels, labels, strict=True))
         if scale == "link":
@@ -83,6 +87,7 @@ def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> d
         chances = family.mean(etas)
         return {key: _of_class(family, chances, c) for key, c in wanted.items()}
     if isinstance(family, ZeroInflated | Hurdle) and part is None:
+        values = on_scale(family, etas, scale, part)[0]
         eta = values if scale == "link" else Link.LOG(values)
         link = Link.IDENTITY if scale == "link" else Link.LOG
         return {None: Target(link, eta, _log_mean_slopes(family, etas))}
@@ -94,7 +99,7 @@ def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> d
         return {None: _of_part(Link.IDENTITY, etas, 0)}
     likelihood = family.likelihood()
     bounds = likelihood.lower, likelihood.upper
-    return {None: Target(family.link, etas[0], [np.ones(len(etas[0]))], bounds)}
+    return {None: Target(family.link, etas[0], [np.broadcast_to(1.0, len(etas[0]))], bounds)}
 
 
 def _of_part(link: Link, etas: list[Floats], k: int, has_theta: bool = False) -> Target:
