@@ -43,6 +43,13 @@ class Coding:
     columns: Indices
     weights: Floats
 
+    def table(self, n_columns: int) -> Any:
+        """The row of the model matrix that each cell gives, as a CSR array."""
+        from scipy import sparse
+
+        shape = int(np.prod(self.sizes)), n_columns
+        return sparse.csr_array((self.weights, (self.cells, self.columns)), shape=shape)
+
 
 @dataclass(frozen=True, slots=True)
 class Factors:
@@ -54,6 +61,12 @@ class Factors:
     codes: tuple[Array, ...]
     coding: Coding
     values: Array | None = None
+
+    def cells(self) -> Array:
+        """The cell of each row."""
+        if len(self.codes) == 1:
+            return self.codes[0]
+        return np.asarray(np.ravel_multi_index(self.codes, self.coding.sizes, order="F"))
 
     def take(self, rows: Indices | Mask | slice) -> Factors:
         values = None if self.values is None else self.values[rows]
@@ -132,12 +145,7 @@ class ModelMatrix:
         parts = [sparse.coo_array((n, p))]
         for block in blocks:
             if isinstance(block, Factors):
-                coding = block.coding
-                table = sparse.csr_array(
-                    (coding.weights, (coding.cells, coding.columns)),
-                    shape=(int(np.prod(coding.sizes)), p),
-                )
-                part = table[np.ravel_multi_index(block.codes, coding.sizes, order="F")].tocoo()
+                part = block.coding.table(p)[block.cells()].tocoo()
                 if block.values is not None:
                     part.data = part.data * block.values[part.row]
             else:
