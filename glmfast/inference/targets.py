@@ -22,7 +22,7 @@ from glmfast.families import (
 from glmfast.fitting.problem import Predictor
 from glmfast.results.covariance import Covariance
 from glmfast.results.prediction import on_scale
-from glmfast.results.result import GlmResult
+from glmfast.results.record import FitRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +44,15 @@ class Target:
     @property
     def derivative(self) -> Floats:
         """d value / d eta, which is 0 where the value has reached a limit."""
-        return np.where(np.isinf(self.eta), 0, self.link.derivative(self.eta))
+        derivative = self.link.derivative(self.eta)
+        is_limit = np.isinf(self.eta)
+        return np.where(is_limit, 0, derivative) if is_limit.any() else derivative
 
     def gradients(self) -> list[Floats]:
         """d value / d predictor for each part."""
         derivative = self.derivative
+        if len(self.slopes) == 1:  # eta is the one predictor
+            return [derivative]
         return [np.where(derivative == 0, 0, derivative * slope) for slope in self.slopes]
 
 
@@ -58,12 +62,12 @@ def delta_parts(family: Family, predictors: Sequence[Predictor]) -> list[ModelMa
     return [predictor.matrix for predictor in [*predictors, *theta]]
 
 
-def delta_covariance(fit: GlmResult) -> Covariance:
+def delta_covariance(fit: FitRecord) -> Covariance:
     """Of the coefficients of `delta_parts`. A sandwich takes theta as known."""
-    covariance, shape = fit._covariance, fit._figures.shape
-    if not (shape and _mean_has_theta(fit._fitted_family)):
+    covariance, shape = fit.covariance(), fit.figures.shape
+    if not (shape and _mean_has_theta(fit.fitted_family)):
         return covariance
-    row = shape.root if shape.root and not fit._figures.robust else np.zeros(len(covariance.signs))
+    row = shape.root if shape.root and not fit.figures.robust else np.zeros(len(covariance.signs))
     root, own = np.vstack([covariance.root, row]), np.append(covariance.own, 0)
     return replace(covariance, root=root, own=own)
 
@@ -74,7 +78,7 @@ def _mean_has_theta(family: Family) -> bool:
 
 def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> dict[Any, Target]:
     """As `predict` chooses them: one for each class of a multinomial, else one under None."""
-    values, labels = on_scale(family, etas, scale, part)
+    _, labels = on_scale(family, [eta[:0] for eta in etas], scale, part)  # checks the arguments
     if isinstance(family, Multinomial):
         wanted = {None: part} if labels is None else dict(zip(labels, labels, strict=True))
         if scale == "link":
@@ -83,6 +87,7 @@ def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> d
         chances = family.mean(etas)
         return {key: _of_class(family, chances, c) for key, c in wanted.items()}
     if isinstance(family, ZeroInflated | Hurdle) and part is None:
+        values = on_scale(family, etas, scale, part)[0]
         eta = values if scale == "link" else Link.LOG(values)
         link = Link.IDENTITY if scale == "link" else Link.LOG
         return {None: Target(link, eta, _log_mean_slopes(family, etas))}
@@ -94,7 +99,7 @@ def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> d
         return {None: _of_part(Link.IDENTITY, etas, 0)}
     likelihood = family.likelihood()
     bounds = likelihood.lower, likelihood.upper
-    return {None: Target(family.link, etas[0], [np.ones(len(etas[0]))], bounds)}
+    return {None: Target(family.link, etas[0], [np.broadcast_to(1.0, len(etas[0]))], bounds)}
 
 
 def _of_part(link: Link, etas: list[Floats], k: int, has_theta: bool = False) -> Target:
