@@ -38,7 +38,7 @@ def read_column(value: Any, name: str) -> Column:
 
     NumPy floats and integers, and a Categorical's codes, are not copied.
     """
-    if isinstance(value, pd.Series | pd.Index):
+    if type(value) is not np.ndarray and isinstance(value, pd.Series | pd.Index):
         value = value.to_numpy() if isinstance(value.dtype, np.dtype) else value.array
     if type(value) is np.ndarray:
         return _read_array(value, name)

@@ -18,6 +18,10 @@ from glmfast.data.columns import read_column
 from glmfast.data.factor import Column
 from glmfast.errors import DataError, FormulaError
 
+# Building a Series for each column would be half the time of a small fit. pandas has no public
+# way around it, so this one is used for as long as it is there.
+_column_array = getattr(pd.DataFrame, "_get_column_array", None)
+
 
 class UnknownColumnError(FormulaError, DataError):
     """A name is not among the columns, which may be the fault of the formula or of the data."""
@@ -96,14 +100,14 @@ class _Stored(Table):
         self._keys = keys
         self._keys_by_text: dict[str, Hashable] = {}
 
-    def _fetch(self, name: Hashable) -> Any:
+    def _key(self, name: Hashable) -> Hashable:
         if name in self._keys:
-            return self._data[name]
+            return name
         if not self._keys_by_text:
             self._keys_by_text = {str(key): key for key in self.names}
         if str(name) not in self._keys_by_text:
             raise unknown_column(name, self.names)
-        return self._data[self._keys_by_text[str(name)]]
+        return self._keys_by_text[str(name)]
 
 
 class _PandasTable(_Stored):
@@ -112,7 +116,11 @@ class _PandasTable(_Stored):
         return tuple(self._keys.tolist())
 
     def _read(self, name: Hashable) -> Column:
-        values = self._fetch(name)
+        key = self._key(name)
+        position = self._keys.get_loc(key)
+        if type(position) is int and _column_array:
+            return read_column(_column_array(self._data, position), str(name))
+        values = self._data[key]
         if values.ndim != 1:
             raise repeated_column(name, values.shape[1])
         return read_column(values, str(name))
@@ -126,7 +134,7 @@ class _ColumnarTable(_Stored):
     def _read(self, name: Hashable) -> Column:
         if self._keys[name] > 1:
             raise repeated_column(name, self._keys[name])
-        return read_column(self._fetch(name), str(name))
+        return read_column(self._data[self._key(name)], str(name))
 
 
 class _PolarsTable(_ColumnarTable):
@@ -151,7 +159,7 @@ class _MappingTable(_Stored):
         return tuple(self._keys)
 
     def _read(self, name: Hashable) -> Column:
-        value = self._fetch(name)
+        value = self._data[self._key(name)]
         if is_vector(value):
             return read_aligned(value, str(name), self.n_rows, self._index)
         column = read_column(value, str(name))
