@@ -7,7 +7,7 @@ from scipy import optimize, sparse, special, stats
 
 import glmfast as gf
 from glmfast.design.blocks import Dense, ModelMatrix
-from glmfast.penalised.columns import Columns
+from glmfast.design.columns import left_product
 
 # link: (mean, its derivative, an ordinary eta, an ordinary spread)
 LINKS = {
@@ -221,8 +221,8 @@ def test_a_minimum_on_the_edge_of_the_range(family, seed):
 def test_the_product_that_checks_all_columns(shape, store):
     rng = np.random.default_rng(13)
     x, vectors = (1.0 * rng.integers(-9, 9, size) for size in (shape, (5, shape[0])))
-    columns = Columns.of(ModelMatrix(*shape, False, (Dense(store(x), 0),)))
-    np.testing.assert_array_equal(columns.products(vectors), vectors @ x)
+    matrix = ModelMatrix(*shape, False, (Dense(store(x), 0),))
+    np.testing.assert_array_equal(left_product(vectors, matrix), vectors @ x)
 
 
 @pytest.mark.parametrize("family", [gf.Gamma("identity"), gf.Binomial("cauchit")], ids=name_of)

@@ -104,7 +104,9 @@ def glm_path(
         tracer = Tracer(problem, options)
         wanted = given
         if wanted is None:
-            wanted = _default_alphas(tracer, len(rows.y) < len(options.factors))
+            wanted = _default_alphas(
+                tracer, len(rows.y) < problem.matrix.n_columns - model.spec.intercept
+            )
         solutions = _follow(tracer, wanted, stop_when_saturated=given is None)
         reached = wanted[: len(solutions)]
         validation = cross_validate(problem, options, reached, splits) if splits else None
@@ -201,12 +203,14 @@ def _read_alphas(alphas: Any) -> Floats:
     return np.unique(values)[::-1].copy()
 
 
-def _read_factors(given: Any, model: Model, n_columns: int) -> Floats:
+def _read_factors(given: Any, model: Model, n_columns: int) -> Floats | None:
     spec = model.spec
     first = int(spec.intercept)
-    factors = np.ones(n_columns)
-    if len(factors) == first:
+    if n_columns == first:
         raise DataError("the model has no columns to penalise")
+    if given is None:
+        return None
+    factors = np.ones(n_columns)
     if isinstance(given, Mapping) or (
         isinstance(given, pd.Series) and given.index.inferred_type == "string"
     ):
@@ -219,7 +223,7 @@ def _read_factors(given: Any, model: Model, n_columns: int) -> Floats:
             if name not in places:
                 raise DataError(f"penalty_factor names {name!r}, which is no term or column")
             factors[places[name]] = value
-    elif given is not None:
+    else:
         values = _as_numbers(given, "penalty_factor")
         if len(values) != len(factors) - first:
             raise DataError(

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from glmfast.arrays import Floats, Mask
+from glmfast.design.columns import column_moments
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Problem
-from glmfast.penalised.columns import Columns
 
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    """`factors` has one entry for each column but the intercept."""
+    """`factors` has one entry for each column but the intercept, or is None for all 1."""
 
     l1_ratio: float
-    factors: Floats
+    factors: Floats | None
     standardize: bool
 
 
@@ -34,23 +35,29 @@ class Penalty:
     usable: Mask
     free: Mask
     l1_ratio: float
+    means: Floats  # of the columns
+    spreads: Floats
 
 
-def learn_penalty(problem: Problem, columns: Columns, options: Options) -> Penalty:
+def learn_penalty(problem: Problem, options: Options) -> Penalty:
     """From the problem's own rows. Standardising a column is the same as weighting its penalty."""
     matrix, total = problem.matrix, problem.response.survey["weight"]
-    weights = np.ones(matrix.n_rows) if problem.weights is None else problem.weights
-    with np.errstate(over="ignore", invalid="ignore"):
-        means, spreads = columns.moments(weights / total)
-    if not np.isfinite(spreads).all():
+    first = int(matrix.intercept)
+    weights = problem.weights
+    means, spreads = column_moments(
+        matrix, np.full(matrix.n_rows, 1 / total) if weights is None else weights / total
+    )
+    if not math.isfinite(spreads.max()):
         raise DataError("a column is so large that its square overflows; rescale it")
-    allowed = np.isfinite(options.factors)
-    factors = np.where(allowed, options.factors, 1.0)
-    factors = np.append(np.zeros(int(matrix.intercept)), factors / factors.mean())
-    usable = (spreads > 0) | (not matrix.intercept) & (means != 0)
-    usable[int(matrix.intercept) :] &= allowed
-    usable[: int(matrix.intercept)] = True
-    scales = spreads if options.standardize else np.ones(len(spreads))
-    entry, ratio = total * factors * scales, options.l1_ratio
+    usable = spreads > 0 if first else (spreads > 0) | (means != 0)
+    factors = np.full(matrix.n_columns, total)
+    if options.factors is not None:
+        allowed = np.isfinite(options.factors)
+        given = np.where(allowed, options.factors, 1.0)
+        factors[first:] *= given / given.mean()
+        usable[first:] &= allowed
+    factors[:first], usable[:first] = 0, True
+    scales, ratio = spreads if options.standardize else 1.0, options.l1_ratio
+    entry = factors * scales
     lasso, ridge = ratio * entry, (1 - ratio) * entry * scales
-    return Penalty(lasso, ridge, entry, usable, usable & (entry == 0), ratio)
+    return Penalty(lasso, ridge, entry, usable, usable & (entry == 0), ratio, means, spreads)

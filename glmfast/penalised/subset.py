@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Floats, Mask
+from glmfast.design.columns import gather
 from glmfast.design.products import kernel_design, multiplier
 from glmfast.families import Family, Multinomial
 from glmfast.fitting.problem import Problem
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.kernel import compiled
-from glmfast.penalised.columns import gather
 from glmfast.penalised.penalty import Penalty
 
 # The kernel's multinomial has a reference class without coefficients. So that every real class
@@ -61,6 +61,10 @@ def count_predictors(family: Family) -> int:
     return len(family.classes) if isinstance(family, Multinomial) else 1
 
 
+def by_predictor(columns: Mask, family: Family) -> Mask:
+    return columns[None].repeat(count_predictors(family), axis=0)
+
+
 def kernel_response(problem: Problem) -> Any:
     if not isinstance(problem.family, Multinomial):
         return problem.response
@@ -99,13 +103,15 @@ class Subset:
 
     def __init__(self, problem: Problem, response: Any, penalty: Penalty, chosen: Mask) -> None:
         self.problem, self.response, self.penalty = problem, response, penalty
-        self.columns: Mask = np.asarray(chosen.any(axis=0))
+        self.columns: Mask = chosen[0].copy() if len(chosen) == 1 else np.asarray(chosen.any(0))
         self.matrix = gather(problem.matrix, self.columns)
-        self._chosen = chosen[:, self.columns]
-        self._parameters = compiled.Parameters(
-            kernel_design(self.matrix, for_fitting=True), [*map(np.flatnonzero, self._chosen)]
+        self.is_bounded = len(chosen) == 1 and not response.likelihood.is_unbounded
+        self._chosen = chosen.compress(self.columns, axis=1)
+        self.parameters = compiled.Parameters(
+            kernel_design(self.matrix, for_fitting=True),
+            [row.nonzero()[0] for row in self._chosen],
         )
-        self.n_coupled: int = compiled.count_coupled(self._parameters)
+        self.n_coupled: int = compiled.count_coupled(self.parameters)
         n_pairs = len(chosen) * (len(chosen) + 1) // 2
         self.is_too_large = self.n_coupled > MAX_OTHER_COLUMNS or (
             n_pairs > 1 and n_pairs * self.matrix.n_columns**2 > _MOST_SUMS
@@ -117,27 +123,22 @@ class Subset:
             raise Unfinished(
                 f"it would need {self._chosen.sum():,} coefficients at once, which is too many"
             )
-        lasso, ridge, free = (
-            np.tile(values[self.columns], (len(self._chosen), 1))
-            for values in (self.penalty.lasso, self.penalty.ridge, self.penalty.free)
-        )
-        if len(lasso) > 1:  # only differences between classes count, so hold the first
-            lasso[0, free[0]] = -1
+        predictors, own = self._chosen.nonzero()
+        columns = self.columns.nonzero()[0][own]
+        lasso, ridge = self.penalty.lasso[columns], self.penalty.ridge[columns]
+        if len(self._chosen) > 1:  # only differences between classes count, so hold the first
+            lasso[self.penalty.free[columns] & (predictors == 0)] = -1
         self._fit = compiled.PenalisedFit(
-            self._parameters,
-            self.response,
-            lasso[self._chosen],
-            ridge[self._chosen],
-            _is_concave(self.problem.family),
+            self.parameters, self.response, lasso, ridge, is_concave(self.problem.family)
         )
-        self._fit.start_from(solution.whole()[:, self.columns][self._chosen])
+        self._fit.start_from(solution.whole()[predictors, columns])
         self._deviance = abs(solution.deviance)  # a user's own may lack a constant
 
     def fit(self, alpha: float, looseness: float = 1) -> Solution:
         fit, barrier = self._fit, 0.0
-        start = fit.coefficients if self._is_bounded() else None
+        start = fit.coefficients if self.is_bounded else None
         fit.is_rough = looseness > 1
-        share = _DECREMENT * np.clip(self.n_coupled / 50, 1, 20)  # so many share the error
+        share = _DECREMENT * min(max(self.n_coupled / 50, 1), 20)  # so many share the error
         decrement = looseness * share * self._deviance
         solved = self._interior is None and fit.run(alpha, decrement)
         if start is not None and (not solved or fit.is_near_bound):
@@ -167,9 +168,6 @@ class Subset:
             result.append(scores)
         return np.concatenate(result)
 
-    def _is_bounded(self) -> bool:
-        return len(self._chosen) == 1 and not self.response.likelihood.is_unbounded
-
     def _follow_barrier(self, alpha: float, start: Floats) -> float:
         """Approach a minimum on the edge of the means' range. Returns the last barrier, or 0."""
         likelihood, fit = self.response.likelihood, self._fit
@@ -187,6 +185,6 @@ class Subset:
         return float(barrier)
 
 
-def _is_concave(family: Family) -> bool:
+def is_concave(family: Family) -> bool:
     """Whether no row's observed curvature is negative, so that it can serve for steps."""
     return family.link in _CONCAVE_LINKS.get(family.rows, ())

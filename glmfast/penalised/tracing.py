@@ -9,23 +9,24 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from glmfast.arrays import Floats, Mask
-from glmfast.design.blocks import ModelMatrix
+from glmfast.design.blocks import Factors, ModelMatrix
+from glmfast.design.columns import left_product
 from glmfast.errors import ConvergenceError, DataError
 from glmfast.families import Multinomial
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.solve import find_null_deviance, fit_model
-from glmfast.penalised.columns import Columns
 from glmfast.penalised.penalty import Options, learn_penalty
-from glmfast.penalised.row_space import ridge_in_row_space, suits_row_space
+from glmfast.penalised.ridge import ridge_solutions
 from glmfast.penalised.subset import (
     Solution,
     Subset,
     Unfinished,
-    count_predictors,
+    by_predictor,
     kernel_response,
 )
 
@@ -41,14 +42,12 @@ class Tracer:
     """It begins with the null model, and then the fit of the columns that have no penalty."""
 
     def __init__(self, problem: Problem, options: Options) -> None:
-        self._problem, self._columns = problem, Columns.of(problem.matrix)
-        self._response = kernel_response(problem)
-        self.penalty = learn_penalty(problem, self._columns, options)
-        self._n_predictors = count_predictors(problem.family)
+        self._problem, self._response = problem, kernel_response(problem)
+        self.penalty = learn_penalty(problem, options)
         self._first = _null_solution(problem)
         self.null_deviance = self._first.deviance
-        free = self._subset(self._by_predictor(self.penalty.free))
-        if self.null_deviance and self.penalty.free.sum() > problem.matrix.intercept:
+        if self.null_deviance and np.count_nonzero(self.penalty.free) > problem.matrix.intercept:
+            free = self._subset(self._by_predictor(self.penalty.free))
             try:
                 free.start_from(self._first)
                 self._first = free.fit(0.0, 1e-4)
@@ -56,7 +55,6 @@ class Tracer:
                 raise ConvergenceError(
                     f"the columns without a penalty cannot be fitted: {reason}"
                 ) from None
-        self._first_pulls = self._pulls(free, [self._first])[0] * (self.null_deviance != 0)
 
     @property
     def largest_alpha(self) -> float:
@@ -65,29 +63,42 @@ class Tracer:
 
     def solutions(self, alphas: Floats) -> Iterator[Solution]:
         """For falling alphas. Raises `Unfinished` at the first that has no fit."""
-        is_empty = alphas * self.penalty.l1_ratio * (1 + 1e-12) >= self._first_pulls.max()
-        is_empty &= (alphas * self.penalty.l1_ratio > 0) | (self.null_deviance == 0)
-        yield from (replace(self._first, alpha=alpha) for alpha in alphas[is_empty])
-        rest = alphas[~is_empty].tolist()
+        ratio = self.penalty.l1_ratio
+        small = self._everything_if_small() if ratio else None
+        # Empty fits come first. For one alpha on few columns, the fit is as quick as that test.
+        n_empty = 0 if self.null_deviance else len(alphas)
+        if ratio and self.null_deviance and not (small and len(alphas) == 1):
+            is_empty = alphas * ratio * (1 + 1e-12) >= self._first_pulls.max()
+            n_empty = int(np.count_nonzero(is_empty & (alphas * ratio > 0)))
+        yield from (replace(self._first, alpha=alpha) for alpha in alphas[:n_empty])
+        rest = alphas[n_empty:].tolist()
         if not rest:
             return
-        everything = self._by_predictor(self.penalty.usable)
-        if suits_row_space(self._problem, self.penalty):
-            yield from ridge_in_row_space(
-                self._problem, self._response, self._columns, self.penalty, self._first, rest
-            )
-        elif self.penalty.l1_ratio == 0 or self._is_small(everything):
-            subset = self._subset(everything)
-            subset.start_from(self._first)
-            yield from map(subset.fit, rest)
-        else:
+        if small:
+            small.start_from(self._first)
+            yield from map(small.fit, rest)
+        elif ratio:
             yield from self._screened(rest)
+        else:
+            yield from ridge_solutions(
+                self._problem, self._response, self.penalty, self._first, rest
+            )
 
-    def _is_small(self, everything: Mask) -> bool:
-        if everything.sum() <= _FEW_COUPLED:
-            return True
-        n_dense = sum(values.shape[1] for values, _ in self._columns.dense)
-        return n_dense <= _FEW_COUPLED and self._subset(everything).n_coupled <= _FEW_COUPLED
+    @cached_property
+    def _first_pulls(self) -> Floats:
+        free = self._subset(self._by_predictor(self.penalty.free))
+        pulls: Floats = self._pulls(free, [self._first])[0] * (self.null_deviance != 0)
+        return pulls
+
+    def _everything_if_small(self) -> Subset | None:
+        everything = self._by_predictor(self.penalty.usable)
+        if np.count_nonzero(everything) <= _FEW_COUPLED:
+            return self._subset(everything)
+        matrix = self._problem.matrix
+        if not any(isinstance(block, Factors) for block in matrix.blocks):
+            return None
+        subset = self._subset(everything)  # the levels of one large factor are not coupled
+        return subset if subset.n_coupled <= _FEW_COUPLED else None
 
     def _screened(self, alphas: list[float]) -> Iterator[Solution]:
         last, chosen = self._first, self._by_predictor(self.penalty.free)
@@ -125,14 +136,14 @@ class Tracer:
             scores = scores - scores.mean(axis=1, keepdims=True)
         inverse = np.zeros(len(penalty.entry))
         np.divide(1, penalty.entry, out=inverse, where=penalty.usable & ~penalty.free)
-        pulls: Floats = abs(self._columns.products(scores)) * inverse
-        return pulls.reshape(len(solutions), self._n_predictors, -1)
+        pulls: Floats = abs(left_product(scores, self._problem.matrix)) * inverse
+        return pulls.reshape(len(solutions), len(self._first.beta), -1)
 
     def _subset(self, chosen: Mask) -> Subset:
         return Subset(self._problem, self._response, self.penalty, chosen)
 
     def _by_predictor(self, columns: Mask) -> Mask:
-        return np.tile(columns, (self._n_predictors, 1))
+        return by_predictor(columns, self._problem.family)
 
 
 def _with_most_urgent(chosen: Mask, urgency: Floats) -> Mask:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from glmfast.arrays import Floats
+from glmfast.design.columns import gather
 from glmfast.design.products import multiplier
 from glmfast.errors import ConvergenceError, GlmfastError, warn
 from glmfast.fitting.problem import Problem
-from glmfast.penalised.columns import gather
 from glmfast.penalised.folds import Split
 from glmfast.penalised.penalty import Options
 from glmfast.penalised.subset import Solution, Unfinished, row_terms

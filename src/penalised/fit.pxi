@@ -166,6 +166,10 @@ cdef class PenalisedFit:
         return self.step.n_steps
 
 
+def is_canonical(Likelihood likelihood not None):
+    return likelihood.canonical
+
+
 def count_coupled(Parameters parameters not None):
     """The parameters outside the diagonal block of the curvature."""
     return parameters.n_coupled
