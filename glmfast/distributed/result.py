@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Floats
 from glmfast.distributed.fitting import fit_problem
 from glmfast.distributed.learning import SpreadRows, learn_model
 from glmfast.distributed.nesting import FittedPartitions
@@ -25,23 +23,22 @@ from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.problem import Settings
 from glmfast.fitting.shapes import tweedie_loglik
 from glmfast.inputs.clusters import cluster_names
-from glmfast.inputs.response import warn_of_fractions
+from glmfast.inputs.options import read_start
 from glmfast.inputs.training import Arguments
 from glmfast.progress import progress
 from glmfast.results.figures import Figures, sum_log_weights
 from glmfast.results.record import FitRecord
-from glmfast.results.summary import unusual_maximum
+from glmfast.results.recording import warn_of_unusual
 
 
 def fit_frame(
     arguments: Arguments,
     family: Family,
     settings: Settings,
-    read_start: Callable[[tuple[Any, ...]], Floats | None],
+    start: Any,
     firth: bool,
     cov: str,
 ) -> FitRecord:
-    """`read_start` takes the labels of the coefficients."""
     if firth or (isinstance(family, Tweedie) and family.power is None):
         what = "firth=True" if firth else "estimating the Tweedie power"
         way_out = "" if firth else "give Tweedie(power=...), or "
@@ -52,7 +49,7 @@ def fit_frame(
         family = model.family
         problem = survey_rows(rows, View(family), settings, model.response_name)
         survey = problem.survey
-        fitted = fit_problem(problem, read_start(model.labels), model.labels)
+        fitted = fit_problem(problem, read_start(start, model.labels), model.labels)
         figures = Figures(
             rows.nobs,
             rows.n_dropped,
@@ -69,11 +66,9 @@ def fit_frame(
             figures.robust = robust_covariance(plain, rows, cov, cluster_names(arguments.cluster))
     if math.isnan(fitted.null_deviance) and any(spec.intercept for spec in model.specs):
         warn("the null model has no maximum that can be found over partitions; its deviance is NaN")
-    warn_of_fractions(survey, model.response_name, family)
-    result = FitRecord(model, fitted.estimate, figures, partitions=FittedPartitions(rows))
-    for note in unusual_maximum(result):
-        warn(note)
-    return result
+    record = FitRecord(model, fitted.estimate, figures, partitions=FittedPartitions(rows))
+    warn_of_unusual(record, survey)
+    return record
 
 
 def _loglik(rows: SpreadRows, family: Family, fitted: Fitted, survey: Any) -> float:

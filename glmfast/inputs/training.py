@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ from glmfast.inputs.clusters import VECTOR_NAMES, read_clusters
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
 from glmfast.inputs.parts import fill_parts
 from glmfast.inputs.response import read_outcome
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(slots=True)
@@ -122,10 +125,18 @@ def read_training(arguments: Arguments, family: Family, *, scan: bool) -> tuple[
     return _assemble(source, arguments, family)
 
 
-def has_gaps(arguments: Arguments) -> bool:
-    """Whether X is an array that `read_training` should have scanned."""
-    source = _read_source(arguments)
-    return source.array is not None and row_gaps(source.array, source.table) is not None
+def with_training(
+    arguments: Arguments, family: Family, fit: Callable[[Model, Rows], Answer]
+) -> Answer:
+    """Scan an array X for gaps only if `fit` raises DataError, as it must at a NaN."""
+    model, rows = read_training(arguments, family, scan=False)
+    try:
+        return fit(model, rows)
+    except DataError:
+        source = _read_source(arguments)
+        if source.array is None or row_gaps(source.array, source.table) is None:
+            raise
+    return fit(*read_training(arguments, family, scan=True))
 
 
 def _read_source(arguments: Arguments) -> _Source:

@@ -6,11 +6,12 @@ from collections import Counter
 from functools import partial
 from typing import Any, Literal
 
-from glmfast.api import check_options, glm
+from glmfast.api import glm
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, JointFamily, as_family
 from glmfast.fitting.problem import Settings
 from glmfast.inference.nested import reproduces
+from glmfast.inputs.options import check_flag, read_limits, read_threads
 from glmfast.inputs.training import Arguments
 from glmfast.kernel.threads import thread_pool
 from glmfast.many.groups import plan_groups
@@ -66,8 +67,8 @@ def glm_many(
     family = as_family(family)
     if isinstance(family, JointFamily):
         raise DataError(f"glm_many takes families with one linear predictor, not {family.name}")
-    n_threads = None if n_threads == -1 else n_threads
-    check_options(family, False, intercept, max_iter, tol, n_threads)
+    check_flag("intercept", intercept)
+    limits, n_threads = read_limits(tol, max_iter), read_threads(n_threads)
     if data is None:
         raise DataError("glm_many needs a formula and its data, or X and Y")
     arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept)
@@ -92,7 +93,7 @@ def glm_many(
             raise DataError(
                 "reduced= is not nested in the model, which cannot reproduce its columns and offset"
             )
-        settings = Settings(pool, tol, min(max_iter, 10**9))
+        settings = Settings(pool, *limits)
         full = run_plan(plan, settings, "fits")
         smaller = None if reduced is None else run_plan(plans[1], settings, "reduced fits")
     for k, status in enumerate(smaller.status if smaller else []):

@@ -146,7 +146,9 @@ def _in_row_space(
 
     own = gather(matrix, free)
     n_free, width = own.n_columns, own.n_columns + rank
-    reduced = replace(own, n_columns=width, blocks=(*own.blocks, Dense(lower[order.argsort()], n_free)))
+    reduced = replace(
+        own, n_columns=width, blocks=(*own.blocks, Dense(lower[order.argsort()], n_free))
+    )
     ridge = (np.arange(width) >= n_free).astype(np.float64)
     subset = Subset(
         problem.with_matrix(reduced),
