@@ -201,7 +201,7 @@ def test_limits_of_size():
     with pytest.raises(gf.DataError, match="limit is 1,000,000"):
         gf.glm_path(sparse.csr_array((10_500, 1_000_001)), y)
     with pytest.raises(gf.ConvergenceError, match="too many"):
-        gf.glm_path(sparse.eye_array(10_500), y, l1_ratio=0)
+        gf.glm_path(sparse.eye_array(10_500), y, l1_ratio=0, penalty_factor={"x0": 0})
 
 
 def test_ctrl_c_ends_a_long_path():

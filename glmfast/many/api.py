@@ -6,7 +6,6 @@ from collections import Counter
 from functools import partial
 from typing import Any, Literal
 
-from glmfast.api import glm
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, JointFamily, as_family
 from glmfast.fitting.problem import Settings
@@ -19,6 +18,8 @@ from glmfast.many.plan import Plan
 from glmfast.many.responses import plan_responses
 from glmfast.many.result import ManyResult
 from glmfast.many.run import Outcomes, run_plan
+from glmfast.results.record import FitRecord
+from glmfast.results.recording import fit_in_memory
 
 
 def glm_many(
@@ -72,15 +73,7 @@ def glm_many(
     if data is None:
         raise DataError("glm_many needs a formula and its data, or X and Y")
     arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept)
-    fitter = partial(
-        glm,
-        family=family,
-        missing=missing,
-        intercept=intercept,
-        max_iter=max_iter,
-        tol=tol,
-        n_threads=n_threads,
-    )
+    fitter = partial(_fit_alone, family, limits, n_threads)
     if isinstance(formula, str):
         plans = plan_groups(arguments, by, reduced, family, fitter)
     elif by is None:
@@ -103,9 +96,16 @@ def glm_many(
     return ManyResult(family, plan.keys, plan.model.labels, full, smaller, plan.fit_one)
 
 
+def _fit_alone(
+    family: Family, limits: tuple[float | None, int], n_threads: int | None, arguments: Arguments
+) -> FitRecord:
+    with thread_pool(n_threads) as pool:
+        return fit_in_memory(arguments, family, Settings(pool, *limits))
+
+
 def _warn_once(plan: Plan, outcomes: Outcomes) -> None:
-    kinds = Counter(status.partition(":")[0] for status in outcomes.status)
-    del kinds["ok"], kinds["not estimable"]  # nor does glm warn of aliased columns
+    kinds = Counter(status.partition(":")[0] for status in outcomes.status if status != "ok")
+    del kinds["not estimable"]  # nor does glm warn of aliased columns
     if kinds:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
         warn(f"some of the {len(plan.keys):,} fits are unusual ({counts}); `status` says why")

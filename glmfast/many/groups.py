@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,11 +15,9 @@ from glmfast.errors import DataError, FormulaError, GlmfastError, collect_warnin
 from glmfast.families import Family
 from glmfast.formula import Spec
 from glmfast.inputs.training import Arguments, Model, Rows, read_training
-from glmfast.interface.result import GlmResult
 from glmfast.many.coding import keeps_coding
-from glmfast.many.plan import Plan
-
-Fitter = Callable[..., GlmResult]
+from glmfast.many.plan import Fitter, Plan
+from glmfast.results.record import FitRecord
 
 
 class _View(Table):
@@ -49,23 +47,22 @@ class _Groups:
     missing: Any
     fitter: Fitter
 
-    def take(self, rows: Indices, table: Table) -> tuple[Table, dict[str, Any]]:
-        return table.take(rows), {
-            name: value[rows] if isinstance(value, np.ndarray) else value
-            for name, value in self.vectors.items()
-        }
+    def arguments(self, formula: str, rows: Indices | None, table: Table) -> Arguments:
+        """For the given rows, or all."""
+        vectors = self.vectors
+        if rows is not None:
+            table = table.take(rows)
+            vectors = {k: v[rows] if isinstance(v, np.ndarray) else v for k, v in vectors.items()}
+        return Arguments(formula, table, **vectors, missing=self.missing, intercept=True)
 
     def rows_of(self, k: int) -> Indices:
         return np.arange(self.edges[k], self.edges[k + 1])
 
-    def read(self, formula: str, rows: Indices, table: Table) -> tuple[Model, Rows]:
-        table, vectors = self.take(rows, table)
-        arguments = Arguments(formula, table, **vectors, missing=self.missing, intercept=True)
-        return read_training(arguments, self.family, scan=True)
+    def read(self, formula: str, rows: Indices | None, table: Table) -> tuple[Model, Rows]:
+        return read_training(self.arguments(formula, rows, table), self.family, scan=True)
 
-    def fit(self, formula: str, k: int) -> GlmResult:
-        table, vectors = self.take(self.rows_of(k), self.table)
-        return self.fitter(formula, table, **vectors)
+    def fit(self, formula: str, k: int) -> FitRecord:
+        return self.fitter(self.arguments(formula, self.rows_of(k), self.table))
 
 
 def plan_groups(
@@ -144,7 +141,7 @@ def _plan(groups: _Groups, formula: str) -> tuple[Plan, Indices]:
     counts *= keeps_coding(spec, predictor.matrix, group_of_row, len(counts)) & (not spec.learnt)
     vectors = rows.y, rows.total_weights, rows.trials, predictor.offset
 
-    def fit_one(k: int) -> GlmResult:
+    def fit_one(k: int) -> FitRecord:
         return groups.fit(formula, k)
 
     return Plan(groups.keys, model, predictor, vectors, edges[:-1], counts, nobs, fit_one), used
@@ -154,7 +151,7 @@ def _read_together(groups: _Groups, formula: str) -> tuple[Model, Rows]:
     """All groups that can be read, with positions as their row labels."""
     by_position = _View(groups.table, groups.table.names, None)
     try:
-        return groups.read(formula, np.arange(by_position.n_rows), by_position)
+        return groups.read(formula, None, by_position)
     except DataError as error:
         if isinstance(error, FormulaError):
             raise

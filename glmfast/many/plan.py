@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Array, Indices
+from glmfast.arrays import Array, Floats, Indices
 from glmfast.fitting.problem import Predictor
-from glmfast.inputs.training import Model
-from glmfast.interface.result import GlmResult
+from glmfast.inputs.training import Arguments, Model
+from glmfast.results.record import FitRecord
+
+Fitter = Callable[[Arguments], FitRecord]  # what `glm` does
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,5 +34,23 @@ class Plan:
     firsts: Indices
     counts: Indices
     nobs: Array
-    fit_one: Callable[[int], GlmResult]
+    fit_one: Callable[[int], FitRecord]
     identity: Callable[[int], Hashable] = lambda k: None
+
+
+class Found(NamedTuple):
+    """A row for each fit, filled in where `done`. `variances` are those at a dispersion of 1.
+
+    `sums` has the deviance, Pearson's statistic, the log-likelihood, theta and the number of
+    fractional counts.
+    """
+
+    beta: Floats
+    variances: Floats
+    sums: Floats
+    done: Array
+
+    @staticmethod
+    def empty(n_fits: int, size: int) -> Found:
+        beta, variances = np.full((2, n_fits, size), np.nan)
+        return Found(beta, variances, np.full((n_fits, 5), np.nan), np.zeros(n_fits, np.uint8))

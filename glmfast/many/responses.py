@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -18,12 +18,12 @@ from glmfast.data.table import is_frame
 from glmfast.errors import DataError, collect_warnings
 from glmfast.families import Family
 from glmfast.inputs.training import Arguments, read_training
-from glmfast.interface.result import GlmResult
-from glmfast.many.plan import Plan
+from glmfast.many.plan import Fitter, Plan
+from glmfast.results.record import FitRecord
 
 
 def plan_responses(
-    arguments: Arguments, reduced: Any, family: Family, fitter: Callable[..., GlmResult]
+    arguments: Arguments, reduced: Any, family: Family, fitter: Fitter
 ) -> list[Plan]:
     """The plan of the model, and of the reduced one if there is one."""
     if isinstance(reduced, str):
@@ -125,10 +125,10 @@ def _plan(
     keys: pd.Index[Any],
     index: pd.Index[Any] | None,
     family: Family,
-    fitter: Callable[..., GlmResult],
+    fitter: Fitter,
 ) -> tuple[Plan, Indices]:
     """Also the rows used, but for those that a fit's own column leaves out."""
-    x, y = arguments.first, arguments.second
+    y = arguments.second
     vectors = {name: getattr(arguments, name) for name in ("weights", "freq_weights", "offset")}
     own = {name: value for name, value in vectors.items() if np.ndim(value) == 2}
     # Row numbers stand in for the response, and so show which rows are kept.
@@ -145,9 +145,11 @@ def _plan(
         complete &= (kept["weights"] > 0).all(axis=0)
         weights = trials if weights is None else kept["weights"] * weights[:, None]
 
-    def fit_one(k: int) -> GlmResult:
-        response = y[:, k] if index is None else pd.Series(y[:, k], index, name=keys[k])
-        return fitter(x, response, **vectors | {name: value[:, k] for name, value in own.items()})
+    def fit_one(k: int) -> FitRecord:
+        columns: dict[str, Any] = {name: value[:, k].copy() for name, value in own.items()}
+        response = y[:, k].copy()  # in a wide Y, every pass would read a cache line for each row
+        labelled = response if index is None else pd.Series(response, index, name=keys[k])
+        return fitter(replace(arguments, second=labelled, **columns))
 
     def identity(k: int) -> Hashable:
         """With an intercept, a response of zeros has one limit whatever the offset."""

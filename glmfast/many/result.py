@@ -16,6 +16,7 @@ from glmfast.families import Family
 from glmfast.interface.result import GlmResult
 from glmfast.many.run import Outcomes
 from glmfast.results.distributions import deviance_test, two_sided
+from glmfast.results.record import FitRecord
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +36,7 @@ class ManyResult:
     _labels: tuple[str, ...]
     _full: Outcomes
     _reduced: Outcomes | None
-    _fit_one: Callable[[int], GlmResult] | None = None
+    _fit_one: Callable[[int], FitRecord] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ManyResult, (self.family, self._keys, self._labels, self._full, self._reduced)
@@ -64,7 +65,7 @@ class ManyResult:
             raise KeyError(key)
         if self._fit_one is None:
             raise DataError("a pickled result holds its tables but no rows; fit it again")
-        return self._fit_one(int(position))
+        return GlmResult(self._fit_one(int(position)))
 
     @property
     def params(self) -> pd.DataFrame:

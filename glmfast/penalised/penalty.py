@@ -11,15 +11,7 @@ from glmfast.arrays import Floats, Mask
 from glmfast.design.columns import column_moments
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Problem
-
-
-@dataclass(frozen=True, slots=True)
-class Options:
-    """`factors` has one entry for each column but the intercept, or is None for all 1."""
-
-    l1_ratio: float
-    factors: Floats | None
-    standardize: bool
+from glmfast.penalised.options import Options
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,21 +31,27 @@ class Penalty:
     spreads: Floats
 
 
-def learn_penalty(problem: Problem, options: Options) -> Penalty:
-    """From the problem's own rows. Standardising a column is the same as weighting its penalty."""
+def row_shares(problem: Problem) -> Floats:
+    """The weights, summing to 1."""
+    share = 1 / problem.response.survey["weight"]
+    return np.full(len(problem.y), share) if problem.weights is None else problem.weights * share
+
+
+def learn_penalty(problem: Problem, options: Options, given: Floats | None) -> Penalty:
+    """From the problem's own rows and any `given` factors.
+
+    Standardising a column is the same as weighting its penalty.
+    """
     matrix, total = problem.matrix, problem.response.survey["weight"]
     first = int(matrix.intercept)
-    weights = problem.weights
-    means, spreads = column_moments(
-        matrix, np.full(matrix.n_rows, 1 / total) if weights is None else weights / total
-    )
+    means, spreads = column_moments(matrix, row_shares(problem))
     if not math.isfinite(spreads.max()):
         raise DataError("a column is so large that its square overflows; rescale it")
     usable = spreads > 0 if first else (spreads > 0) | (means != 0)
     factors = np.full(matrix.n_columns, total)
-    if options.factors is not None:
-        allowed = np.isfinite(options.factors)
-        given = np.where(allowed, options.factors, 1.0)
+    if given is not None:
+        allowed = np.isfinite(given)
+        given = np.where(allowed, given, 1.0)
         factors[first:] *= given / given.mean()
         usable[first:] &= allowed
     factors[:first], usable[:first] = 0, True

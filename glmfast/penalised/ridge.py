@@ -15,18 +15,18 @@ import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.design.blocks import Dense
-from glmfast.design.columns import gather, left_product, row_products
+from glmfast.design.columns import column_moments, gather, left_product, row_products
 from glmfast.families import Multinomial
 from glmfast.fitting.problem import Problem
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.kernel import compiled
-from glmfast.penalised.penalty import Penalty
+from glmfast.penalised.penalty import Penalty, row_shares
 from glmfast.penalised.subset import Solution, Subset, Unfinished, by_predictor, is_concave
 
-_NOISE = 1e-13  # of the largest eigenvalue
-WIDE = True
-_FEW = 100  # coefficients or rows: up to here Newton's method always wins
-_USUAL_PASSES = 25  # of a fit by gradients
+_NOISE = 1e-13  # of the trace of X X'
+_FEW = 100  # coefficients: up to here Newton's method always wins
+_USUAL_PASSES = 30  # of a fit by gradients
+_DENSE_PASSES = 300  # of one on many dense columns, which tend to be correlated
 _LEFT_TO_GAIN = 1e-9  # of the objective, at most; the truth is far below this bound
 _MOST_PASSES = 20_000
 
@@ -35,16 +35,35 @@ def ridge_solutions(
     problem: Problem, response: Any, penalty: Penalty, first: Solution, alphas: list[float]
 ) -> Iterator[Solution]:
     """For falling alphas, from the fit of the free columns."""
-    n_rows, chosen = len(problem.y), by_predictor(penalty.usable, problem.family)
+    n_rows, n_dense = len(problem.y), _count_dense(problem)
     is_wide = n_rows < min(np.count_nonzero(penalty.usable & ~penalty.free), MAX_OTHER_COLUMNS)
-    last = first
-    if not is_wide or n_rows > _FEW:
-        subset = Subset(problem, response, penalty, chosen)
-        if chosen.sum() > _FEW and _suits_gradients(subset):
-            last, alphas = yield from _by_gradients(subset, first, alphas, is_wide)
-    if alphas and is_wide:
+    n_passes = _DENSE_PASSES if n_dense > _FEW else _USUAL_PASSES
+    if not is_wide:
+        yield from _on_columns(problem, response, penalty, first, alphas, n_passes)
+        return
+    if n_rows > 10 * n_passes:
+        subset = Subset(problem, response, penalty, by_predictor(penalty.usable, problem.family))
+        alphas = (yield from _by_gradients(subset, first, alphas, n_passes, is_wide))[1]
+    if alphas:
         yield from _in_row_space(problem, response, penalty, first, alphas)
-    elif alphas:
+
+
+def _count_dense(problem: Problem) -> int:
+    sizes = (block.values.size for block in problem.matrix.blocks if isinstance(block, Dense))
+    return sum(sizes) // len(problem.y)
+
+
+def _on_columns(
+    problem: Problem,
+    response: Any,
+    penalty: Penalty,
+    first: Solution,
+    alphas: list[float],
+    n_passes: int,
+) -> Iterator[Solution]:
+    subset = Subset(problem, response, penalty, by_predictor(penalty.usable, problem.family))
+    last, alphas = yield from _by_gradients(subset, first, alphas, n_passes, False)
+    if alphas:
         subset.start_from(last)
         yield from map(subset.fit, alphas)
 
@@ -60,9 +79,11 @@ def _suits_gradients(subset: Subset) -> bool:
 
 
 def _by_gradients(
-    subset: Subset, first: Solution, alphas: list[float], is_wide: bool
+    subset: Subset, first: Solution, alphas: list[float], n_passes: int, is_wide: bool
 ) -> Generator[Solution, None, tuple[Solution, list[float]]]:
-    """Returns the last point reached, and the alphas that are left."""
+    """Returns the last point reached, and the alphas that are left. A fit may need `n_passes`."""
+    if subset.parameters.size <= _FEW or not _suits_gradients(subset):
+        return first, alphas
     penalty, columns = subset.penalty, subset.columns
     start = first.whole()[:, columns]
     fit = compiled.RidgeFit(
@@ -70,7 +91,7 @@ def _by_gradients(
         subset.response,
         penalty.ridge[columns],
         penalty.means[columns],
-        _curvatures(subset, start, is_wide),
+        _curvatures(subset, start),
         start,
     )
     is_only_way = subset.is_too_large and not is_wide
@@ -78,7 +99,7 @@ def _by_gradients(
     last = first
     for k, alpha in enumerate(alphas):
         n_left = len(alphas) - k
-        if alpha == 0 or (budget < _USUAL_PASSES * n_left and not is_only_way):
+        if alpha == 0 or (budget < n_passes * n_left and not is_only_way):
             return last, alphas[k:]
         allowed = _MOST_PASSES if is_only_way else min(_MOST_PASSES, 2 * budget / (n_left + 1))
         solved = fit.run(alpha, _LEFT_TO_GAIN, int(allowed))
@@ -93,7 +114,7 @@ def _by_gradients(
     return last, []
 
 
-def _curvatures(subset: Subset, start: Floats, is_wide: bool) -> Floats:
+def _curvatures(subset: Subset, start: Floats) -> Floats:
     """About the diagonal of half the deviance's curvature, for centred columns."""
     problem, penalty, columns = subset.problem, subset.penalty, subset.columns
     has_intercept = problem.matrix.intercept
@@ -104,8 +125,6 @@ def _curvatures(subset: Subset, start: Floats, is_wide: bool) -> Floats:
         eta += 0 if problem.offset is None else problem.offset
         total = problem.row_term("expected", eta).sum()
     squares = penalty.spreads[columns] ** 2 + (not has_intercept) * penalty.means[columns] ** 2
-    if is_wide and WIDE:  # a multiple of the penalty keeps the steps in the span of the rows
-        squares = penalty.ridge[columns] * squares.sum() / penalty.ridge[columns].sum()
     squares[: int(has_intercept)] = 1
     return np.asarray(total * squares)
 
@@ -121,7 +140,7 @@ def _newton_cost(subset: Subset, fit: Any, n_alphas: int, is_wide: bool) -> floa
         return float(rotation + n_sums * (n_curvatures * (20 + n_rows / 40) + 10 * n_alphas))
     n_sums = subset.parameters.size * subset.n_coupled
     passes = fit.pass_cost * (n_curvatures * fit.curvature_cost + n_passes)
-    return float(passes + n_sums * (20 * n_curvatures + 5 * n_alphas))
+    return float(passes + n_sums * (40 * n_curvatures + 5 * n_alphas))
 
 
 def _in_row_space(
@@ -129,7 +148,7 @@ def _in_row_space(
 ) -> Iterator[Solution]:
     """The scaled coefficients lie in the span of the rows, and a rotation keeps their penalty.
 
-    So the fit is one on the principal components, of which there are no more than rows.
+    So the fit is one on the columns of L, where L L' = X X' for the scaled X.
     """
     from scipy.linalg import solve_triangular
     from scipy.linalg.lapack import dpstrf
@@ -150,16 +169,17 @@ def _in_row_space(
         own, n_columns=width, blocks=(*own.blocks, Dense(lower[order.argsort()], n_free))
     )
     ridge = (np.arange(width) >= n_free).astype(np.float64)
-    subset = Subset(
+    moments = column_moments(reduced, row_shares(problem))
+    solutions = _on_columns(
         problem.with_matrix(reduced),
         response,
-        replace(penalty, lasso=0 * ridge, ridge=ridge, free=ridge == 0),
-        np.ones((len(first.beta), width), np.bool_),
+        Penalty(0 * ridge, ridge, ridge, ridge >= 0, ridge == 0, 0.0, *moments),
+        replace(first, columns=ridge == 0, beta=first.whole()[:, free]),
+        alphas,
+        _USUAL_PASSES,
     )
-    subset.start_from(replace(first, columns=ridge == 0, beta=first.whole()[:, free]))
     square = np.asfortranarray(lower[:rank])
-    for alpha in alphas:
-        solution = subset.fit(alpha)
+    for solution in solutions:
         shares = np.zeros((len(solution.beta), matrix.n_rows))
         shares[:, order[:rank]] = solve_triangular(square, solution.beta[:, n_free:].T, "T", True).T
         shares -= matrix.intercept * shares.mean(axis=1, keepdims=True)

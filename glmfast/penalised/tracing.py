@@ -20,7 +20,8 @@ from glmfast.errors import ConvergenceError, DataError
 from glmfast.families import Multinomial
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.solve import find_null_deviance, fit_model
-from glmfast.penalised.penalty import Options, learn_penalty
+from glmfast.penalised.options import Options
+from glmfast.penalised.penalty import learn_penalty
 from glmfast.penalised.ridge import ridge_solutions
 from glmfast.penalised.subset import (
     Solution,
@@ -41,9 +42,9 @@ _ROUGH = 1e5
 class Tracer:
     """It begins with the null model, and then the fit of the columns that have no penalty."""
 
-    def __init__(self, problem: Problem, options: Options) -> None:
+    def __init__(self, problem: Problem, options: Options, factors: Floats | None) -> None:
         self._problem, self._response = problem, kernel_response(problem)
-        self.penalty = learn_penalty(problem, options)
+        self.penalty = learn_penalty(problem, options, factors)
         self._first = _null_solution(problem)
         self.null_deviance = self._first.deviance
         if self.null_deviance and np.count_nonzero(self.penalty.free) > problem.matrix.intercept:

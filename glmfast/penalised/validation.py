@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -12,7 +13,6 @@ from glmfast.design.products import multiplier
 from glmfast.errors import ConvergenceError, GlmfastError, warn
 from glmfast.fitting.problem import Problem
 from glmfast.penalised.folds import Split
-from glmfast.penalised.penalty import Options
 from glmfast.penalised.subset import Solution, Unfinished, row_terms
 from glmfast.penalised.tracing import Tracer
 from glmfast.progress import progress
@@ -20,13 +20,13 @@ from glmfast.results.path import Validation
 
 
 def cross_validate(
-    problem: Problem, options: Options, alphas: Floats, splits: list[Split]
+    problem: Problem, trace: Callable[[Problem], Tracer], alphas: Floats, splits: list[Split]
 ) -> Validation:
     """Folds count by their weight, as in cv.glmnet."""
     means, weights = np.full((len(splits), len(alphas)), np.nan), np.zeros(len(splits))
     for k, (train, test) in enumerate(progress(splits, "Cross-validating")):
         try:
-            tracer = Tracer(problem.take(train), options)
+            tracer = trace(problem.take(train))
         except GlmfastError as error:
             raise type(error)(f"without the rows of fold {k + 1} of cv, {error}") from None
         solutions = []

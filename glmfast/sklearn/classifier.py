@@ -9,15 +9,15 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from glmfast.arrays import Array, Floats
 from glmfast.data import Factor, level_label
 from glmfast.errors import DataError
 from glmfast.families import Binomial, Multinomial
-from glmfast.sklearn.base import LinearEstimator, read_weights
+from glmfast.sklearn.base import LinearEstimator, read_target, read_weights
 
 _LINKS = ("logit", "probit", "cloglog", "cauchit")  # they give any row a probability
+_FEW_CLASSES = 10
 
 
 class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
@@ -92,9 +92,7 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         if self.link not in _LINKS:
             raise DataError(f"link must be one of {', '.join(_LINKS)}, not {self.link!r}")
         X = self._read_x(X, reset=True)
-        y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
+        y = read_target(y)
         weights = read_weights(sample_weight, len(y))
         classes, response = _read_classes(y, weights)
         is_binary = len(classes) == 2
@@ -106,15 +104,18 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         family = Binomial(self.link) if is_binary else Multinomial()
         self.intercept_, self.coef_ = self._fit(X, response, family, weights, offset)
         if not is_binary and len(self.coef_) < len(classes):
-            self.intercept_ = np.insert(self.intercept_, 0, 0)
-            self.coef_ = np.insert(self.coef_, 0, 0, axis=0)
+            self.intercept_ = np.append(0, self.intercept_)
+            self.coef_ = np.vstack([np.zeros(self.coef_.shape[1]), self.coef_])
         self.classes_ = classes
         return self
 
     def decision_function(self, X: Any, offset: Any = None) -> Floats:
         """The linear predictors; for two classes, shifted to be 0 at even odds."""
         etas = self._linear_predictors(X, offset)
-        return np.asarray(etas[0] - self.result_.family.link(0.5)) if len(etas) == 1 else etas.T
+        if len(etas) > 1:
+            return etas.T
+        etas -= self.result_.family.link(0.5)
+        return np.asarray(etas[0])
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The likeliest class. `offset` is needed if `fit` had one."""
@@ -126,10 +127,15 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         """A column for each of `classes_`."""
         etas = self._linear_predictors(X, offset)
         if len(etas) > 1:
-            return np.asarray(softmax(etas.T, axis=1))
-        family, n_rows = self.result_.family, etas.shape[1]
-        deviances = [family.row_term("deviance", np.full(n_rows, y), etas[0]) for y in (0.0, 1.0)]
-        return np.exp(np.column_stack(deviances) / -2)  # 1 - p would lose a tail's digits
+            return np.asarray(softmax(etas, axis=0).T)
+        family, (eta,) = self.result_.family, etas
+        # 1 - p would lose a tail's digits.
+        if family.link == "cloglog":
+            with np.errstate(over="ignore"):
+                rest = np.exp(-np.exp(eta))
+        else:
+            rest = family.link.inverse(-eta)
+        return np.array([rest, family.link.inverse(eta)]).T
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
         with np.errstate(divide="ignore"):
@@ -140,13 +146,23 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
 
 
+def _are_whole(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool((values == values.round()).all())
+
+
 def _read_classes(y: Array, weights: Floats | None) -> tuple[Array, Factor]:
     """A row of weight zero has no say, so its code does not matter."""
+    if y.dtype.kind == "O":  # which may not even sort
+        check_classification_targets(y)
     classes = np.unique(y if weights is None else y[weights != 0])
+    if len(classes) > _FEW_CLASSES or (y.dtype.kind not in "iubUO" and not _are_whole(classes)):
+        check_classification_targets(y)  # slow, and here only to refuse or to warn
     if len(classes) < 2:
         found = f"only one class: {classes.tolist()[0]!r}" if len(classes) else "none"
         raise DataError(
             f"y needs at least 2 classes among the rows whose weight is not zero, but has {found}"
         )
-    codes = np.searchsorted(classes[:-1], y).astype(np.int32)
+    codes = (y == classes[1] if len(classes) == 2 else classes[:-1].searchsorted(y)).astype(
+        np.int32
+    )
     return classes, Factor(codes, tuple(map(level_label, classes.tolist())))

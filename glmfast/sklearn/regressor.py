@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_array, column_or_1d
+from sklearn.utils.validation import check_array
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, as_family
-from glmfast.sklearn.base import LinearEstimator, read_weights
+from glmfast.sklearn.base import LinearEstimator, read_target, read_weights
 
 
 class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
@@ -88,7 +88,10 @@ class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
                 "use GLMClassifier for classes, or else glmfast.glm"
             )
         X = self._read_x(X, reset=True)
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=np.float64)
+        y = read_target(y)
+        if y.dtype.kind not in "fiub":
+            y = check_array(y, ensure_2d=False, dtype=np.float64)
+        y = y.astype(np.float64, copy=False)
         weights = read_weights(sample_weight, len(y))
         intercepts, coefficients = self._fit(X, y, family, weights, offset)
         self.intercept_, self.coef_ = float(intercepts[0]), coefficients[0]
