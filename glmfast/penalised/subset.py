@@ -6,7 +6,7 @@ Coefficients are a table with a row for each linear predictor: one, or one for e
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -76,16 +76,11 @@ def kernel_response(problem: Problem) -> Any:
     )
 
 
-def row_terms(problem: Problem, product: Any, beta: Floats) -> tuple[Floats, Floats, Floats]:
-    """The linear predictors, then each row's deviance and scores at weight 1."""
-    etas = np.array([product(own, problem.offset) for own in beta])
+def row_term(name: Literal["deviance", "score"], problem: Problem, etas: Floats) -> Floats:
+    """Times the weights. `etas` has a row for each predictor, and so have the scores."""
     family, y = problem.family, problem.y
     if not isinstance(family, Multinomial):
-        return (
-            etas,
-            family.row_term("deviance", y, etas[0]),
-            family.row_term("score", y, etas[0])[None],
-        )
+        return problem.row_term(name, etas[0])[None]
     likelihood, others = family.likelihood(), etas[1:] - etas[0]
     step = max(2**22 // len(etas) ** 2, 1)  # the kernel also gives every pair's curvature
     terms = np.hstack(
@@ -95,7 +90,8 @@ def row_terms(problem: Problem, product: Any, beta: Floats) -> tuple[Floats, Flo
         ]
     )
     terms[1] = -terms[2:].sum(axis=0)
-    return etas, terms[0], terms[1:]
+    terms = terms[:1] if name == "deviance" else terms[1:]
+    return terms if problem.weights is None else terms * problem.weights
 
 
 class Subset:
@@ -158,11 +154,10 @@ class Subset:
     def scores(self, solutions: list[Solution]) -> Floats:
         """The weighted scores whose products with X are the gradient, by solution and predictor."""
         product = multiplier(self.matrix, self.problem.settings.pool)
-        weights, likelihood = self.problem.weights, self.response.likelihood
-        result = []
+        likelihood, result = self.response.likelihood, []
         for solution in solutions:
-            etas, _, scores = row_terms(self.problem, product, solution.beta)
-            scores = scores if weights is None else scores * weights
+            etas = np.array([product(own, self.problem.offset) for own in solution.beta])
+            scores = row_term("score", self.problem, etas)
             for bound in (likelihood.lower, likelihood.upper) if solution.barrier else ():
                 scores = scores + solution.barrier / (etas - bound)
             result.append(scores)

@@ -17,7 +17,7 @@ from glmfast.arrays import Floats, Mask
 from glmfast.design.blocks import Factors, ModelMatrix
 from glmfast.design.columns import left_product
 from glmfast.errors import ConvergenceError, DataError
-from glmfast.families import Multinomial
+from glmfast.families import Gaussian, Multinomial
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.solve import find_null_deviance, fit_model
 from glmfast.penalised.options import Options
@@ -32,6 +32,7 @@ from glmfast.penalised.subset import (
 )
 
 _FEW_COUPLED = 200  # parameters: up to here screening costs more than it saves
+_PER_ALPHA, _MOST_LINEAR = 30, 3000
 _LEAST_L1_RATIO = 1e-3  # as in glmnet, where it gives ridge regression a largest alpha
 _STRETCH = 0.7  # the last alpha of a stretch over its first
 _CANDIDATE = 0.98  # a column whose gradient is this share of its penalty may soon be needed
@@ -65,7 +66,7 @@ class Tracer:
     def solutions(self, alphas: Floats) -> Iterator[Solution]:
         """For falling alphas. Raises `Unfinished` at the first that has no fit."""
         ratio = self.penalty.l1_ratio
-        small = self._everything_if_small() if ratio else None
+        small = self._everything_if_small(len(alphas)) if ratio else None
         # Empty fits come first. For one alpha on few columns, the fit is as quick as that test.
         n_empty = 0 if self.null_deviance else len(alphas)
         if ratio and self.null_deviance and not (small and len(alphas) == 1):
@@ -91,9 +92,12 @@ class Tracer:
         pulls: Floats = self._pulls(free, [self._first])[0] * (self.null_deviance != 0)
         return pulls
 
-    def _everything_if_small(self) -> Subset | None:
+    def _everything_if_small(self, n_alphas: int) -> Subset | None:
         everything = self._by_predictor(self.penalty.usable)
-        if np.count_nonzero(everything) <= _FEW_COUPLED:
+        size, family = np.count_nonzero(everything), self._problem.family
+        # A Gaussian path needs one curvature in all, but screening reads X for every alpha.
+        is_linear = family == Gaussian() and size < len(self._problem.y)
+        if size <= _FEW_COUPLED or (is_linear and size <= min(_PER_ALPHA * n_alphas, _MOST_LINEAR)):
             return self._subset(everything)
         matrix = self._problem.matrix
         if not any(isinstance(block, Factors) for block in matrix.blocks):

@@ -13,7 +13,7 @@ from glmfast.design.products import multiplier
 from glmfast.errors import ConvergenceError, GlmfastError, warn
 from glmfast.fitting.problem import Problem
 from glmfast.penalised.folds import Split
-from glmfast.penalised.subset import Solution, Unfinished, row_terms
+from glmfast.penalised.subset import Solution, Unfinished, row_term
 from glmfast.penalised.tracing import Tracer
 from glmfast.progress import progress
 from glmfast.results.path import Validation
@@ -60,9 +60,9 @@ def _deviances(problem: Problem, solutions: list[Solution]) -> Floats:
     likelihood, totals = problem.response.likelihood, []
     lower, upper = getattr(likelihood, "lower", -np.inf), getattr(likelihood, "upper", np.inf)
     for solution in solutions:
-        etas, rows, _ = row_terms(problem, product, solution.whole()[:, used])
+        etas = np.array([product(own, problem.offset) for own in solution.whole()[:, used]])
         with np.errstate(over="ignore", invalid="ignore"):
-            total = np.sum(rows if problem.weights is None else rows * problem.weights)
+            total = row_term("deviance", problem, etas).sum()
         is_inside = lower <= etas.min() and etas.max() <= upper
         totals.append(total if is_inside and np.isfinite(total) else np.inf)
     return np.array(totals)

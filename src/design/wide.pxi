@@ -74,10 +74,13 @@ cdef class WideProduct(Task):
                 store(out + k * width + j, result)
 
     cdef void add_edge(self, Py_ssize_t row, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
-        cdef Py_ssize_t i, j, k
-        for j in range(first, end):
-            for i in range(row, self.n_rows):
+        cdef Py_ssize_t i, j, k, start
+        cdef double partial
+        for start from row <= start < self.n_rows by BLOCK:  # so that the rows stay in cache
+            for j in range(first, end):
                 for k in range(self.n_vectors):
-                    self.out[k * self.width + j] += (
-                        self.vectors[k * self.n_rows + i]
-                        * self.x[i * self.row_step + j * self.column_step])
+                    partial = 0
+                    for i in range(start, min(start + BLOCK, self.n_rows)):
+                        partial += (self.vectors[k * self.n_rows + i]
+                                    * self.x[i * self.row_step + j * self.column_step])
+                    self.out[k * self.width + j] += partial
