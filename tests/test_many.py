@@ -286,3 +286,20 @@ def test_dask_responses_are_refused():
 def test_a_sparse_matrix_of_keys_is_no_frame():
     x, y = dok_array([[0], [0], [1], [1]]), dok_array([[1, 0], [3, 2], [5, 0], [7, 4]])
     assert_allclose(gf.glm_many(x, y).params, [[2, 4], [1, 1]])
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("storage", ["array", "factors"])
+def test_gaussian_responses_that_share_an_inverse_keep_their_digits(intercept, storage):
+    rng = np.random.default_rng(20)
+    X = pd.DataFrame({"year": 2000.0 + rng.integers(0, 20, 400), "x": rng.normal(size=400)})
+    X = X.assign(f=pd.Categorical(np.arange(400) % 40)) if storage == "factors" else X.to_numpy()
+    signal = np.asarray(X)[:, 1].astype(float)
+    noise = rng.normal(size=(400, 6)) * [1, 1e-2, 1e-7, 1, 1, 1e-60]
+    Y = noise + signal[:, None] * [0, 1, 1, 1, 1, 0] + [0, 0, 0, 1e4, 1e9, 0]
+    options = {"intercept": intercept, "weights": rng.uniform(0.1, 5, 400)}
+    fits = gf.glm_many(X, Y, **options)
+    for k in range(6):
+        fit = gf.glm(X, Y[:, k], **options)
+        assert_allclose(fits.std_errors.loc[k], fit.std_errors, 1e-7)
+        assert (abs(fits.params.loc[k] - fit.params) < 1e-5 * fit.std_errors).all()

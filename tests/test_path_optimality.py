@@ -7,7 +7,9 @@ from scipy import optimize, sparse, special, stats
 
 import glmfast as gf
 from glmfast.design.blocks import Dense, ModelMatrix
-from glmfast.design.columns import left_product
+from glmfast.design.columns import column_moments, left_product, written_out
+from glmfast.inputs.training import Arguments, read_training
+from glmfast.penalised.subset import Subset
 
 # link: (mean, its derivative, an ordinary eta, an ordinary spread)
 LINKS = {
@@ -213,16 +215,46 @@ def test_a_minimum_on_the_edge_of_the_range(family, seed):
         )
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (16, 1024), (1043, 37), (21, 2061)])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (16, 1024), (4243, 37), (21, 2061)])
 @pytest.mark.parametrize(
     "store",
-    [np.array, np.asfortranarray, np.int8, lambda x: np.repeat(x, 2, axis=1)[::-1, ::2][::-1]],
+    [
+        np.array,
+        np.asfortranarray,
+        np.int8,
+        np.float32,
+        lambda x: np.repeat(x, 2, axis=1)[::-1, ::2][::-1],
+        lambda x: x[::-1].copy()[::-1],
+    ],
 )
-def test_the_product_that_checks_all_columns(shape, store):
+def test_products_and_moments_of_dense_columns(shape, store):
     rng = np.random.default_rng(13)
     x, vectors = (1.0 * rng.integers(-9, 9, size) for size in (shape, (5, shape[0])))
     matrix = ModelMatrix(*shape, False, (Dense(store(x), 0),))
     np.testing.assert_array_equal(left_product(vectors, matrix), vectors @ x)
+    assert_moments(matrix, x, rng.dirichlet(np.ones(len(x))))
+
+
+def assert_moments(matrix, x, shares):
+    means, spreads = column_moments(matrix, shares)
+    np.testing.assert_allclose(means, shares @ x, 1e-12, 1e-12)
+    np.testing.assert_allclose(spreads, np.sqrt(shares @ (x - shares @ x) ** 2), 1e-7, 1e-7)
+    np.testing.assert_array_equal(spreads == 0, np.ptp(x, axis=0) == 0)
+
+
+@pytest.mark.parametrize("terms", ["0 + a:b + a:x", "0 + x + a + C(b, sum):x + b:one", None])
+def test_products_and_moments_of_factors_and_sparse_columns(terms):
+    rng = np.random.default_rng(16)
+    data = {"a": rng.choice(list("pqr"), 60), "b": rng.choice(list("stuv"), 60)}
+    data |= {"x": 1e6 + rng.normal(size=60), "one": np.ones(60), "y": np.zeros(60)}
+    columns = [data["x"], 0.3 * data["one"], data["y"], data["x"] * (data["a"] == "p")]
+    given = (f"y ~ {terms}", data) if terms else (sparse.csr_array(np.array(columns).T), data["y"])
+    arguments = Arguments(*given, None, None, None, "drop", bool(terms))
+    matrix = read_training(arguments, gf.Gaussian(), scan=True)[1].predictors[0].matrix
+    x, vectors = matrix.to_sparse().toarray(), rng.normal(size=(3, 60))
+    np.testing.assert_array_equal(written_out(matrix), x.T)
+    np.testing.assert_allclose(left_product(vectors, matrix), vectors @ x, 1e-9)
+    assert_moments(matrix, x, rng.dirichlet(np.ones(60)))
 
 
 @pytest.mark.parametrize("family", [gf.Gamma("identity"), gf.Binomial("cauchit")], ids=name_of)
@@ -243,3 +275,30 @@ def test_many_sparse_columns_in_use(family):
     path = gf.glm_path(sparse.csr_array(x), y, family=family, alphas=np.geomspace(0.02, 5e-4, 13))
     assert path.n_nonzero.iloc[-1] > 300
     assert_optimal(path, x, y)
+
+
+@pytest.mark.parametrize(
+    "family", [*COMMON[:3], gf.Binomial("probit"), gf.Gamma("log"), gf.Multinomial()], ids=name_of
+)
+@pytest.mark.parametrize("l1_ratio", [1, 0.3, 0])
+def test_fits_from_gradients_alone(family, l1_ratio, monkeypatch):
+    rng = np.random.default_rng(17)
+    x = sparse.random_array((2000, 1200), density=0.01, random_state=rng).toarray()
+    x[:, :4] = 50 + rng.random((2000, 4))
+    y, weights = draw_response(rng, family, x), rng.uniform(0.5, 2, 2000)
+    by_newton, fit = [], Subset.fit
+    monkeypatch.setattr(
+        Subset, "fit", lambda self, *a: by_newton.append(self.parameters.size) or fit(self, *a)
+    )
+    alpha = 0.01 * np.std(y) / np.sqrt(np.mean(y)) if l1_ratio else 0.1
+    options = {"family": family, "l1_ratio": l1_ratio, "weights": weights, "alphas": alpha / 2}
+    path = gf.glm_path(sparse.csr_array(x), y, **options)
+    assert max(by_newton, default=0) < np.count_nonzero(path.params)
+    assert_optimal(path, x, y, weights)
+
+
+def test_ridge_regression_of_more_columns_than_a_curvature_could_hold():
+    y = np.random.default_rng(18).normal(size=10_500)
+    options = {"l1_ratio": 0, "alphas": 3 / len(y), "standardize": False, "intercept": False}
+    path = gf.glm_path(sparse.eye_array(len(y)), y, **options)
+    np.testing.assert_allclose(path.params_at(), y / 4, 1e-6)

@@ -103,6 +103,8 @@ class Subset:
         self.matrix = gather(problem.matrix, self.columns)
         self.is_bounded = len(chosen) == 1 and not response.likelihood.is_unbounded
         self._chosen = chosen.compress(self.columns, axis=1)
+        self._predictor_of, own = self._chosen.nonzero()
+        self.column_of = self.columns.nonzero()[0][own]  # in X, of each parameter
         self.parameters = compiled.Parameters(
             kernel_design(self.matrix, for_fitting=True),
             [row.nonzero()[0] for row in self._chosen],
@@ -114,20 +116,28 @@ class Subset:
         )
         self._interior: Floats | None = None
 
+    def as_vector(self, solution: Solution) -> Floats:
+        """Its coefficients as the kernel's parameters."""
+        return solution.whole()[self._predictor_of, self.column_of]
+
+    def as_table(self, parameters: Floats) -> Floats:
+        beta = np.zeros(self._chosen.shape)
+        beta[self._chosen] = parameters
+        return beta
+
     def start_from(self, solution: Solution) -> None:
         if self.is_too_large:
             raise Unfinished(
                 f"it would need {self._chosen.sum():,} coefficients at once, which is too many"
             )
-        predictors, own = self._chosen.nonzero()
-        columns = self.columns.nonzero()[0][own]
+        columns = self.column_of
         lasso, ridge = self.penalty.lasso[columns], self.penalty.ridge[columns]
         if len(self._chosen) > 1:  # only differences between classes count, so hold the first
-            lasso[self.penalty.free[columns] & (predictors == 0)] = -1
+            lasso[self.penalty.free[columns] & (self._predictor_of == 0)] = -1
         self._fit = compiled.PenalisedFit(
             self.parameters, self.response, lasso, ridge, is_concave(self.problem.family)
         )
-        self._fit.start_from(solution.whole()[predictors, columns])
+        self._fit.start_from(self.as_vector(solution))
         self._deviance = abs(solution.deviance)  # a user's own may lack a constant
 
     def fit(self, alpha: float, looseness: float = 1) -> Solution:
@@ -145,8 +155,7 @@ class Subset:
                 "the fit does not converge, as happens when columns with little or no penalty "
                 "separate the response, or when the link suits the data badly"
             )
-        beta = np.zeros(self._chosen.shape)
-        beta[self._chosen] = fit.coefficients
+        beta = self.as_table(fit.coefficients)
         deviance = 0.0 if -1e-9 * self._deviance < fit.deviance < 0 else fit.deviance
         self._deviance = max(abs(deviance), 1e-6 * self._deviance)
         return Solution(alpha, self.columns, beta, deviance, barrier, fit.n_steps)

@@ -22,7 +22,8 @@ from glmfast.fitting.problem import Problem
 from glmfast.fitting.solve import find_null_deviance, fit_model
 from glmfast.penalised.options import Options
 from glmfast.penalised.penalty import learn_penalty
-from glmfast.penalised.ridge import ridge_solutions
+from glmfast.penalised.routes import Target, fits_of
+from glmfast.penalised.row_space import suits_row_space, wide_ridge
 from glmfast.penalised.subset import (
     Solution,
     Subset,
@@ -37,7 +38,8 @@ _LEAST_L1_RATIO = 1e-3  # as in glmnet, where it gives ridge regression a larges
 _STRETCH = 0.7  # the last alpha of a stretch over its first
 _CANDIDATE = 0.98  # a column whose gradient is this share of its penalty may soon be needed
 _VIOLATION = 1 + 1e-6
-_ROUGH = 1e5
+_ROUGH = 1e5  # how much less exact a fit may be that is not reported
+_MANY = 500
 
 
 class Tracer:
@@ -76,15 +78,14 @@ class Tracer:
         rest = alphas[n_empty:].tolist()
         if not rest:
             return
-        if small:
-            small.start_from(self._first)
-            yield from map(small.fit, rest)
-        elif ratio:
-            yield from self._screened(rest)
+        targets: list[Target] = [(alpha, 1) for alpha in rest]
+        if suits_row_space(self._problem, self.penalty):
+            yield from wide_ridge(self._problem, self._response, self.penalty, self._first, targets)
+        elif small or not ratio:
+            subset = small or self._subset(self._by_predictor(self.penalty.usable))
+            yield from fits_of(subset, self._first, targets)
         else:
-            yield from ridge_solutions(
-                self._problem, self._response, self.penalty, self._first, rest
-            )
+            yield from self._screened(rest)
 
     @cached_property
     def _first_pulls(self) -> Floats:
@@ -109,23 +110,21 @@ class Tracer:
         last, chosen = self._first, self._by_predictor(self.penalty.free)
         urgency = self._first_pulls / max(self.penalty.l1_ratio * _STRETCH * alphas[0], 1e-200)
         while alphas:
-            chosen = _with_most_urgent(chosen, urgency)
+            chosen, n_waiting = _with_most_urgent(chosen, urgency)
             subset = self._subset(chosen)
-            subset.start_from(last)
             stretch = [alpha for alpha in alphas if alpha >= _STRETCH * alphas[0]]
             later = alphas[len(stretch) :]
-            fits, failure = _fit_while_possible(subset, stretch, 1)
-            if not fits:
-                assert failure
-                raise failure
-            n_fits = len(fits)
-            if later and not failure:  # a rough fit ahead shows what the next stretch will need
-                ahead = [alpha for alpha in later if alpha >= _STRETCH * later[0]][-1:]
-                fits += _fit_while_possible(subset, ahead, _ROUGH)[0]
+            # A large set that leaves out as many again is unlikely to be the last.
+            is_trial = n_waiting > subset.parameters.size > _MANY
+            targets: list[Target] = [(alpha, 1) for alpha in stretch]
+            # A rough fit ahead shows what the next stretch will need.
+            targets += [(alpha, _ROUGH) for alpha in later if alpha >= _STRETCH * later[0]][-1:]
+            fits = _fit_while_possible(subset, last, [(alphas[0], _ROUGH)] if is_trial else targets)
+            n_fits = min(len(fits), len(stretch))
             limits = self.penalty.l1_ratio * np.array([fit.alpha for fit in fits])
             ratios = self._pulls(subset, fits) / limits[:, None, None].clip(1e-200)
             violated = ((ratios[:n_fits] > _VIOLATION) & ~chosen).any(axis=(1, 2))
-            n_good = int(np.append(violated, True).argmax())
+            n_good = 0 if is_trial else int(np.append(violated, True).argmax())
             yield from fits[:n_good]
             urgency = ratios[max(n_good - 1, 0) :].max(axis=0)
             last, alphas = fits[min(n_good, n_fits - 1)], alphas[n_good:]
@@ -151,25 +150,29 @@ class Tracer:
         return by_predictor(columns, self._problem.family)
 
 
-def _with_most_urgent(chosen: Mask, urgency: Floats) -> Mask:
-    """At most doubles the set: many columns want in only because a few are missing."""
+def _with_most_urgent(chosen: Mask, urgency: Floats) -> tuple[Mask, int]:
+    """At most doubles the set: many columns want in only because a few are missing.
+
+    Also returns how many are left waiting.
+    """
     candidates = np.flatnonzero((urgency > _CANDIDATE) & ~chosen)
     order = np.argsort(-urgency.ravel()[candidates], kind="stable")
     chosen = chosen.copy()
-    chosen.flat[candidates[order[: max(100, int(chosen.sum()))]]] = True
-    return chosen
+    n_added = max(100, int(chosen.sum()))
+    chosen.flat[candidates[order[:n_added]]] = True
+    return chosen, len(candidates) - n_added
 
 
-def _fit_while_possible(
-    subset: Subset, alphas: list[float], looseness: float
-) -> tuple[list[Solution], Unfinished | None]:
+def _fit_while_possible(subset: Subset, start: Solution, targets: list[Target]) -> list[Solution]:
+    """Raises `Unfinished` only if there is no fit at all."""
     fits = []
     try:
-        for alpha in alphas:
-            fits.append(subset.fit(alpha, looseness))
-    except Unfinished as failure:
-        return fits, failure
-    return fits, None
+        for fit in fits_of(subset, start, targets):
+            fits.append(fit)
+    except Unfinished:
+        if not fits:
+            raise
+    return fits
 
 
 def _null_solution(problem: Problem) -> Solution:
