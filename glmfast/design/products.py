@@ -33,10 +33,11 @@ def kernel_design(
             factors.append(block)
         else:
             sparse.append(block)
-    if for_fitting and len(factors) > 1:
-        if merge or matrix.n_rows >= _MERGE_FROM_ROWS:
+    if len(factors) > 1:
+        if merge or for_fitting and matrix.n_rows >= _MERGE_FROM_ROWS:
             factors = _merge_small(factors)
-        factors.sort(key=_count_cells)
+        if for_fitting:
+            factors.sort(key=_count_cells)
     groups = [
         (f.codes, f.coding.sizes, f.values, f.coding.cells, f.coding.columns, f.coding.weights)
         for f in factors
@@ -82,8 +83,9 @@ def multiplier(matrix: ModelMatrix, pool: Any) -> Any:
 
 def multiply(matrix: ModelMatrix, beta: Floats, offset: Array | None = None) -> Floats:
     """X beta + offset."""
+    design = kernel_design(matrix, for_fitting=False, merge=matrix.n_rows >= 10 * _MERGE_FROM_ROWS)
     with thread_pool() as pool:
-        product: Floats = multiplier(matrix, pool)(beta, offset)
+        product: Floats = compiled.Product(design, pool)(beta, offset)
     return product
 
 

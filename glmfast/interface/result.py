@@ -18,6 +18,7 @@ from glmfast.formula import Spec
 from glmfast.interface.analysis import Analysis, Scale
 from glmfast.interface.output import Output
 from glmfast.interface.scalars import Scalars
+from glmfast.kernel.threads import thread_pool
 from glmfast.results import tables
 from glmfast.results.distributions import two_sided
 from glmfast.results.one_row import RowPredictor
@@ -168,8 +169,9 @@ class GlmResult(Scalars, Analysis, Output):
                 return eta if scale == "link" else float(self.family.link.inverse(eta))
         if is_dask(data):
             return self._lazily(GlmResult.predict, data, offset, scale=scale, part=part)
-        rows, etas = rows_and_predictors(self.record, data, offset)
-        return rows.labelled(*on_scale(self.record.fitted_family, etas, scale, part))
+        with thread_pool():
+            rows, etas = rows_and_predictors(self.record, data, offset)
+            return rows.labelled(*on_scale(self.record.fitted_family, etas, scale, part))
 
     def predict_proba(self, data: Any = None, values: Any = None, *, offset: Any = None) -> Any:
         """P(y = k) for a discrete family, with a column for each k in `values`.
