@@ -293,6 +293,7 @@ cdef class Newton:
             return CONVERGED
         if self.kind == NO_CURVATURE:  # only an exact curvature can confirm the maximum
             add_scaled(self.beta, 1, self.direction, self.length)
+            self.has_begun = self.evaluate(self.source.reported)
             return self.run(False)
         if not self.search(self.source.reported):
             return BLOCKED

@@ -89,7 +89,7 @@ cdef class Fit:
         """Returns whether the step then holds a curvature that will serve for a while."""
         cdef Py_ssize_t size = self.parameters.size, n_rows = self.response.n_rows
         cdef Py_ssize_t every = min(THINNEST, n_rows // max(SAMPLE_ROWS, ROWS_PER_PARAMETER * size))
-        cdef int outcome, max_iterations = self.newton.max_iterations
+        cdef int max_iterations = self.newton.max_iterations
         if self.source.fixed_information and self.source.curvature_cost > 6:
             # The first guess forms the final curvature, which is better than any sample's.
             self.guess(null_deviance, True)
@@ -98,25 +98,44 @@ cdef class Fit:
                 or self.parameters.maps[0].intercept < 0 and self.source.scale == NULL):
             self.guess(null_deviance)
             return False
-        self.source.every = every
-        self.set_constant()
-        outcome = INFEASIBLE
-        if self.newton.evaluate(NO_CURVATURE if self.response.likelihood.unit_free else EXPECTED):
-            # Shrinkage tames the levels that the sample hardly has: a prior spread of about a
-            # third in eta or, where eta has a unit, one row's worth.
-            self.source.ridge = every * (
-                10 * self.newton.mean_deviance() if self.response.likelihood.unit_free
-                else self.newton.sums.diagonal[self.parameters.maps[0].intercept] / n_rows)
-            # The sample's own error is a decrement of about size * every.
-            self.newton.good_enough, self.newton.max_iterations = size * every, 20
-            self.guess(self.newton.objective())
-            self.newton.n_iterations = 0
-            outcome = self.newton.run(False)
+        self.newton.max_iterations = 20
+        cdef bint found = self.fit_sample(every) == CONVERGED
         self.source.every, self.source.ridge = 1, 0
         self.newton.good_enough, self.newton.max_iterations = 0, max_iterations
-        if outcome != CONVERGED and not isnan(self.newton.objective()):  # NaN: X has gaps
+        if not found and not isnan(self.newton.objective()):  # NaN: X has gaps
             self.guess(null_deviance)
-        return outcome == CONVERGED
+        return found
+
+    cdef int fit_sample(self, Py_ssize_t every) except -1 nogil:
+        """A rough fit of one block in `every`. Returns its status."""
+        cdef const Layout* layout = self.source.rows.layout
+        cdef Py_ssize_t size = self.parameters.size, intercept = self.parameters.maps[0].intercept
+        cdef bint has_levels = layout.n_stored > layout.dense_width
+        cdef double shrinkage
+        self.source.every = every
+        self.set_constant()
+        if not self.newton.evaluate(NO_CURVATURE if self.response.likelihood.unit_free
+                                    else EXPECTED):
+            return INFEASIBLE
+        # Shrinkage tames what the sample hardly has: a prior spread in eta of about a third, or of
+        # 1 for a few dense columns. Where eta has a unit, it is one row's worth.
+        if not self.response.likelihood.unit_free:
+            shrinkage = self.newton.sums.diagonal[intercept] / layout.n_rows
+        elif has_levels or layout.n_rows < 100 * size * every:
+            shrinkage = 10 * self.newton.mean_deviance()
+        else:
+            shrinkage = self.newton.mean_deviance()
+        self.source.ridge = every * shrinkage
+        self.newton.good_enough = size * every  # about the decrement of the sample's own error
+        self.guess(self.newton.objective())
+        self.newton.n_iterations = 0
+        cdef int outcome = self.newton.run(False)
+        if outcome == CONVERGED and has_levels and every >= 12:
+            # Rare levels are still far off, and a step on a quarter of the rows saves one on all.
+            self.source.every, self.source.ridge = 4, 4 * shrinkage
+            self.newton.good_enough = 4 * size * every
+            outcome = self.newton.run(False)
+        return outcome
 
     def approach(self, start, double decrement):
         """Like `run`, but stop once the Newton decrement is under the given one."""
