@@ -37,6 +37,7 @@ def large_cases():
     narrow, wide = rng.normal(size=(60_001, 7)), rng.normal(size=(6_001, 130))
     thin = narrow * (abs(narrow) > 1)
     data = POISSON.data(60_001).assign(g=pd.Categorical(rng.integers(300, size=60_001)))
+    data["h"], data["k"] = (pd.Categorical(rng.integers(n, size=60_001)) for n in (400, 3_000))
     cases = {
         "rows": (narrow, POISSON.response(narrow)),
         "float32 columns": (np.asfortranarray(narrow, np.float32), POISSON.response(narrow)),
@@ -44,6 +45,8 @@ def large_cases():
         "sparse": (sparse.csr_array(thin), POISSON.response(thin)),
         "factors": ("y ~ a * x + b + offset(o)", data),
         "eliminated factor": ("y ~ x + a + g", data),
+        "two large factors": ("I(y + 1) ~ x + g + h", data),
+        "two large factors, few pairs": ("I(y + 1) ~ x + g + k", data),
         "ill-conditioned": ("y ~ poly(x + 100, 3, raw=TRUE)", data),
     }
     return {name: (arguments, {"family": "poisson"}) for name, arguments in cases.items()}

@@ -140,13 +140,13 @@ def test_every_tail_of_rows(n):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("p", [*range(1, 19), 31, 32, 33, 63, 64, 65])
+@pytest.mark.parametrize("p", [*range(1, 19), 22, 23, 24, 31, 32, 33, 47, 48, 55, 63, 64, 65])
 def test_every_tail_of_columns(p, order):
     check_array(POISSON, np.asarray(small_integers(RAGGED, p), order=order))
 
 
 @pytest.mark.parametrize("model", [LOGISTIC, GAMMA, GAUSSIAN, BY_NAME["poisson-identity"]], ids=str)
-@pytest.mark.parametrize("storage", ["C", "float32 Fortran", "csr_array int32"])
+@pytest.mark.parametrize("storage", ["C", "Fortran", "float32 Fortran", "csr_array int32"])
 @pytest.mark.parametrize(("n", "p"), [(3_001, 150), (SAMPLED, 60)])
 def test_wide(model, storage, n, p):
     X = small_integers(n, p)
@@ -245,3 +245,28 @@ def test_levels_that_a_subsample_misses(model, terms):
     for k, (column, level) in enumerate([("a", "A"), ("b", "z"), ("g", "G"), ("g", "h")]):
         data.loc[order[[k, -1 - k]], column] = level
     check_terms(model, terms, data)
+
+
+def test_wide_frame_of_many_types():
+    X = small_integers(SAMPLED, 60)
+    types = dict(enumerate(["int8", "float32", "float64", "uint16"] * 15))
+    check_array(POISSON, X, pd.DataFrame(X).astype(types))
+
+
+@pytest.mark.parametrize("rows_per_level", [6, 60], ids=["few pairs", "many pairs"])
+@pytest.mark.parametrize("terms", ["g + h + x", "h + x + g"])
+def test_two_large_factors(terms, rows_per_level):
+    rng = np.random.default_rng(0)
+    order = np.arange(301 * rows_per_level)
+    g, h = (pd.Series(pd.Categorical(rng.permutation(order) % n)) for n in (301, 90))
+    data = pd.DataFrame({"g": g, "h": h, "x": rng.normal(size=len(g))})
+    data["y"] = rng.poisson(20 * np.exp(0.1 * data.x))
+    columns = {"g": dummies(g), "h": dummies(h), "x": data.x}
+    X = with_intercept(*[columns[name] for name in terms.split(" + ")])
+    assert_is_maximum(POISSON.fit(f"y ~ {terms}", data), POISSON, X, data.y)
+
+
+@pytest.mark.parametrize("model", [POISSON, LOGISTIC], ids=str)
+def test_start_from_two_samples_and_crossed_prediction(model):
+    check_terms(model, "a * x + b", factor_data(model, 200_003))
+    check_terms(model, "a + x + b + flag", factor_data(model, 200_003))

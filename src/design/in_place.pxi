@@ -47,7 +47,8 @@ cdef inline void add_row_products(const floating* rows, Py_ssize_t stride, Py_ss
 
 
 cdef inline void add_weighted_rows(const floating* rows, Py_ssize_t stride, Py_ssize_t width,
-                                   const double* shift, const double* v, double* out) noexcept nogil:
+                                   const double* shift, const double* v,
+                                   double* out) noexcept nogil:
     """out += (rows - shift)' v, beginning with the rows that were read last."""
     cdef vector weights[PAD]
     cdef vector partial, last = splat(0)

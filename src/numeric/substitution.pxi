@@ -43,7 +43,7 @@ cdef class Substitution(Task):
     cdef int solve(self, double* rows, Py_ssize_t n_rows, bint is_upper) except -1 nogil:
         """The stage's columns of rows L^-T. With `is_upper`, row i is zero before column i."""
         self.rows, self.n_rows, self.is_upper = rows, n_rows, is_upper
-        self.n_chunks = count_chunks(n_rows * (1.5 * self.stage + 10 * min(STAGE, self.size)) * 8, 0)
+        self.n_chunks = count_chunks(n_rows * (12.0 * self.stage + 80 * min(STAGE, self.size)), 0)
         if self.n_chunks > 1:
             self.pool.should_stop(0)
         return self.pool.run(self, self.n_chunks)

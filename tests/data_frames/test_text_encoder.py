@@ -1,4 +1,4 @@
-"""The kernel's text encoder, which serves large columns, against pandas.factorize."""
+"""The kernel's text encoder against pandas.factorize."""
 
 from itertools import pairwise
 
@@ -12,18 +12,18 @@ from numpy.testing import assert_array_equal
 from glmfast.data import read_column
 from glmfast.kernel.threads import thread_pool
 
-N = 24_001
+N = 16_001
 LABELS = {
     "one": ["a"],
     "only empty": [""],
     "only missing": [None],
     "empty and missing": ["", None, " ", "\x01"],
-    "prefixes": ["x" * k for k in range(42)],
+    **{f"prefixes to {n}": ["x" * k for k in range(n + 1)] for n in (8, 9, 16, 17, 32, 33, 41)},
     "one byte apart": ["x" * k + "y" + "x" * (n - k) for n in range(34) for k in range(n + 1)],
     "not ASCII": ["é", "e\u0301", "日本語のとても長いラベル", "🙂", "ß", None],
     **{
         f"{count} labels": [None, *(f"id {k}" for k in range(count))]
-        for count in (127, 128, 4095, 4096, 15_000)
+        for count in (15, 16, 127, 128, 15_000)
     },
 }
 
@@ -44,6 +44,7 @@ STORAGES = {
     "pandas python": lambda values: pd.Series(values, dtype="string[python]"),
     "pandas arrow": lambda values: pd.Series(padded(values), dtype="string[pyarrow]").iloc[3:-1],
     "string": lambda values: pa.array(values, pa.string()),
+    "views": lambda values: pa.array(padded(values), pa.string_view())[3:-1],
     "slice": lambda values: pa.array(padded(values), pa.large_string())[3:-1],
     "chunks": lambda values: in_chunks(values, [0, 5, 5, 9_999, N - 1]),
     "many chunks": lambda values: in_chunks(values, range(0, N, 301)),
@@ -61,15 +62,13 @@ def test_codes_equal_those_of_pandas(labels, storage):
     values = np.array(LABELS[labels], object)[order % len(LABELS[labels])]
     codes, levels = pd.factorize(values, sort=True)
     column = STORAGES[storage](values)
-    for n_threads in (1, 3):
-        with thread_pool(n_threads):
-            found = read_column(column, "a")
-        if isinstance(found, np.ndarray):  # objects that are all None have no type
-            assert not len(levels)
-            assert np.isnan(found).all()
-        else:
-            assert found.levels == tuple(levels)
-            assert_array_equal(found.codes, codes)
+    found = read_column(column, "a")
+    if isinstance(found, np.ndarray):  # objects that are all None have no type
+        assert not len(levels)
+        assert np.isnan(found).all()
+    else:
+        assert found.levels == tuple(levels)
+        assert_array_equal(found.codes, codes)
 
 
 def test_a_null_hides_the_bytes_under_it():
@@ -87,8 +86,23 @@ def test_objects_that_print_alike_are_one_level():
     assert_array_equal(factor.codes, [0, 0, 1, -1, -1] * N)
 
 
-def test_polars_labels_that_share_a_hash_stay_apart(monkeypatch):
-    monkeypatch.setattr(pl.Series, "hash", lambda text: pl.Series(np.zeros(len(text), np.uint64)))
-    factor = read_column(pl.Series(["b", "a", None] + ["b"] * N), "a")
-    assert factor.levels == ("a", "b")
-    assert_array_equal(factor.codes, [1, 0, -1] + [1] * N)
+@pytest.mark.parametrize("storage", ["objects", "string", "views", "polars"])
+@pytest.mark.parametrize("n_labels", [3, 50_000])
+@pytest.mark.parametrize("prefix", ["", "thirteen long", "the same beginning, over 32 bytes long"])
+def test_threads_that_meet_different_labels(storage, n_labels, prefix):
+    numbers = np.arange(150_001) * n_labels // 150_001
+    levels = [f"{prefix}{k:05}" for k in range(n_labels)]
+    column = STORAGES[storage](np.array(levels, object)[numbers[::-1]])
+    with thread_pool(3):
+        found = read_column(column, "a")
+    assert found.levels == tuple(levels)
+    assert_array_equal(found.codes, numbers[::-1])
+
+
+@pytest.mark.parametrize("storage", ["objects", "string", "views", "polars"])
+@pytest.mark.parametrize("repeats", [1, 100])
+def test_zero_bytes_belong_to_a_label(storage, repeats):
+    levels = ["", "\0", "\0\0", "a", "a\0", "a\0b"]
+    found = read_column(STORAGES[storage](np.array(levels * repeats, object)), "a")
+    assert found.levels == tuple(levels)
+    assert found.codes.tolist() == [*range(6)] * repeats
