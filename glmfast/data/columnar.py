@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Array
-from glmfast.data.factor import Factor, boolean_factor
+from glmfast.data.factor import Factor, boolean_factor, code_type
 from glmfast.data.text import encode_text
 
 
@@ -44,8 +44,9 @@ def from_polars(series: Any) -> Any:
         factor = encode_text(series.cast(pl.String))
         return Factor(factor.codes, factor.levels)
     if dtype == pl.Enum:
-        codes = series.to_physical().cast(pl.Int32).fill_null(-1)
-        return pd.Categorical.from_codes(codes.to_numpy(), dtype.categories.to_list())
+        levels, codes = tuple(dtype.categories.to_list()), series.to_physical()
+        codes = codes.cast(pl.Int32).fill_null(-1) if series.null_count() else codes
+        return Factor(codes.to_numpy().astype(code_type(len(levels))), levels)
     if dtype == pl.Boolean:
         missing = series.is_null().to_numpy() if series.null_count() else None
         return boolean_factor(series.fill_null(False).to_numpy(), missing)

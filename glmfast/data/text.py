@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfast.arrays import Indices
 from glmfast.data.factor import Factor, Source, code_type, level_label
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import current_pool
@@ -22,16 +23,21 @@ def encode_objects(values: Any, source: Source) -> Factor:
     """An array of objects as a factor with its levels sorted. 1 and "1" become the same level."""
     encoder = compiled.Encoder(np.ascontiguousarray(values, object), current_pool())
     labels = encoder.labels
-    if not set(map(type, labels)) <= {str}:
-        codes, distinct = pd.factorize(np.fromiter(labels, object, len(labels)))
-        spelled = [*map(level_label, distinct.tolist()), None]
-        labels = [spelled[code] for code in codes.tolist()]
-    return _sorted_factor(encoder, labels, source)
+    if set(map(type, labels)) <= {str} and len(set(labels)) == len(labels):
+        return _sorted_factor(encoder, labels, source)
+    codes, distinct = pd.factorize(np.fromiter(labels, object, len(labels)))
+    numbers: dict[str, int] = {}
+    merged = [numbers.setdefault(level_label(value), len(numbers)) for value in distinct.tolist()]
+    return _sorted_factor(encoder, list(numbers), source, np.array([*merged, -1])[codes])
 
 
-def _sorted_factor(encoder: Any, labels: list[Any], source: Source) -> Factor:
-    """`labels` spells each of the encoder's, with None for a missing value."""
-    levels = sorted(set(labels) - {None})
-    positions = {level: code for code, level in enumerate(levels)}
-    codes = encoder.encode([positions.get(label, -1) for label in labels], code_type(len(levels)))
-    return Factor(codes, tuple(levels), source)
+def _sorted_factor(
+    encoder: Any, labels: list[str], source: Source, numbers: Indices | None = None
+) -> Factor:
+    """`numbers` says which of the distinct `labels` each of the encoder's is; -1 is missing."""
+    order = sorted(range(len(labels)), key=labels.__getitem__)
+    positions = np.empty(len(order) + 1, np.intp)
+    positions[order], positions[-1] = np.arange(len(order)), -1
+    positions = positions[:-1] if numbers is None else positions[numbers]
+    codes = encoder.encode(positions, code_type(len(order)))
+    return Factor(codes, tuple([labels[k] for k in order]), source)

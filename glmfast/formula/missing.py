@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
+from itertools import compress
 
 import numpy as np
 
@@ -17,15 +18,28 @@ from glmfast.kernel import compiled
 from glmfast.kernel.threads import current_pool
 
 
-def is_complete(column: Column) -> bool:
-    """Whether every row has a level or a finite number."""
-    if isinstance(column, Factor):
-        return not compiled.has_gaps(column.codes, current_pool())
-    return column.dtype.kind != "f" or not compiled.has_gaps(column, current_pool())
+def is_finite(values: Array) -> bool:
+    return not _have_gaps([values.ravel("K")])[0]
+
+
+def _have_gaps(columns: list[Column]) -> list[bool]:
+    """Whether each has a row without a level or a finite number."""
+    vectors = [
+        column.codes if isinstance(column, Factor) else _numbers_to_search(column)
+        for column in columns
+    ]
+    found: list[bool] = compiled.find_gaps(vectors, current_pool())
+    return found
+
+
+def _numbers_to_search(column: Array) -> Array | None:
+    if column.dtype.kind != "f":
+        return None
+    return column if column.ndim == 1 else abs(column).max(axis=1)
 
 
 def find_missing(
-    scope: Scope, variables: Iterable[tuple[Node, Column]], extras: Mapping[str, Column]
+    scope: Scope, variables: Sequence[tuple[Node, Column]], extras: Mapping[str, Column]
 ) -> dict[str, Mask]:
     """The missing rows of each variable and extra vector that has any.
 
@@ -33,12 +47,12 @@ def find_missing(
     missing elsewhere.
     """
     missing, undefined = {}, []
-    for name, column in extras.items():
-        if not is_complete(column):
-            missing[name] = _missing_in_data(column, name, scope.table)
-    for node, column in variables:
-        if is_complete(column):
-            continue
+    gaps = _have_gaps([*extras.values(), *[column for _, column in variables]])
+    if True not in gaps:
+        return {}
+    for name, column in compress(extras.items(), gaps):
+        missing[name] = _missing_in_data(column, name, scope.table)
+    for node, column in compress(variables, gaps[len(extras) :]):
         if isinstance(node, Name):
             missing[node.name] = _missing_in_data(column, node.name, scope.table)
             continue
@@ -64,7 +78,7 @@ def any_of(masks: Iterable[Mask]) -> Mask:
 
 def refuse_overflow(values: Array, name: str) -> None:
     """Raise if products or powers of finite numbers have left the range of float64."""
-    if not is_complete(values):
+    if not is_finite(values):
         raise DataError(f"{name} overflows float64; rescale its columns")
 
 

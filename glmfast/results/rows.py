@@ -15,7 +15,7 @@ from glmfast.errors import DataError
 from glmfast.fitting.problem import Problem, Settings
 from glmfast.fitting.solve import take_checksum
 from glmfast.formula import Spec
-from glmfast.formula.missing import is_complete
+from glmfast.formula.missing import is_finite
 from glmfast.inputs.new_rows import NewRows, read_new_rows
 from glmfast.inputs.problem import as_problem
 from glmfast.inputs.training import Rows
@@ -88,7 +88,7 @@ def rows_and_predictors(fit: FitRecord, data: Any, offset: Any) -> tuple[NewRows
         rows = NewRows(list(training.predictors), None, Table(len(labels), labels), False)
         estimate = estimate.of_training_rows()
     etas = linear_predictors(estimate, fit.fitted_family, rows.predictors)
-    if rows.array is not None and not is_complete(etas[0]):
+    if rows.array is not None and not is_finite(etas[0]):
         rows.refuse_infinite()
     return rows, etas
 
