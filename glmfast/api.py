@@ -90,7 +90,7 @@ def glm(
     with thread_pool(read_threads(n_threads)) as pool:
         settings = Settings(pool, *limits)
         if is_dask(data) or is_dask(formula):
-            from glmfast.distributed.result import fit_frame
+            from glmfast.distributed.recording import fit_frame
 
             return GlmResult(fit_frame(arguments, family, settings, start, firth, kind))
         record = fit_in_memory(arguments, family, settings, start, firth)

@@ -56,6 +56,7 @@ include "solver/column_sums.pxi"
 include "many/refit.pxi"
 include "many/batch.pxi"
 
+include "data/digest.pxi"
 include "api/exports.pxi"
 
 include "penalised/model.pxi"

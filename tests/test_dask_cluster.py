@@ -8,7 +8,7 @@ from dask_frames import assert_same_fit, make_data, partitioned
 from distributed import Client, LocalCluster
 
 import glmfast as gf
-from glmfast.distributed import result
+from glmfast.distributed import recording
 
 DATA = make_data()
 FORMULA = "count ~ scale(x) + gappy + g + offset(exposure)"
@@ -39,7 +39,7 @@ def test_a_worker_is_killed_in_mid_fit(client, monkeypatch):
                 os.kill(pid, signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
             yield number
 
-    monkeypatch.setattr(result, "progress", kill_after_some)
+    monkeypatch.setattr(recording, "progress", kill_after_some)
     fit = gf.glm(FORMULA, frame, family="poisson")
     client.wait_for_workers(2)  # so that the cluster does not close in mid-restart
     assert pid not in client.run(os.getpid).values()

@@ -17,33 +17,16 @@ from scipy import sparse
 from glmfast.arrays import Floats, Mask
 from glmfast.distributed.problem import SpreadProblem, View, run_newton
 from glmfast.distributed.rank import condense
-from glmfast.distributed.reading import Piece
 from glmfast.errors import ConvergenceError
 from glmfast.families import JointFamily
 from glmfast.fitting.estimate import Aliasing, Estimate
-from glmfast.fitting.fitted import Fitted, Shape
-from glmfast.fitting.joint import is_doubtful
 from glmfast.fitting.newton import Attempt
-from glmfast.fitting.problem import Predictor, Problem
+from glmfast.fitting.problem import Problem
 from glmfast.fitting.rank import find_basis, generic_combination, later_columns
 from glmfast.fitting.separation import likely_separated
-from glmfast.fitting.shapes import FEW_ROWS, LOG_THETAS, objectives_at, split_theta
-from glmfast.fitting.solve import NULL_TOLERANCE, find_null_deviance
 
 _STRONG_SHARE = 0.01  # of its square that a column keeps, which leaves room for uneven weights
-_IN_MEMORY = "fit in memory, with .compute()"
-
-
-def fit_problem(problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...]) -> Fitted:
-    """No checksum is taken, since each partition is checked whenever it is read."""
-    family = problem.view.family
-    if start is not None and family.shape is None:
-        start = np.append(start, 0)
-    if isinstance(family, JointFamily):
-        return _fit_joint(problem, start, labels)
-    if family.shape is None:
-        return _fit_negative_binomial(problem, start, labels)
-    return _fit_one_predictor(problem, start, labels)
+IN_MEMORY = "fit in memory, with .compute()"
 
 
 def solve(
@@ -58,7 +41,7 @@ def solve(
     attempt = run_newton(
         problem, start, constant_deviance=null_deviance if is_constant_start else math.inf
     )
-    estimate = _interior(problem, attempt)
+    estimate = interior_of(problem, attempt)
     if start is not None and (not estimate or estimate.deviance > null_deviance):
         return solve(problem, None, labels, null_deviance)
     if estimate:
@@ -68,7 +51,7 @@ def solve(
     return _persevere(problem, attempt, labels)
 
 
-def _interior(problem: SpreadProblem, attempt: Attempt) -> Estimate | None:
+def interior_of(problem: SpreadProblem, attempt: Attempt) -> Estimate | None:
     is_joint = isinstance(problem.view.family, JointFamily)
     return attempt.estimate if is_joint else attempt.interior_estimate
 
@@ -84,7 +67,7 @@ def _solve_in_basis(
     n_shapes = len(example.predictors) - n_parts
     if any(basis.null.shape[1] for basis in bases.values()):
         aliased = {key: later_columns(basis) for key, basis in bases.items()}
-        kept = {key: _selection(~columns) for key, columns in aliased.items()}
+        kept = {key: selection(~columns) for key, columns in aliased.items()}
         aliasing = Aliasing(
             np.concatenate([*(aliased[key] for key in keys), np.zeros(n_shapes, np.bool_)]),
             np.concatenate(
@@ -102,13 +85,13 @@ def _solve_in_basis(
         for rows in np.split(change.indices, change.indptr[1:-1])[: len(labels)]
     )
     problem = problem.with_changes(changes)
-    attempt = _run_from_feasible(problem)
-    interior = _interior(problem, attempt)
+    attempt = run_from_feasible(problem)
+    interior = interior_of(problem, attempt)
     estimate, attempt = (interior, attempt) if interior else _persevere(problem, attempt, names)
     return estimate.in_basis(change), attempt
 
 
-def _run_from_feasible(problem: SpreadProblem, tolerance: float | None = None) -> Attempt:
+def run_from_feasible(problem: SpreadProblem, tolerance: float | None = None) -> Attempt:
     """Where an offset takes the usual start past a bound, the intercept can make up for it."""
     attempt, example = run_newton(problem, tolerance=tolerance), problem.example
     if attempt.status != "infeasible" or example.offset is None:
@@ -127,7 +110,7 @@ def _run_from_feasible(problem: SpreadProblem, tolerance: float | None = None) -
     return attempt
 
 
-def _selection(kept: Mask) -> Any:
+def selection(kept: Mask) -> Any:
     return sparse.eye_array(len(kept), format="csc")[:, np.flatnonzero(kept)]
 
 
@@ -137,7 +120,7 @@ def _persevere(
     """The driver gives up at the first sign of drift, which a finite maximum can show too."""
     family, example = problem.view.family, problem.example
     if example.others:
-        raise _no_joint_maximum(problem)
+        raise no_joint_maximum(problem)
     attempt = first
     if first.status != "infeasible":
         _refuse_separation(problem, first.beta, labels)
@@ -157,26 +140,26 @@ def _persevere(
     if attempt.status == "infeasible":
         raise ConvergenceError(
             f"no start was found that gives every row a valid mean under the {family.link} link; "
-            f"give start=, or {_IN_MEMORY}"
+            f"give start=, or {IN_MEMORY}"
         )
     if attempt.fit.is_near_bound or (is_bounded and attempt.status == "blocked"):
         raise ConvergenceError(
             f"the fit has run into the boundary of the means that the {family.link} link allows. "
-            f"With a Dask frame that is not worked out; use another link, or {_IN_MEMORY}"
+            f"With a Dask frame that is not worked out; use another link, or {IN_MEMORY}"
         )
     raise ConvergenceError(
         f"the {family.name} fit with the {family.link} link did not converge within "
         f"max_iter={problem.settings.max_iterations}; raise max_iter, give start values, or "
-        f"{_IN_MEMORY}"
+        f"{IN_MEMORY}"
     )
 
 
-def _no_joint_maximum(problem: SpreadProblem) -> ConvergenceError:
+def no_joint_maximum(problem: SpreadProblem) -> ConvergenceError:
     return ConvergenceError(
         f"the {problem.view.family.name} fit found no clear, finite maximum within max_iter="
         f"{problem.settings.max_iterations}: a part is separated or hardly determined, or theta or "
         "the share of extra zeros is at its edge. With a Dask frame that is not worked out; "
-        f"simplify the model, or {_IN_MEMORY}"
+        f"simplify the model, or {IN_MEMORY}"
     )
 
 
@@ -191,91 +174,10 @@ def _refuse_separation(problem: SpreadProblem, beta: Floats, labels: tuple[Any, 
         raise ConvergenceError(
             f"the data is separated, or very nearly: only rows that are fitted almost perfectly "
             f"determine {listed}. With a Dask frame the limit is not worked out; merge or drop "
-            f"these levels or terms, or {_IN_MEMORY}"
+            f"these levels or terms, or {IN_MEMORY}"
         )
 
 
 def _far_from_limit(view: View, beta: Floats, problem: Problem) -> Mask:
     view.join(problem)
     return ~likely_separated(problem, problem.predictor(beta))
-
-
-def _loglik(problem: SpreadProblem, estimate: Estimate) -> float:
-    return float(problem.survey["constant"] - (estimate.deviance + estimate.remainder) / 2)
-
-
-def _fit_null(problem: SpreadProblem) -> Estimate | None:
-    """Each part keeps only its intercept and offset."""
-    matrices = [part.matrix for part in problem.rows.example.predictors]
-    changes = tuple(_selection(np.arange(m.n_columns) < m.intercept) for m in matrices)
-    size = sum(part.matrix.intercept for part in problem.example.predictors)
-    whole = (np.zeros(size), np.ones(size), problem.survey)
-    null = replace(problem, view=View(problem.view.family, changes, whole))
-    attempt = _run_from_feasible(null, NULL_TOLERANCE)
-    if attempt.status == "drifting":
-        attempt = run_newton(null, attempt.beta, patient=True)
-    return _interior(null, attempt)
-
-
-def _fit_one_predictor(
-    problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...]
-) -> Fitted:
-    view = problem.view
-    if problem.example.matrix.intercept:
-        null = _fit_null(problem)
-        null_deviance = null.deviance if null else math.nan
-    else:
-        null_deviance = problem.rows.partitions.total(
-            lambda piece: find_null_deviance(view.problem(piece.rows))
-        )
-    return Fitted(solve(problem, start, labels, null_deviance)[0], null_deviance, 0)
-
-
-def _fit_joint(problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...]) -> Fitted:
-    estimate = solve(problem, start, labels)[0]
-    view, n_rows = problem.view, problem.rows.n_rows
-    if problem.rows.partitions.total(
-        lambda piece: int(is_doubtful(view.problem(piece.rows), estimate, n_rows))
-    ):
-        raise _no_joint_maximum(problem)
-    loglik, shape = _loglik(problem, estimate), None
-    if view.family.shape is None:
-        estimate, shape = split_theta(estimate)
-    null = _fit_null(problem)
-    null_deviance = -2 * _loglik(problem, null) if null else math.nan
-    return Fitted(replace(estimate, deviance=-2 * loglik), null_deviance, 0, loglik, shape)
-
-
-def _fit_negative_binomial(
-    problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...]
-) -> Fitted:
-    family = problem.view.family
-    try:
-        joint = solve(problem, start, labels)
-    except ConvergenceError:
-        joint = None
-    if not joint or problem.rows.n_rows <= FEW_ROWS:  # the Poisson fit can be a higher peak
-        poisson = problem.with_family(family.with_shape(math.inf))
-        at_edge = _fit_one_predictor(poisson, None, labels)
-        loglik = _loglik(poisson, at_edge.estimate)
-        if not joint or loglik > _loglik(problem, joint[0]):
-            beta, deviance = at_edge.estimate.beta, at_edge.estimate.deviance
-            objectives = problem.rows.partitions.total(partial(_try_thetas, problem.view, beta))
-            if np.nanmin(objectives) >= deviance * (1 - 1e-12):
-                return replace(at_edge, loglik=loglik, shape=Shape(math.inf, at_edge=True))
-            joint = solve(problem, np.append(beta, LOG_THETAS[np.nanargmin(objectives)]), labels)
-            if _loglik(problem, joint[0]) < loglik:
-                raise ConvergenceError(f"theta has no clear estimate; give it one, or {_IN_MEMORY}")
-    estimate, attempt = joint
-    theta = math.exp(estimate.beta[-1])
-    shape = Shape(theta, theta / math.sqrt(attempt.fit.curvatures[-1]))  # at fixed means, as in R
-    fixed = problem.with_family(family.with_shape(theta))
-    fitted = _fit_one_predictor(fixed, estimate.beta[:-1], labels)
-    fitted.estimate.n_iterations += estimate.n_iterations
-    return replace(fitted, loglik=_loglik(problem, estimate), shape=shape)
-
-
-def _try_thetas(view: View, beta: Floats, piece: Piece) -> Floats:
-    problem = view.problem(piece.rows)
-    means = Predictor.held(len(problem.y), problem.predictor(beta))
-    return objectives_at(problem.with_predictors([means, *problem.others]), LOG_THETAS[:, None])

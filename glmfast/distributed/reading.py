@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats, Indices, Mask
+from glmfast.arrays import Indices, Mask
 from glmfast.data import Column, Factor, Table, as_factor, as_table, level_label, read_vector
 from glmfast.errors import DataError
-from glmfast.families import JointFamily, Multinomial
+from glmfast.families import Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec, parse
 from glmfast.formula.build import complete_rows, evaluate_response
 from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
-from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.formula.missing import any_of, find_missing
 from glmfast.formula.scope import Learnt, Scope
 from glmfast.formula.syntax import Node
-from glmfast.inputs.clusters import VECTOR_NAMES, read_clusters
-from glmfast.inputs.parts import fill_parts
+from glmfast.inputs.clusters import read_clusters
 from glmfast.inputs.response import Outcome, read_outcome
-from glmfast.inputs.training import Model, Rows, add_offsets, check_weights, product
+from glmfast.inputs.training import Model, Rows, collect_rows, complete_parts, counted_rows
+from glmfast.kernel import compiled
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,10 +82,8 @@ def count_rows(recipe: Recipe, frame: Any) -> Counted:
     }
     if recipe.clusters:
         vectors |= read_clusters(recipe.clusters, whole, has_columns=True)
-    kept = np.ones(whole.n_rows, np.bool_)
-    for role in ("weights", "freq_weights"):
-        if role in vectors:
-            kept &= check_weights(vectors[role], role, whole)
+    kept = counted_rows(vectors, whole)
+    kept = np.ones(whole.n_rows, np.bool_) if kept is None else kept
     if recipe.earlier:
         before = count_rows(recipe.earlier, whole)
         kept[before.positions[evaluate(recipe.earlier, before).without_trials]] = False
@@ -120,12 +117,11 @@ def take_digest(table: Table, names: tuple[str, ...]) -> int:
         column = table.column(name)
         if isinstance(column, Factor):
             labels = np.array([*map(level_label, column.levels), ""], object)
-            keys += pd.util.hash_array(labels, categorize=False).take(column.codes)
-        else:
-            keys += column.astype(np.float64, copy=False).view(np.uint64)
-        keys ^= keys >> np.uint64(32)
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-    return int((keys ^ (keys >> np.uint64(29))).sum())
+            # A partition's codes may change with its order, but its labels do not.
+            hashes = pd.util.hash_array(labels, categorize=False).astype(np.float64)
+            column = hashes.take(column.codes)
+        compiled.mix_column(keys, column)
+    return int(keys.sum())
 
 
 def read_piece(recipe: Recipe, model: Model, digest: int, first_row: int, frame: Any) -> Piece:
@@ -150,21 +146,10 @@ def read_rows(recipe: Recipe, model: Model, counted: Counted) -> Rows:
     for spec in specs:
         assert isinstance(spec, Spec)
         predictors.append(Predictor(*spec.replay(table)[:2]))
-    offset = add_offsets(predictors[0].offset, vectors.get("offset"))
-    predictors[0] = replace(predictors[0], offset=offset)
-    if isinstance(model.family, JointFamily):
-        predictors = fill_parts(model.family, specs, predictors, MAX_OTHER_COLUMNS)[1]
-    outcome = _read_outcome(response, model, table)
-    weights: Floats | None = vectors.get("weights")
-    return Rows(
-        tuple(predictors),
-        outcome.y,
-        product(weights, outcome.trials),
-        vectors.get("freq_weights"),
-        weights if outcome.trials is None else outcome.trials,
-        table,
-        counted.scope.table.n_rows - table.n_rows,
-        tuple(as_factor(vectors[role]) for role in VECTOR_NAMES if role in vectors),
+    predictors = complete_parts(model.family, specs, predictors, vectors)[1]
+    n_dropped = counted.scope.table.n_rows - table.n_rows
+    return collect_rows(
+        predictors, _read_outcome(response, model, table), vectors, table, n_dropped
     )
 
 

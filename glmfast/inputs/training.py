@@ -22,7 +22,7 @@ from glmfast.formula.scope import Learnt
 from glmfast.inputs.clusters import VECTOR_NAMES, read_clusters
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
 from glmfast.inputs.parts import fill_parts
-from glmfast.inputs.response import read_outcome
+from glmfast.inputs.response import Outcome, read_outcome
 
 Answer = TypeVar("Answer")
 
@@ -111,11 +111,7 @@ class _Source:
 def read_training(arguments: Arguments, family: Family, *, scan: bool) -> tuple[Model, Rows]:
     """Without `scan`, an array X is taken to be finite; the fit's first pass shows if it is."""
     source = _read_source(arguments)
-    counted = None
-    for name in ("weights", "freq_weights"):
-        if name in source.vectors:
-            nonzero = check_weights(source.vectors[name], name, source.table)
-            counted = nonzero if counted is None else counted & nonzero
+    counted = counted_rows(source.vectors, source.table)
     if counted is not None and not counted.all():
         source = _without_empty(source, counted)
     if scan and source.array is not None:
@@ -191,7 +187,17 @@ def _read_y(y: Any, name: str, table: Table) -> Column:
     return np.array([read_vector(v, name, None, table.n_rows, table.index) for v in pair]).T
 
 
-def check_weights(weights: Any, name: str, table: Table) -> Mask:
+def counted_rows(vectors: dict[str, Any], table: Table) -> Mask | None:
+    """Those whose weights are not zero, or None if there are no weights."""
+    counted = None
+    for name in ("weights", "freq_weights"):
+        if name in vectors:
+            nonzero = _check_weights(vectors[name], name, table)
+            counted = nonzero if counted is None else counted & nonzero
+    return counted
+
+
+def _check_weights(weights: Any, name: str, table: Table) -> Mask:
     """Returns which are not zero."""
     negative = weights < 0
     if negative.any():
@@ -249,22 +255,48 @@ def _assemble(source: _Source, arguments: Arguments, family: Family) -> tuple[Mo
         spec = specs[0] = ArraySpec(source.array.shape[1], specs[0].intercept)
         array = source.array if frame.rows is None else source.array[frame.rows]
         predictors[0] = Predictor(spec.model_matrix(array))
-    if "offset" in vectors:
-        first = predictors[0]
-        predictors[0] = Predictor(first.matrix, add_offsets(first.offset, vectors["offset"]))
-    if isinstance(family, JointFamily):
-        specs, predictors = fill_parts(family, specs, predictors, arguments.most_columns)
-    weights = vectors.get("weights")
+    specs, predictors = complete_parts(family, specs, predictors, vectors, arguments.most_columns)
     offset = arguments.offset if isinstance(arguments.offset, str) else arguments.offset is not None
     formula = arguments.first if frame.response is not None else None
-    return Model(formula, family, tuple(specs), name, outcome.event, offset), Rows(
+    model = Model(formula, family, tuple(specs), name, outcome.event, offset)
+    return model, collect_rows(predictors, outcome, vectors, table, frame.n_dropped)
+
+
+def complete_parts(
+    family: Family,
+    specs: list[Spec | ArraySpec],
+    predictors: list[Predictor],
+    vectors: dict[str, Any],
+    most_columns: int = MAX_OTHER_COLUMNS,
+) -> tuple[list[Spec | ArraySpec], list[Predictor]]:
+    """Add `offset=` to the first part, and the parts that the formula leaves unsaid."""
+    if "offset" in vectors:
+        first, *others = predictors
+        predictors = [
+            Predictor(first.matrix, add_offsets(first.offset, vectors["offset"])),
+            *others,
+        ]
+    if isinstance(family, JointFamily):
+        return fill_parts(family, specs, predictors, most_columns)
+    return specs, predictors
+
+
+def collect_rows(
+    predictors: list[Predictor],
+    outcome: Outcome,
+    vectors: dict[str, Any],
+    table: Table,
+    n_dropped: int,
+) -> Rows:
+    weights = vectors.get("weights")
+    return Rows(
         tuple(predictors),
         outcome.y,
         product(weights, outcome.trials),
         vectors.get("freq_weights"),
         weights if outcome.trials is None else outcome.trials,
         table,
-        frame.n_dropped,
+        n_dropped,
         tuple([as_factor(vectors[role]) for role in VECTOR_NAMES if role in vectors]),
     )
 

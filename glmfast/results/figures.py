@@ -61,11 +61,24 @@ class _TweedieLoglik:
 
 def find_figures(rows: Rows, family: Family, fitted: Fitted, survey: Any, firth: bool) -> Figures:
     nobs = len(rows.y) if rows.frequencies is None else round(rows.frequencies.sum())
+    loglik = _loglik(rows, family, fitted, survey, nobs)
+    return collect_figures(family, fitted, survey, nobs, rows.n_dropped, loglik, firth)
+
+
+def collect_figures(
+    family: Family,
+    fitted: Fitted,
+    survey: Any,
+    nobs: int,
+    n_dropped: int,
+    loglik: SupportsFloat,
+    firth: bool = False,
+) -> Figures:
     return Figures(
         nobs,
-        rows.n_dropped,
+        n_dropped,
         fitted.null_deviance,
-        _loglik(rows, family, fitted, survey, nobs),
+        loglik,
         fitted.shape,
         survey["largest"] if family.is_count else 0.0,
         survey["fingerprint"],

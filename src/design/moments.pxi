@@ -2,14 +2,9 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t
 
 from numeric.lanes cimport LANES, splat, vector
 from numeric.products cimport PAD, floating, load, store, sum_lanes
-
-ctypedef fused sparse_integer:
-    int32_t
-    int64_t
 
 
 cdef void add_moments_by_row(const floating* x, Py_ssize_t step, Py_ssize_t n_rows,

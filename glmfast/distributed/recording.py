@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.distributed.fitting import fit_problem
 from glmfast.distributed.learning import SpreadRows, learn_model
+from glmfast.distributed.models import fit_problem
 from glmfast.distributed.nesting import FittedPartitions
 from glmfast.distributed.problem import View, survey_rows
 from glmfast.distributed.reading import Piece
@@ -26,7 +26,7 @@ from glmfast.inputs.clusters import cluster_names
 from glmfast.inputs.options import read_start
 from glmfast.inputs.training import Arguments
 from glmfast.progress import progress
-from glmfast.results.figures import Figures, sum_log_weights
+from glmfast.results.figures import collect_figures, sum_log_weights
 from glmfast.results.record import FitRecord
 from glmfast.results.recording import warn_of_unusual
 
@@ -50,17 +50,8 @@ def fit_frame(
         problem = survey_rows(rows, View(family), settings, model.response_name)
         survey = problem.survey
         fitted = fit_problem(problem, read_start(start, model.labels), model.labels)
-        figures = Figures(
-            rows.nobs,
-            rows.n_dropped,
-            fitted.null_deviance,
-            _loglik(rows, family, fitted, survey),
-            fitted.shape,
-            survey["largest"] if family.is_count else 0.0,
-            survey["fingerprint"],
-            fitted.checksum,
-            False,
-        )
+        loglik = _loglik(rows, family, fitted, survey)
+        figures = collect_figures(family, fitted, survey, rows.nobs, rows.n_dropped, loglik)
         if cov != "model":
             plain = FitRecord(model, fitted.estimate, replace(figures))
             figures.robust = robust_covariance(plain, rows, cov, cluster_names(arguments.cluster))
