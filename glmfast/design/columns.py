@@ -1,4 +1,4 @@
-"""Work on all the columns of a model matrix at once: their spread, and V X for many vectors."""
+"""All the columns of a model matrix at once: their spread, and products with many vectors."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ import numpy as np
 
 from glmfast.arrays import Array, Floats, Indices, Mask
 from glmfast.design.blocks import Block, Dense, Factors, ModelMatrix, Sparse
+from glmfast.design.products import multiplier
 from glmfast.kernel import compiled
-from glmfast.kernel.threads import current_pool
+from glmfast.kernel.threads import current_pool, thread_pool
 
 _CONVERTED_VALUES = 2**22
 _ROUNDING = 1e-12  # of a mean: a smaller spread about it is none
@@ -63,6 +64,14 @@ def left_product(vectors: Floats, matrix: ModelMatrix) -> Floats:
                 product = compiled.WideProduct()(vectors[:, rows], tile, current_pool())
                 result[:, own][:, columns] += product
     return result
+
+
+def right_products(matrix: ModelMatrix, betas: Floats, offset: Array | None = None) -> Floats:
+    """X beta + offset, in a row for each row of `betas`."""
+    with thread_pool() as pool:
+        product = multiplier(matrix, pool)
+        products = [product(beta, offset) for beta in betas]
+    return np.array(products) if len(products) > 1 else np.asarray(products[0][None])
 
 
 def row_products(matrix: ModelMatrix, scales: Floats, centres: Floats) -> Floats:
@@ -120,7 +129,7 @@ def gather(matrix: ModelMatrix, kept: Mask) -> ModelMatrix:
 
 def _table(block: Dense | Sparse) -> tuple[Any, slice]:
     """The values as a matrix, and the columns of X that they are."""
-    values = block.values[:, None] if block.values.ndim == 1 else block.values
+    values = block.values.reshape(-1, 1) if block.values.ndim == 1 else block.values
     return values, slice(block.start, block.start + values.shape[1])
 
 

@@ -22,7 +22,7 @@ def read_limits(tol: Any, max_iter: Any) -> tuple[float | None, int]:
     """The tolerance and the most iterations, as `Settings` takes them."""
     if tol is not None and not (isinstance(tol, Real) and 0 < float(tol) < 1):
         raise DataError(f"tol must lie between 0 and 1, not {tol!r}")
-    return tol, min(_read_count("max_iter", max_iter), 10**9)
+    return None if tol is None else float(tol), min(_read_count("max_iter", max_iter), 10**9)
 
 
 def check_flag(name: str, flag: Any) -> None:

@@ -16,7 +16,7 @@ from glmfast.families import Family
 from glmfast.formula import Spec
 from glmfast.inputs.training import Arguments, Model, Rows, read_training
 from glmfast.many.coding import keeps_coding
-from glmfast.many.plan import Fitter, Plan
+from glmfast.many.plan import VECTORS, Fitter, Plan
 from glmfast.results.record import FitRecord
 
 
@@ -37,23 +37,24 @@ class _View(Table):
 
 @dataclass(frozen=True, slots=True)
 class _Groups:
-    """Rows sorted by group, and so copied. `vectors` holds column names or sorted vectors."""
+    """Rows sorted by group, and so copied. `template` has column names or sorted vectors."""
 
     keys: pd.Index[Any]
     edges: Indices
     table: Table
-    vectors: dict[str, Any]
     family: Family
-    missing: Any
+    template: Arguments
     fitter: Fitter
 
     def arguments(self, formula: str, rows: Indices | None, table: Table) -> Arguments:
         """For the given rows, or all."""
-        vectors = self.vectors
+        arguments = replace(self.template, first=formula, second=table)
         if rows is not None:
-            table = table.take(rows)
-            vectors = {k: v[rows] if isinstance(v, np.ndarray) else v for k, v in vectors.items()}
-        return Arguments(formula, table, **vectors, missing=self.missing, intercept=True)
+            arguments.second = table.take(rows)
+            for name in VECTORS:
+                if isinstance(vector := getattr(arguments, name), np.ndarray):
+                    setattr(arguments, name, vector[rows])
+        return arguments
 
     def rows_of(self, k: int) -> Indices:
         return np.arange(self.edges[k], self.edges[k + 1])
@@ -69,8 +70,6 @@ def plan_groups(
     arguments: Arguments, by: Any, reduced: Any, family: Family, fitter: Fitter
 ) -> list[Plan]:
     """The plan of the model, and of the reduced one if there is one."""
-    if not arguments.intercept:
-        raise FormulaError("intercept=False is for arrays; in a formula write 0 + ...")
     groups = _sort(arguments, by, family, fitter)
     full, used = _plan(groups, arguments.first)
     if reduced is None:
@@ -105,7 +104,7 @@ def _sort(arguments: Arguments, by: Any, family: Family, fitter: Fitter) -> _Gro
         for name, factor in zip(names, factors, strict=True)
     ]
     vectors = {}
-    for name in ("weights", "freq_weights", "offset"):
+    for name in VECTORS:
         value = getattr(arguments, name)
         if not (value is None or isinstance(value, str)):
             value = read_vector(value, name, table, table.n_rows, table.index)[order]
@@ -114,18 +113,19 @@ def _sort(arguments: Arguments, by: Any, family: Family, fitter: Fitter) -> _Gro
     others = tuple(name for name in table.names if name not in names)
     keys = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
     view = _View(ordered, others, ordered.row_labels())
-    return _Groups(keys, edges, view, vectors, family, arguments.missing, fitter)
+    template = replace(arguments, second=None, **vectors)  # it must not keep the caller's rows
+    return _Groups(keys, edges, view, family, template, fitter)
 
 
 def _only(groups: _Groups, used: Indices) -> _Groups:
     """The other rows become missing, so that they still count for knots and centres."""
-    n_rows, weights = groups.table.n_rows, groups.vectors["weights"]
+    n_rows, weights = groups.table.n_rows, groups.template.weights
     if len(used) == n_rows:
         return groups
     weights = read_vector(1 if weights is None else weights, "weights", groups.table, n_rows, None)
     masked = np.where(weights == 0, 0, np.nan)
     masked[used] = weights[used]
-    return replace(groups, vectors=groups.vectors | {"weights": masked}, missing="drop")
+    return replace(groups, template=replace(groups.template, weights=masked, missing="drop"))
 
 
 def _plan(groups: _Groups, formula: str) -> tuple[Plan, Indices]:

@@ -24,8 +24,9 @@ def fit_least_squares(plan: Plan, settings: Settings, found: Found) -> None:
     y, weights, _, offset = plan.vectors
     matrix = plan.predictor.matrix
     n_rows, size = matrix.n_rows, matrix.n_columns
-    is_shared = y.ndim == 2 and np.ndim(weights) < 2 and plan.model.family == Gaussian()
-    if not (is_shared and 0 < size < n_rows and size * n_rows <= max(y.size, _FEW_VALUES)):
+    is_shared = y.ndim == 2 and (weights is None or weights.ndim == 1)
+    is_narrow = 0 < size < n_rows and size * n_rows <= max(y.size, _FEW_VALUES)
+    if not (is_shared and is_narrow and plan.model.family == Gaussian()):
         return
     problem = Problem(matrix, Gaussian(), np.zeros(n_rows), weights, None, None, settings)
     attempt = run_newton(problem)

@@ -14,6 +14,7 @@ from glmfast.fitting.problem import Predictor
 from glmfast.inputs.training import Arguments, Model
 from glmfast.results.record import FitRecord
 
+VECTORS = ("weights", "freq_weights", "offset")  # the arguments with a value for each row
 Fitter = Callable[[Arguments], FitRecord]  # what `glm` does
 
 

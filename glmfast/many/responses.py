@@ -18,7 +18,7 @@ from glmfast.data.table import is_frame
 from glmfast.errors import DataError, collect_warnings
 from glmfast.families import Family
 from glmfast.inputs.training import Arguments, read_training
-from glmfast.many.plan import Fitter, Plan
+from glmfast.many.plan import VECTORS, Fitter, Plan
 from glmfast.results.record import FitRecord
 
 
@@ -38,7 +38,7 @@ def plan_responses(
         raise DataError(f"Y has several columns named {keys[keys.duplicated()][0]!r}")
     table = as_table(x) if is_frame(x) else None
     vectors: dict[str, Any] = {}
-    for name in ("weights", "freq_weights", "offset"):
+    for name in VECTORS:
         value = getattr(arguments, name)
         if name != "freq_weights" and _is_matrix(value):
             if is_frame(value) and is_frame(given):
@@ -129,7 +129,7 @@ def _plan(
 ) -> tuple[Plan, Indices]:
     """Also the rows used, but for those that a fit's own column leaves out."""
     y = arguments.second
-    vectors = {name: getattr(arguments, name) for name in ("weights", "freq_weights", "offset")}
+    vectors = {name: getattr(arguments, name) for name in VECTORS}
     own = {name: value for name, value in vectors.items() if np.ndim(value) == 2}
     # Row numbers stand in for the response, and so show which rows are kept.
     without: dict[str, Any] = dict.fromkeys(own)

@@ -19,7 +19,7 @@ from glmfast.inputs.training import Arguments, Model, Rows, with_training
 from glmfast.penalised.folds import read_splits
 from glmfast.penalised.options import Options, read_factors
 from glmfast.penalised.penalty import Penalty
-from glmfast.penalised.subset import Solution, Unfinished
+from glmfast.penalised.solution import Solution, Unfinished
 from glmfast.penalised.tracing import Tracer
 from glmfast.penalised.validation import cross_validate
 from glmfast.progress import progress

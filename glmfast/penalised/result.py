@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Floats
-from glmfast.design.products import multiplier
-from glmfast.errors import DataError
+from glmfast.design.columns import right_products
+from glmfast.errors import DataError, require_choice
 from glmfast.families import Family, Multinomial
 from glmfast.inputs.new_rows import read_new_rows
-from glmfast.kernel.threads import thread_pool
 from glmfast.results.path import PathRecord
 
 _SAME_ALPHA = 1e-5  # so that one can be typed with six digits
@@ -58,7 +57,7 @@ class GlmPath:
 
     @property
     def n_iter(self) -> int:
-        """The Newton steps of all the fits together."""
+        """The steps of all the fits together."""
         return self.record.n_iter
 
     @property
@@ -156,22 +155,15 @@ class GlmPath:
         offset : vector or str, optional
             Needed if the path was given its offset as a vector.
         """
-        if scale not in ("response", "link"):
-            raise DataError(f"scale must be 'response' or 'link', not {scale!r}")
-        family = self.family
+        require_choice("scale", scale, ("response", "link"))
+        path, family = self.record, self.family
         columns: Any = family.classes if isinstance(family, Multinomial) else None
-        if (
-            alpha is None
-            and not (columns or self.record.validation)
-            and len(self.record.alphas) > 1
-        ):
-            vectors, columns = self.record.beta[:, 0], self.record.alphas.tolist()
+        if alpha is None and not (columns or path.validation) and len(path.alphas) > 1:
+            vectors, columns = path.beta[:, 0], path.alphas.tolist()
         else:
-            vectors = self.record.beta[self._position(alpha)]
-        rows = read_new_rows(self.record.model, data, offset)
-        with thread_pool() as pool:
-            product = multiplier(rows.predictors[0].matrix, pool)
-            etas = np.array([product(beta, rows.predictors[0].offset) for beta in vectors])
+            vectors = path.beta[self._position(alpha)]
+        rows = read_new_rows(path.model, data, offset)
+        etas = right_products(rows.predictors[0].matrix, vectors, rows.predictors[0].offset)
         if not np.isfinite(etas).all():
             rows.refuse_infinite()
         if scale == "response" and isinstance(family, Multinomial):

@@ -16,7 +16,9 @@ from glmfast.arrays import Floats
 from glmfast.design.blocks import Dense, ModelMatrix
 from glmfast.families import Multinomial
 from glmfast.kernel import compiled
-from glmfast.penalised.subset import Solution, Subset, Unfinished, is_concave
+from glmfast.penalised.likelihood import is_concave
+from glmfast.penalised.solution import Solution, Unfinished
+from glmfast.penalised.subset import Subset
 
 # An alpha, and by what factor its fit may be less exact than usual.
 Target = tuple[float, float]

@@ -17,6 +17,7 @@ from glmfast.design.blocks import Dense
 from glmfast.design.columns import column_moments, gather, left_product, row_products
 from glmfast.fitting.problem import Problem
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
+from glmfast.penalised.likelihood import by_predictor
 from glmfast.penalised.penalty import Penalty, row_shares
 from glmfast.penalised.routes import (
     USUAL_PASSES,
@@ -26,13 +27,14 @@ from glmfast.penalised.routes import (
     fits_of,
     likely_passes,
 )
-from glmfast.penalised.subset import Solution, Subset, by_predictor
+from glmfast.penalised.solution import Solution
+from glmfast.penalised.subset import Subset
 
 _NOISE = 1e-13  # of the trace of X X'
 
 
 def suits_row_space(problem: Problem, penalty: Penalty) -> bool:
-    n_penalised = np.count_nonzero(penalty.usable & ~penalty.free)
+    n_penalised = int(np.count_nonzero(penalty.usable & ~penalty.free))
     return penalty.l1_ratio == 0 and len(problem.y) < min(n_penalised, MAX_OTHER_COLUMNS)
 
 

@@ -1,97 +1,25 @@
-"""Penalised fits of some of the coefficients, with the others at zero.
-
-Coefficients are a table with a row for each linear predictor: one, or one for each class.
-"""
+"""Penalised fits of some of the coefficients, with the others at zero."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from glmfast.arrays import Floats, Mask
 from glmfast.design.columns import gather
 from glmfast.design.products import kernel_design, multiplier
-from glmfast.families import Family, Multinomial
 from glmfast.fitting.problem import Problem
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.kernel import compiled
+from glmfast.penalised.likelihood import is_concave, row_term
 from glmfast.penalised.penalty import Penalty
+from glmfast.penalised.solution import Solution, Unfinished
 
-# The kernel's multinomial has a reference class without coefficients. So that every real class
-# has its own, the reference is an empty class, and this offset makes it e^512 times less likely.
-_ABOVE_EMPTY_CLASS = 512.0
 _MOST_SUMS = 2 * 10**8  # in the curvature of all pairs of classes
 # Of the deviance. The step that is this small is still taken, which gains another digit or more.
 _DECREMENT = 1e-10
 _BARRIERS = 0.1 ** np.arange(10)
-_CONCAVE_LINKS = {
-    "binomial": ("probit", "cloglog", "log", "identity"),
-    "poisson": ("identity", "sqrt"),
-    "gamma": ("log",),
-    "inverse_gaussian": ("inverse",),
-    "negative_binomial": ("log",),
-    "tweedie": ("log",),
-}
-
-
-class Unfinished(Exception):
-    """A fit cannot be completed. The message completes "the path ends because ..."."""
-
-
-@dataclass(frozen=True, slots=True)
-class Solution:
-    """`beta` has only the `columns` of its subset. `barrier` is what kept the means in range."""
-
-    alpha: float
-    columns: Mask
-    beta: Floats
-    deviance: float
-    barrier: float = 0.0
-    n_steps: int = 0
-
-    def whole(self) -> Floats:
-        beta = np.zeros((len(self.beta), len(self.columns)))
-        beta[:, self.columns] = self.beta
-        return beta
-
-
-def count_predictors(family: Family) -> int:
-    return len(family.classes) if isinstance(family, Multinomial) else 1
-
-
-def by_predictor(columns: Mask, family: Family) -> Mask:
-    return columns[None].repeat(count_predictors(family), axis=0)
-
-
-def kernel_response(problem: Problem) -> Any:
-    if not isinstance(problem.family, Multinomial):
-        return problem.response
-    n_classes = count_predictors(problem.family)
-    offsets = (np.broadcast_to(_ABOVE_EMPTY_CLASS, len(problem.y)),) * n_classes
-    likelihood = compiled.MultinomialLikelihood(np.zeros(n_classes))
-    return compiled.Response(
-        likelihood, problem.y + 1.0, problem.weights, None, offsets, problem.settings.pool
-    )
-
-
-def row_term(name: Literal["deviance", "score"], problem: Problem, etas: Floats) -> Floats:
-    """Times the weights. `etas` has a row for each predictor, and so have the scores."""
-    family, y = problem.family, problem.y
-    if not isinstance(family, Multinomial):
-        return problem.row_term(name, etas[0])[None]
-    likelihood, others = family.likelihood(), etas[1:] - etas[0]
-    step = max(2**22 // len(etas) ** 2, 1)  # the kernel also gives every pair's curvature
-    terms = np.hstack(
-        [
-            likelihood.row_terms(y[k : k + step], others[:, k : k + step])[: len(etas) + 1].copy()
-            for k in range(0, len(y), step)
-        ]
-    )
-    terms[1] = -terms[2:].sum(axis=0)
-    terms = terms[:1] if name == "deviance" else terms[1:]
-    return terms if problem.weights is None else terms * problem.weights
 
 
 class Subset:
@@ -118,7 +46,7 @@ class Subset:
 
     def as_vector(self, solution: Solution) -> Floats:
         """Its coefficients as the kernel's parameters."""
-        return solution.whole()[self._predictor_of, self.column_of]
+        return np.asarray(solution.whole()[self._predictor_of, self.column_of])
 
     def as_table(self, parameters: Floats) -> Floats:
         beta = np.zeros(self._chosen.shape)
@@ -187,8 +115,3 @@ class Subset:
         finally:
             likelihood.barrier = 0
         return float(barrier)
-
-
-def is_concave(family: Family) -> bool:
-    """Whether no row's observed curvature is negative, so that it can serve for steps."""
-    return family.link in _CONCAVE_LINKS.get(family.rows, ())

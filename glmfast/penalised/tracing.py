@@ -6,7 +6,6 @@ and one product with X then checks the optimality of all its fits on all the oth
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,23 +13,18 @@ from functools import cached_property
 import numpy as np
 
 from glmfast.arrays import Floats, Mask
-from glmfast.design.blocks import Factors, ModelMatrix
+from glmfast.design.blocks import Factors
 from glmfast.design.columns import left_product
-from glmfast.errors import ConvergenceError, DataError
-from glmfast.families import Gaussian, Multinomial
+from glmfast.errors import ConvergenceError
+from glmfast.families import Gaussian
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.solve import find_null_deviance, fit_model
+from glmfast.penalised.likelihood import by_predictor, kernel_response
 from glmfast.penalised.options import Options
 from glmfast.penalised.penalty import learn_penalty
 from glmfast.penalised.routes import Target, fits_of
 from glmfast.penalised.row_space import suits_row_space, wide_ridge
-from glmfast.penalised.subset import (
-    Solution,
-    Subset,
-    Unfinished,
-    by_predictor,
-    kernel_response,
-)
+from glmfast.penalised.solution import Solution, Unfinished, null_solution
+from glmfast.penalised.subset import Subset
 
 _FEW_COUPLED = 200  # parameters: up to here screening costs more than it saves
 _PER_ALPHA, _MOST_LINEAR = 30, 3000
@@ -48,7 +42,7 @@ class Tracer:
     def __init__(self, problem: Problem, options: Options, factors: Floats | None) -> None:
         self._problem, self._response = problem, kernel_response(problem)
         self.penalty = learn_penalty(problem, options, factors)
-        self._first = _null_solution(problem)
+        self._first = null_solution(problem)
         self.null_deviance = self._first.deviance
         if self.null_deviance and np.count_nonzero(self.penalty.free) > problem.matrix.intercept:
             free = self._subset(self._by_predictor(self.penalty.free))
@@ -173,31 +167,3 @@ def _fit_while_possible(subset: Subset, start: Solution, targets: list[Target]) 
         if not fits:
             raise
     return fits
-
-
-def _null_solution(problem: Problem) -> Solution:
-    matrix, family = problem.matrix, problem.family
-    columns = np.arange(matrix.n_columns) < matrix.intercept
-    if isinstance(family, Multinomial):
-        totals = np.bincount(problem.y, problem.weights, len(family.classes))
-        if not totals.all():
-            raise DataError("a class has no rows")
-        logs = np.log(totals / totals.sum() if matrix.intercept else totals * 0 + 1 / len(totals))
-        beta = logs[:, None][:, : int(matrix.intercept)]
-        return Solution(math.inf, columns, beta, float(-2 * totals @ logs))
-    if matrix.intercept:
-        constant = problem.with_matrix(ModelMatrix(matrix.n_rows, 1, True, ()))
-        estimate = fit_model(constant, None, math.inf)[0]
-        beta, deviance = estimate.beta[None], estimate.deviance
-        if estimate.limit:
-            raise DataError("the response is constant, so the intercept is infinite")
-        if problem.offset is None and problem.y.min() == problem.y.max():
-            deviance = 0.0
-    else:
-        beta, deviance = np.zeros((1, 0)), find_null_deviance(problem)
-    if not math.isfinite(deviance):
-        raise DataError(
-            f"with every coefficient at zero the means are outside the range of {family}; "
-            "add an intercept, or choose another link"
-        )
-    return Solution(math.inf, columns, beta, deviance)

@@ -13,7 +13,8 @@ from glmfast.design.products import multiplier
 from glmfast.errors import ConvergenceError, GlmfastError, warn
 from glmfast.fitting.problem import Problem
 from glmfast.penalised.folds import Split
-from glmfast.penalised.subset import Solution, Unfinished, row_term
+from glmfast.penalised.likelihood import row_term
+from glmfast.penalised.solution import Solution, Unfinished
 from glmfast.penalised.tracing import Tracer
 from glmfast.progress import progress
 from glmfast.results.path import Validation

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import assert_all_finite, column_or_1d, validate_data
+from sklearn.utils.validation import assert_all_finite, validate_data
 
-from glmfast.arrays import Array, Floats
-from glmfast.data import Column, Table, as_table, read_aligned, read_vector
+from glmfast.arrays import Floats
+from glmfast.data import as_table
 from glmfast.data.table import is_frame
-from glmfast.design.products import multiplier
-from glmfast.errors import DataError, FormulaError, collect_warnings, warn
+from glmfast.design.columns import right_products
+from glmfast.errors import DataError, collect_warnings, warn
 from glmfast.families import Family
 from glmfast.fitting.problem import Settings
 from glmfast.inputs.new_rows import read_new_rows
@@ -29,24 +29,26 @@ from glmfast.penalised.recording import fit_path
 from glmfast.penalised.result import GlmPath
 from glmfast.results.recording import fit_in_memory
 from glmfast.sklearn.finite import finite_coefficients
+from glmfast.sklearn.reading import as_formula, by_position, is_plain
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearEstimator(BaseEstimator):  # type: ignore[misc]
     """`coef_` and `intercept_` alone make the predictions."""
 
-    alpha: float
-    l1_ratio: float
-    standardize: bool
-    formula: str | None
-    fit_intercept: bool
-    firth: bool
-    max_iter: int
-    tol: float | None
-    n_threads: int | None
-    n_features_in_: int
-    coef_: Floats
-    intercept_: Any
-    result_: GlmResult | GlmPath
+    alpha: float = 0.0
+    l1_ratio: float = 0.0
+    standardize: bool = False
+    formula: str | None = None
+    fit_intercept: bool = True
+    firth: bool = False
+    max_iter: int = 100
+    tol: float | None = None
+    n_threads: int | None = None
+    n_features_in_: int = field(init=False)
+    coef_: Floats = field(init=False)
+    intercept_: Any = field(init=False)
+    result_: GlmResult | GlmPath = field(init=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -58,7 +60,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
 
         An ordinary array is not searched for NaN, which shows later at no cost.
         """
-        if _is_plain(X) and self.formula is None and not hasattr(self, "feature_names_in_"):
+        if is_plain(X) and self.formula is None and not hasattr(self, "feature_names_in_"):
             if reset:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
@@ -82,16 +84,14 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
             raise DataError(f"alpha must be a number that is not negative, not {self.alpha!r}")
         check_flag("fit_intercept", self.fit_intercept)
         intercept = self.fit_intercept or self.formula is not None
-        first, second = self._model_and_data(X, y)
-        arguments = Arguments(
-            first, second, weights, None, _by_position(offset), "raise", intercept
-        )
+        first, second = as_formula(self.formula, X, y, self.fit_intercept)
+        arguments = Arguments(first, second, weights, None, by_position(offset), "raise", intercept)
         fit = self._fit_penalised if self.alpha else self._fit_plain
         try:
             with thread_pool(read_threads(self.n_threads)) as pool:
                 beta = fit(arguments, family, pool)
         except DataError:
-            if _is_plain(X):
+            if is_plain(X):
                 assert_all_finite(X, input_name="X")
             raise
         spec = self.result_.record.model.spec
@@ -120,83 +120,26 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         self.result_, self.n_iter_ = GlmPath(path), max(path.n_iter, 1)
         return path.beta.copy()
 
-    def _model_and_data(self, X: Any, y: Any) -> tuple[Any, Any]:
-        if self.formula is None:
-            return X, y
-        if not isinstance(self.formula, str) or "~" in self.formula.lstrip()[1:]:
-            raise FormulaError(f"formula must be a right-hand side alone, not {self.formula!r}")
-        table = _WithResponse(as_table(X), y)
-        terms = self.formula.lstrip().removeprefix("~")
-        return f"{table.response_name} ~ {terms}{'' if self.fit_intercept else ' - 1'}", table
-
     def _linear_predictors(self, X: Any, offset: Any) -> Floats:
         """A row for each row of `coef_`."""
         if not hasattr(self, "coef_"):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
         model = self.result_.record.model
-        rows = read_new_rows(model, self._read_x(X, reset=False), _by_position(offset))
+        rows = read_new_rows(model, self._read_x(X, reset=False), by_position(offset))
         if rows.missing is not None:
             raise DataError(
                 f"X or the offset has a missing value (NaN) in "
                 f"{rows.table.describe_rows(rows.missing)}; impute it"
             )
         first, betas = rows.predictors[0], np.atleast_2d(self.coef_)
-        if len(betas) > 1 and _is_plain(X) and rows.array is X and X.dtype == np.float64:
+        if len(betas) > 1 and is_plain(X) and rows.array is X and X.dtype == np.float64:
             # This reads X once for all classes.
             with np.errstate(invalid="ignore", over="ignore"):
                 etas: Floats = betas @ X.T + self.intercept_[:, None]
         else:
             if model.spec.intercept:
                 betas = np.column_stack([np.atleast_1d(self.intercept_), betas])
-            with thread_pool() as pool:
-                product = multiplier(first.matrix, pool)
-                products = [product(beta, first.offset) for beta in betas]
-            etas = np.array(products) if len(products) > 1 else products[0][None]
+            etas = right_products(first.matrix, betas, first.offset)
         if rows.array is not None and not np.isfinite(etas).all():
             assert_all_finite(rows.array, input_name="X")
         return etas
-
-
-def read_target(y: Any) -> Array:
-    """A vector without NaN or infinity."""
-    values = y.to_numpy() if type(y) is pd.Series and isinstance(y.dtype, np.dtype) else y
-    if not (_is_plain(values, ndim=1) and np.isfinite(values).all()):
-        values = column_or_1d(y, warn=True)
-        assert_all_finite(values, input_name="y")
-    return np.asarray(values)
-
-
-def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    return read_vector(sample_weight, "sample_weight", None, n_rows, None)
-
-
-def _is_plain(values: Any, ndim: int = 2) -> bool:
-    """Whether it is an array of numbers that scikit-learn's slow checks would leave as it is."""
-    is_array = type(values) is np.ndarray and values.ndim == ndim
-    return is_array and values.dtype.kind in "fiub" and values.size > 0
-
-
-def _by_position(vector: Any) -> Any:
-    """scikit-learn never matches rows by their index."""
-    return vector.to_numpy() if isinstance(vector, pd.Series | pd.DataFrame) else vector
-
-
-class _WithResponse(Table):
-    """X with y as one more column."""
-
-    def __init__(self, features: Table, y: Any) -> None:
-        super().__init__(features.n_rows, features.index)
-        self._features = features
-        self.response_name = "y"
-        while self.response_name in features.names:
-            self.response_name += "_"
-        self._columns[self.response_name] = read_aligned(y, "y", self.n_rows, None)
-
-    @property
-    def names(self) -> tuple[Hashable, ...]:
-        return (*self._features.names, self.response_name)
-
-    def _read(self, name: Hashable) -> Column:
-        return self._features.column(name)

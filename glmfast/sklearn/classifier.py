@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +15,14 @@ from glmfast.arrays import Array, Floats
 from glmfast.data import Factor, level_label
 from glmfast.errors import DataError
 from glmfast.families import Binomial, Multinomial
-from glmfast.sklearn.base import LinearEstimator, read_target, read_weights
+from glmfast.sklearn.base import LinearEstimator
+from glmfast.sklearn.reading import read_target, read_weights
 
 _LINKS = ("logit", "probit", "cloglog", "cauchit")  # they give any row a probability
 _FEW_CLASSES = 10
 
 
+@dataclass(eq=False, repr=False)
 class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
     """A binomial model of two classes, or a multinomial one of more.
 
@@ -57,30 +60,7 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
     array([[0.25, 0.75]])
     """
 
-    def __init__(
-        self,
-        link: str = "logit",
-        *,
-        alpha: float = 0.0,
-        l1_ratio: float = 0.0,
-        standardize: bool = False,
-        formula: str | None = None,
-        fit_intercept: bool = True,
-        firth: bool = False,
-        max_iter: int = 100,
-        tol: float | None = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.link = link
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.standardize = standardize
-        self.formula = formula
-        self.fit_intercept = fit_intercept
-        self.firth = firth
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_threads = n_threads
+    link: str = "logit"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

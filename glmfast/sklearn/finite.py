@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from glmfast.arrays import Floats, Indices
-from glmfast.design.products import multiply
+from glmfast.design.columns import right_products
 from glmfast.errors import ConvergenceError
 from glmfast.families import Multinomial
 from glmfast.fitting.estimate import Estimate
@@ -62,8 +62,8 @@ def _go_along(
 ) -> Floats:
     """Go along the direction until every mean is within the margin of its limit."""
     family, matrix = problem.family, problem.matrix
-    starts = np.array([multiply(matrix, b, problem.offset) for b in _by_class(beta, problem)])
-    speeds = np.array([multiply(matrix, d) for d in _by_class(direction, problem)])
+    starts = right_products(matrix, beta.reshape(-1, matrix.n_columns), problem.offset)
+    speeds = right_products(matrix, direction.reshape(-1, matrix.n_columns))
     distances, errors = 2.0 ** np.arange(_MOST_DOUBLINGS) / abs(speeds).max(), []
     for distance in distances:
         etas = list(starts + distance * speeds)
@@ -72,7 +72,3 @@ def _go_along(
         if errors[-1] <= margin:
             break
     return np.asarray(beta + direction * distances[np.nanargmin(errors)])
-
-
-def _by_class(coefficients: Floats, problem: Problem) -> Floats:
-    return coefficients.reshape(-1, problem.matrix.n_columns)

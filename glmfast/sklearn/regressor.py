@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,9 +13,11 @@ from sklearn.utils.validation import check_array
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, as_family
-from glmfast.sklearn.base import LinearEstimator, read_target, read_weights
+from glmfast.sklearn.base import LinearEstimator
+from glmfast.sklearn.reading import read_target, read_weights
 
 
+@dataclass(eq=False, repr=False)
 class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
     """A generalized linear model of the mean.
 
@@ -49,30 +52,7 @@ class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
     array([2., 6.])
     """
 
-    def __init__(
-        self,
-        family: str | Family | type[Family] = "gaussian",
-        *,
-        alpha: float = 0.0,
-        l1_ratio: float = 0.0,
-        standardize: bool = False,
-        formula: str | None = None,
-        fit_intercept: bool = True,
-        firth: bool = False,
-        max_iter: int = 100,
-        tol: float | None = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.family = family
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.standardize = standardize
-        self.formula = formula
-        self.fit_intercept = fit_intercept
-        self.firth = firth
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_threads = n_threads
+    family: str | Family | type[Family] = "gaussian"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
