@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,56 +19,78 @@ from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import quantile
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import rows_and_predictors
+from glmfast.results.tables import labelled_frame
 
-COLUMNS = ("fit", "se", "lower", "upper")
+_COLUMNS = ("fit", "se", "lower", "upper")
 
 
 def predict_ci(
     fit: FitRecord, data: Any, level: float, scale: str, part: Any, offset: Any
 ) -> pd.DataFrame:
-    multiple = quantile(level, fit.df_test)
-    rows, etas = rows_and_predictors(fit, data, offset)
-    matrices = delta_parts(fit.fitted_family, rows.predictors)
-    tables = {}
-    for label, target in find_targets(fit.fitted_family, etas, scale, part).items():
-        variances = row_variances(delta_covariance(fit), matrices, target.slopes)
-        errors = wald_errors(fit, target.eta, variances)
-        tables[label] = band(target, errors, multiple, rows.table.row_labels())
-        if rows.missing is not None:
-            tables[label].loc[rows.missing] = np.nan
-    if None in tables:
-        return tables[None]
-    columns = {(name, k): table[name].to_numpy() for name in COLUMNS for k, table in tables.items()}
-    return pd.DataFrame(columns, rows.table.row_labels())
+    multiple, family, covariance = (
+        quantile(level, fit.df_test),
+        fit.fitted_family,
+        delta_covariance(fit),
+    )
+    with thread_pool():
+        rows, etas = rows_and_predictors(fit, data, offset)
+        matrices, targets = (
+            delta_parts(family, rows.predictors),
+            find_targets(family, etas, scale, part),
+        )
+        values = np.empty((len(_COLUMNS), len(targets), len(etas[0])))
+        for k, target in enumerate(targets.values()):
+            errors = wald_errors(
+                fit, target.eta, _row_variances(covariance, matrices, target.slopes)
+            )
+            _fill_band(values[:, k], target, errors, multiple)
+    if rows.missing is not None:
+        values[:, :, rows.missing] = np.nan
+    table, index = values.reshape(len(_COLUMNS) * len(targets), -1).T, rows.table.row_labels()
+    if None in targets:
+        return labelled_frame(table, index, _COLUMNS)
+    return pd.DataFrame(
+        table,
+        index,
+        pd.MultiIndex.from_tuples(list(itertools.product(_COLUMNS, targets))),
+        copy=False,
+    )
 
 
 def wald_errors(fit: FitRecord, values: Floats, variances: Floats) -> Floats:
     """NaN where the value is a limit or is open, and on a boundary."""
-    holds = np.isfinite(values) & (not fit.estimate.on_boundary)
-    return np.where(holds, np.sqrt(variances), np.nan)
+    errors = np.sqrt(variances)
+    errors[~np.isfinite(values) | fit.estimate.on_boundary] = np.nan
+    return errors
 
 
 def band(target: Target, errors: Floats, multiple: float, index: Any) -> pd.DataFrame:
-    """From the standard errors of `target.eta`. The ends stay in the range of the mean.
+    """From the standard errors of `target.eta`."""
+    values = np.empty((len(_COLUMNS), len(errors)))
+    _fill_band(values, target, errors, multiple)
+    return labelled_frame(values.T, index, _COLUMNS)
 
-    A value that has itself left that range has no band.
-    """
+
+def _fill_band(out: Floats, target: Target, errors: Floats, multiple: float) -> None:
+    """The ends stay in the range of the mean. A value that has itself left it has no band."""
     lower, upper = target.bounds
     if target.link == "inverse" and lower == -np.inf:  # the mean changes sign through infinity
         floor, ceiling = np.where(target.eta > 0, 0, lower), np.where(target.eta > 0, upper, -0.0)
     else:
         floor, ceiling = np.array(lower), np.array(upper or -0.0)
-    margins = np.where((target.eta < floor) | (target.eta > ceiling), np.nan, multiple * errors)
+    margins = multiple * errors
+    margins[(target.eta < floor) | (target.eta > ceiling)] = np.nan
     low, high = target.eta - margins, target.eta + margins
-    ends = [
-        target.link.inverse(np.where(low <= floor, floor, low)),
-        target.link.inverse(np.where(high >= ceiling, ceiling, high)),
-    ]
-    columns = target.value, abs(target.derivative) * errors, np.minimum(*ends), np.maximum(*ends)
-    return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), index, copy=False)
+    np.copyto(low, floor, where=low <= floor)
+    np.copyto(high, ceiling, where=high >= ceiling)
+    low, high = target.link.inverse(low), target.link.inverse(high)
+    out[0] = target.value
+    np.multiply(abs(target.derivative), errors, out=out[1])
+    np.minimum(low, high, out=out[2])
+    np.maximum(low, high, out=out[3])
 
 
-def row_variances(
+def _row_variances(
     covariance: Covariance, matrices: Sequence[ModelMatrix], slopes: Sequence[Floats]
 ) -> Floats:
     """Of the sum over parts of slope times linear predictor."""
@@ -75,8 +98,10 @@ def row_variances(
     parts = zip(matrices, spans([matrix.n_columns for matrix in matrices]), slopes, strict=True)
     used = [(matrix, span, slope) for matrix, span, slope in parts if slope.any()]
     by_kernel = len(used) <= 1 and covariance.signs.min(initial=1) > 0 and own.min(initial=0) >= 0
-    variances = np.zeros(matrices[0].n_rows)
     with thread_pool() as pool:
+        if by_kernel and len(matrices) == 1:  # the slope is 1 or -1
+            return np.asarray(multiplier(matrices[0], pool).variances(root, own))
+        variances = np.zeros(matrices[0].n_rows)
         for matrix, span, slope in used:
             own_root = root[span] if by_kernel else root[span, :0]
             variances += np.square(slope) * multiplier(matrix, pool).variances(own_root, own[span])
@@ -84,9 +109,3 @@ def row_variances(
         for rows, along_root in weighted_products(matrices, slopes, root):
             variances[rows] = covariance.variances(along_root, variances[rows])
     return variances
-
-
-def combination_variances(covariance: Covariance, combinations: Any) -> Floats:
-    """Of each row of a sparse matrix times the coefficients."""
-    own = combinations.power(2) @ covariance.own
-    return covariance.variances(combinations @ covariance.root, own)

@@ -11,10 +11,13 @@ import pandas as pd
 from glmfast.errors import DataError, require_choice
 from glmfast.inference.nested import check_same_rows, model_names
 from glmfast.results.record import FitRecord
+from glmfast.results.tables import label_index
+
+_CRITERIA = ("aic", "aicc", "bic")
 
 
 def compare(fits: Sequence[FitRecord], criterion: str) -> pd.DataFrame:
-    require_choice("criterion", criterion, ("aic", "aicc", "bic"))
+    require_choice("criterion", criterion, _CRITERIA)
     names = model_names(fits)
     for fit, name in zip(fits, names, strict=True):
         check_same_rows(fits[0], fit, f"{names[0]!r} and {name!r}")
@@ -27,14 +30,18 @@ def compare(fits: Sequence[FitRecord], criterion: str) -> pd.DataFrame:
                 f"the {fits[0].family.name} and {fit.family.name} families cannot be compared: "
                 "one gives probabilities, and the other densities"
             )
+    criteria = np.array([(fit.aic, _aicc(fit), fit.bic) for fit in fits])
+    chosen = criteria[:, _CRITERIA.index(criterion)]
+    with np.errstate(invalid="ignore"):  # every AICc may be infinite
+        deltas = chosen - chosen.min()
+    evidence = np.exp(-deltas / 2)
+    figures = np.column_stack([criteria, deltas, evidence / evidence.sum()])
     rows = [
-        (name, fit.family.name, fit.n_parameters, fit.loglik, fit.aic, _aicc(fit), fit.bic)
-        for fit, name in zip(fits, names, strict=True)
+        (name, fit.family.name, fit.n_parameters, fit.loglik, *own)
+        for fit, name, own in zip(fits, names, figures.tolist(), strict=True)
     ]
-    table = pd.DataFrame(rows, columns=["model", "family", "df", "loglik", "aic", "aicc", "bic"])
-    delta = table[criterion] - table[criterion].min()
-    evidence = np.exp(-delta / 2)
-    return table.assign(delta=delta, weight=evidence / evidence.sum())
+    columns = ("model", "family", "df", "loglik", *_CRITERIA, "delta", "weight")
+    return pd.DataFrame(rows, columns=label_index(columns))
 
 
 def _aicc(fit: FitRecord) -> float:

@@ -19,13 +19,13 @@ from glmfast.formula import Spec
 from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node
 from glmfast.inference.averages import Average, Averager
 from glmfast.inference.bands import wald_errors
+from glmfast.inference.combinations import Combinations
 from glmfast.inference.grid import (
     column_names,
     reference_grid,
     reference_position,
     typical,
 )
-from glmfast.inference.means import linear_combinations
 from glmfast.inference.products import spans
 from glmfast.inference.shifts import shifted_effects
 from glmfast.inference.targets import delta_covariance, find_targets
@@ -127,7 +127,7 @@ def _effects(averager: Averager, columns: list[Typical]) -> Iterator[_Effects]:
 def _by_delta_method(label: str, effect: Average, covariance: Covariance) -> _Effects:
     gradients = effect.gradients
     variances = covariance.variances(gradients @ covariance.root, gradients**2 @ covariance.own)
-    variances = np.where(effect.limits.any(axis=1), np.nan, variances)
+    variances[effect.limits.any(axis=1)] = np.nan
     return _Effects([label], effect.values[None], variances[None])
 
 
@@ -149,7 +149,7 @@ def _differences(averager: Averager, column: Typical, covariance: Covariance) ->
     if is_costly and _only_shifts(averager, name) and np.isfinite(etas[0]).all():
         rows = reference_grid(fit, [name], None).predictors([name])[0].matrix.to_sparse()
         changes = rows[others] - rows[np.full(len(others), first)]
-        shifts = linear_combinations(fit, changes, np.zeros(len(others)))
+        shifts = Combinations.of(changes).values(fit, np.zeros(len(others)))
         link, matrix = averager.data.family.link, predictors[0].matrix
         values, variances = shifted_effects(
             link, matrix, etas[0], shares, changes, shifts, covariance

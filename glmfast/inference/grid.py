@@ -15,11 +15,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, Indices
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
 from glmfast.formula.syntax import Name, Node, names_in
+from glmfast.inference.combinations import Combinations
+from glmfast.inference.products import spans
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.new_rows import read_new_rows
 from glmfast.results.record import FitRecord
@@ -53,63 +55,103 @@ class Grid:
     def size(self, names: Iterable[str]) -> int:
         return math.prod(len(self.values[name]) for name in names)
 
-    def predictors(self, crossed: Sequence[str]) -> list[Predictor]:
-        """A row for each cell of the crossed columns; the others have their first value."""
-        n_rows, model = self.size(crossed), self.fit.model
-        if n_rows > _MOST_CELLS:
-            raise DataError(
-                f"the grid of {', '.join(crossed)} has {n_rows:,} cells, and the limit is "
-                f"{_MOST_CELLS:,}; hold some of them at a few values with at="
-            )
-        codes, first = self._codes(crossed), np.zeros(n_rows, np.intp)
-        data = {n: _column(values, codes.get(n, first)) for n, values in self.values.items()}
+    def predictors(self, *crossings: Sequence[str]) -> list[Predictor]:
+        """A row for each cell of the crossed columns, for one crossing after another.
+
+        The other columns have their first value.
+        """
+        sizes, model = [self.size(crossed) for crossed in crossings], self.fit.model
+        for size, crossed in zip(sizes, crossings, strict=True):
+            if size > _MOST_CELLS:
+                raise DataError(
+                    f"the grid of {', '.join(crossed)} has {size:,} cells, and the limit is "
+                    f"{_MOST_CELLS:,}; hold some of them at a few values with at="
+                )
+        codes = {name: np.zeros(sum(sizes), np.intp) for name in self.values}
+        for crossed, span in zip(crossings, spans(sizes), strict=True):
+            for name, own in self._codes(crossed).items():
+                codes[name][span] = own
+        data = {name: _column(values, codes[name]) for name, values in self.values.items()}
         table = np.array(list(data.values())).T if isinstance(model.spec, ArraySpec) else data
-        offset = np.full(n_rows, self.offset) if model.offset else None
-        rows = read_new_rows(model, table, offset)
+        rows = read_new_rows(
+            model, table, np.full(sum(sizes), self.offset) if model.offset else None
+        )
         if rows.missing is not None:
             raise DataError(
                 "the formula has no value at some point of the grid; choose it with at="
             )
         return rows.predictors
 
-    def averaging(self, kept: Sequence[str], others: Sequence[str]) -> Any:
-        """The matrix that takes `predictors([*kept, *others])` to a mean for each focal cell."""
-        codes, width = self._codes(self.focal), self.size(others)
-        cells = np.zeros(self.size(self.focal), np.intp)
-        for name in kept:
-            cells = cells * len(self.values[name]) + codes[name]
-        columns = np.add.outer(cells * width, np.arange(width)).ravel()
-        layout = np.full(len(columns), 1 / width), columns, np.arange(len(cells) + 1) * width
-        return sparse.csr_array(layout, shape=(len(cells), self.size(kept) * width))
+    def averaging(self) -> Any:
+        """The matrix that takes `predictors([*focal, *averaged])` to a mean for each focal cell."""
+        n_cells, width = self.size(self.focal), self.size(self.averaged)
+        starts = np.arange(n_cells + 1) * width
+        return sparse.csr_array((np.full(starts[-1], 1 / width), np.arange(starts[-1]), starts))
 
-    def mean_rows(self) -> tuple[Any, Floats]:
+    def mean_rows(self) -> tuple[Combinations, Floats]:
         """The mean row of X, and the mean offset, of each focal cell of a model with one part.
 
         Each term is averaged over its own columns only, so that many factors make no large grid.
         """
-        spec = self.fit.model.spec
-        varying = {*self.focal, *self.averaged}
+        groups, column_groups = self._groups()
+        kept = [[name for name in self.focal if name in names] for names in groups]
+        others = [[name for name in self.averaged if name in names] for names in groups]
+        part = self.predictors(*(a + b for a, b in zip(kept, others, strict=True)))[0]
+        # Each group has a mean for every cell of its kept columns, over `width` adjacent rows.
+        n_means = [self.size(names) for names in kept]
+        widths = np.repeat([self.size(names) for names in others], n_means)
+        mean_groups = np.arange(len(groups)).repeat(n_means)
+        row_means = np.arange(len(widths)).repeat(widths)
+        entries = part.matrix.to_sparse().tocoo()
+        means, columns = row_means[entries.row], entries.col
+        values = entries.data / widths[means] * (mean_groups[means] == column_groups[columns])
+        is_shared = np.array([not names for names in kept])[mean_groups[means]]
+        shared = np.bincount(columns, values * is_shared, len(column_groups)).astype(np.float64)
+        varies = ~is_shared & (values != 0)
+        table = sparse.csr_array(
+            (values[varies], (means[varies], columns[varies])), (len(widths), len(shared))
+        )
+        chosen = np.array(
+            [
+                self._cells(names) + span.start
+                for names, span in zip(kept, spans(n_means), strict=True)
+            ]
+        )
+        starts = np.arange(0, chosen.size + 1, len(groups))
+        choice = sparse.csr_array(
+            (np.ones(chosen.size), chosen.T.ravel(), starts), (chosen.shape[1], len(widths))
+        )
+        offsets = (
+            np.zeros(len(widths))
+            if part.offset is None
+            else np.bincount(row_means, part.offset) / widths
+        )
+        return Combinations(choice @ table, shared, np.ones(chosen.shape[1])), offsets[chosen[0]]
+
+    def _groups(self) -> tuple[list[frozenset[str]], Indices]:
+        """The sets of varying columns that terms read, and which of them each column of X reads.
+
+        The first is that of the offsets.
+        """
+        spec, varying = self.fit.model.spec, frozenset([*self.focal, *self.averaged])
         if isinstance(spec, ArraySpec):
             inputs, of_offset = {name: {name} for name in spec.names}, set()
         else:
             inputs = {v.label: column_names([v.expression]) for v in spec.variables}
-            of_offset = column_names(spec.offsets) & varying
-        n_columns = len(spec.names)
-        groups: dict[frozenset[str], list[int]] = {frozenset(of_offset): []}
-        groups.setdefault(frozenset(), []).extend(range(spec.intercept))
+            of_offset = column_names(spec.offsets)
+        numbers = {varying & of_offset: 0}
+        column_groups = np.full(len(spec.names), numbers.setdefault(frozenset(), 1), np.intp)
         for term in spec.terms:
-            names = frozenset(varying & set().union(*(inputs[v] for v in term.variables)))
-            groups.setdefault(names, []).extend(range(term.start, term.stop))
-        rows, offset = sparse.csr_array((self.size(self.focal), n_columns)), None
-        for names, columns in groups.items():
-            kept = [name for name in self.focal if name in names]
-            others = [name for name in self.averaged if name in names]
-            part, averaging = self.predictors([*kept, *others])[0], self.averaging(kept, others)
-            chosen = sparse.diags_array(np.isin(np.arange(n_columns), columns).astype(np.float64))
-            rows = rows + averaging @ (part.matrix.to_sparse() @ chosen)
-            if names == of_offset and part.offset is not None:
-                offset = averaging @ part.offset
-        return rows, np.zeros(rows.shape[0]) if offset is None else offset
+            names = varying & set().union(*(inputs[v] for v in term.variables))
+            column_groups[term.start : term.stop] = numbers.setdefault(names, len(numbers))
+        return list(numbers), column_groups
+
+    def _cells(self, kept: Sequence[str]) -> Indices:
+        """For each focal cell, its cell among some of the focal columns."""
+        codes, cells = self._codes(self.focal), np.zeros(self.size(self.focal), np.intp)
+        for name in kept:
+            cells = cells * len(self.values[name]) + codes[name]
+        return cells
 
     def _codes(self, names: Sequence[str]) -> dict[str, Any]:
         sizes = [len(self.values[name]) for name in names]
@@ -177,7 +219,7 @@ def column_names(nodes: Iterable[Node]) -> set[str]:
 
 
 def _column(values: Sequence[Any], codes: Any) -> Any:
-    if not any(isinstance(value, str) for value in values):
+    if not any(issubclass(kind, str) for kind in set(map(type, values))):
         return np.asarray(values)[codes]
     positions, levels = pd.factorize(np.array(values, object))
     return pd.Categorical.from_codes(positions[codes], pd.Index(levels))

@@ -12,18 +12,18 @@ from scipy import sparse
 
 from glmfast.arrays import Floats, Indices
 from glmfast.data import level_label
-from glmfast.design.blocks import ModelMatrix, Sparse
 from glmfast.errors import DataError, require_choice
 from glmfast.families import Beta, CustomLink, Family, JointFamily, Link
-from glmfast.fitting.predictor import linear_predictor
-from glmfast.inference.bands import band, combination_variances, wald_errors
+from glmfast.inference.bands import band, wald_errors
+from glmfast.inference.combinations import Combinations
 from glmfast.inference.grid import Grid, reference_grid, reference_position
-from glmfast.inference.multiplicity import ADJUSTMENTS, adjusted_pvalues, critical_value
+from glmfast.inference.multiplicity import ADJUSTMENTS, adjust_families
 from glmfast.inference.targets import Target, delta_covariance, delta_parts, find_targets
 from glmfast.results.distributions import quantile
 from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import reference_of
+from glmfast.results.tables import wald_statistics, wald_table
 
 Names = str | Sequence[str]
 _MOST_CONTRASTS = 100_000
@@ -36,7 +36,7 @@ class _Means:
 
     index: pd.Index[Any]
     target: Target
-    gradients: Any
+    gradients: Combinations
     holds: Floats
 
 
@@ -52,7 +52,7 @@ def marginal_means(
     multiple = quantile(level, fit.df_test)
     grid = reference_grid(fit, [*_names(fit, by), *_names(fit, term)], at)
     means = _find_means(grid, scale, part)
-    variances = combination_variances(delta_covariance(fit), means.gradients)
+    variances = means.gradients.variances(delta_covariance(fit))
     return band(means.target, wald_errors(fit, means.holds, variances), multiple, means.index)
 
 
@@ -89,27 +89,29 @@ def contrasts(
     last = grid.focal[-1]
     base = reference_position(fit, last, grid.values[last]) if len(compared) == 1 else 0
     first, second = _pairs(method, n_means, base)
-    means = _find_means(grid, scale, part)
-    starts = np.arange(0, len(means.index), n_means)
+    index, means = grid.index, None
+    if is_joint or scale != "link" or part is not None:
+        means = _find_means(grid, scale, part)
+        index = means.index
+    starts = np.arange(0, len(index), n_means)
     first, second = (np.add.outer(starts, cells).ravel() for cells in (first, second))
 
-    if scale == "link" and not is_joint:  # a difference can be finite where the means are not
+    if means is None:  # a difference can be finite where the means are not
         rows, offset = grid.mean_rows()
-        gradients = rows[first] - rows[second]
-        holds = estimates = linear_combinations(fit, gradients, offset[first] - offset[second])
+        gradients = rows.differences(first, second)
+        holds = estimates = gradients.values(fit, offset[first] - offset[second])
     else:
-        values, rows = means.target.value, means.gradients * means.target.derivative[:, None]
-        gradients = rows.tocsr()[first] - rows.tocsr()[second]
+        values = means.target.value
+        gradients = means.gradients.scaled(means.target.derivative).differences(first, second)
         with np.errstate(invalid="ignore"):
             estimates = values[first] - values[second]
             holds = means.holds[first] - means.holds[second]
-    errors = wald_errors(fit, holds, combination_variances(delta_covariance(fit), gradients))
-    table = _adjusted_table(estimates, errors, len(starts), fit.df_test, level, adjust, n_means)
-    if exponentiate:
-        with np.errstate(over="ignore"):
-            table[["estimate", "lower", "upper"]] = np.exp(table[["estimate", "lower", "upper"]])
-    sign = " / " if exponentiate else " - "
-    return table.set_axis(_contrast_index(means.index, len(compared), first, second, sign))
+    errors = wald_errors(fit, holds, gradients.variances(delta_covariance(fit)))
+    statistics = wald_statistics(estimates, errors).reshape(len(starts), -1)
+    pvalues, multiples = adjust_families(statistics, fit.df_test, level, adjust, n_means)
+    ends = estimates - multiples * errors, estimates + multiples * errors
+    pairs = _contrast_index(index, len(compared), first, second, " / " if exponentiate else " - ")
+    return wald_table(pairs, estimates, errors, pvalues, ends, exponentiate=exponentiate)
 
 
 def _has_ratios(family: Family, part: Any) -> bool:
@@ -135,10 +137,10 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     fit, family = grid.fit, grid.fit.fitted_family
     if not isinstance(family, JointFamily):
         rows, offset = grid.mean_rows()
-        eta = linear_combinations(fit, rows, offset)
+        eta = rows.values(fit, offset)
         return _Means(grid.index, find_targets(family, [eta], scale, part)[None], rows, eta)
     predictors = grid.predictors([*grid.focal, *grid.averaged])
-    averaging = grid.averaging(grid.focal, grid.averaged)
+    averaging = grid.averaging()
     etas = linear_predictors(fit.estimate, family, predictors)
     matrices = [matrix.to_sparse() for matrix in delta_parts(family, predictors)]
     targets = find_targets(family, etas, scale, part)
@@ -155,7 +157,7 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     holds = np.concatenate([averaging @ target.eta for target in targets.values()])
     target = Target(link, means, ())
     slopes = np.where(target.derivative < _TINY, np.inf, target.derivative)
-    rows = sparse.csr_array(sparse.block_array(gradients) * (1 / slopes)[:, None])
+    rows = Combinations.of(sparse.block_array(gradients)).scaled(1 / slopes)
     return _Means(index, target, rows, holds)
 
 
@@ -164,12 +166,6 @@ def _link_of_mean(averaging: Any, target: Target) -> Floats:
     if target.link == "logit":  # 1 - mean would lose its digits
         return Link.LOG(mean) - Link.LOG(averaging @ target.link.inverse(-target.eta))
     return target.link(mean)
-
-
-def linear_combinations(fit: FitRecord, rows: Any, offset: Floats) -> Floats:
-    rows = sparse.csr_array(rows).sorted_indices()
-    matrix = ModelMatrix(rows.shape[0], rows.shape[1], False, (Sparse(rows, 0),))
-    return linear_predictor(fit.estimate, fit.fitted_family, matrix, offset)
 
 
 def _pairs(method: str, n_means: int, base: int) -> tuple[Indices, Indices]:
@@ -186,39 +182,6 @@ def _pairs(method: str, n_means: int, base: int) -> tuple[Indices, Indices]:
         )
     first, second = np.triu_indices(n_means, 1)
     return first, second
-
-
-def _adjusted_table(
-    estimates: Floats,
-    errors: Floats,
-    n_families: int,
-    df: float,
-    level: float,
-    adjust: str,
-    n_means: int,
-) -> pd.DataFrame:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistics = estimates / errors
-    families = statistics.reshape(n_families, -1)
-    counts = (~np.isnan(families)).sum(axis=1).tolist()
-    # Tukey's family is that of the means whose pairs are all estimable.
-    sizes = {c: min(n_means, int(np.ceil((1 + np.sqrt(1 + 8 * c)) / 2))) for c in counts}
-    multiples = {c: critical_value(level, df, adjust, size, c) for c, size in sizes.items()}
-    margins = errors * np.repeat([multiples[count] for count in counts], families.shape[1])
-    pvalues = [
-        adjusted_pvalues(family, df, adjust, sizes[count])
-        for family, count in zip(families, counts, strict=True)
-    ]
-    return pd.DataFrame(
-        {
-            "estimate": estimates,
-            "std_error": errors,
-            "statistic": statistics,
-            "pvalue": np.concatenate(pvalues),
-            "lower": estimates - margins,
-            "upper": estimates + margins,
-        }
-    )
 
 
 def _contrast_index(

@@ -19,7 +19,7 @@ from glmfast.arrays import Array, Floats, Indices
 from glmfast.design.blocks import Factors, ModelMatrix, Sparse
 from glmfast.design.products import kernel_design
 from glmfast.fitting.estimate import Estimate
-from glmfast.inference.products import cells_of, coding_table, spans, weighted_products
+from glmfast.inference.products import spans, weighted_products
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import thread_pool
 
@@ -134,7 +134,7 @@ def _add_factor_sums(sums: Floats, block: Factors, score: Floats, codes: Indices
     listed, entries = np.unique(coding.cells, return_inverse=True)
     starts = np.full(math.prod(coding.sizes), len(listed) * n_clusters)  # the others go last
     starts[listed] = np.arange(len(listed)) * n_clusters
-    pairs = starts.take(cells_of(block)) + codes
+    pairs = starts.take(block.cells()) + codes
     by_cell = np.bincount(pairs, _weighted(block, score), (len(listed) + 1) * n_clusters)
     shape = len(sums), len(listed) + 1
     table = sparse.coo_array((coding.weights, (coding.columns, entries)), shape)
@@ -155,8 +155,8 @@ def _own_sums(
             sums = sparse.csr_array((n_clusters, kept.sum()))
             for block in matrix.select(kept).blocks:
                 assert isinstance(block, Factors)
-                table = coding_table(block, kept.sum())
-                entries = _weighted(block, score), (codes, cells_of(block))
+                table = block.coding.table(kept.sum())
+                entries = _weighted(block, score), (codes, block.cells())
                 sums += sparse.csr_array(entries, (n_clusters, table.shape[0])) @ table
             parts.append(sums)
     return sparse.hstack(parts, format="csr") if parts else sparse.csr_array((n_clusters, 0))

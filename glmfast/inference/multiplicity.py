@@ -13,7 +13,22 @@ from glmfast.results.distributions import quantile, two_sided
 ADJUSTMENTS = ("tukey", "sidak", "bonferroni", "holm", "fdr", "none")
 
 
-def adjusted_pvalues(statistics: Floats, df: float, adjust: str, n_means: int) -> Floats:
+def adjust_families(
+    statistics: Floats, df: float, level: float, adjust: str, n_means: int
+) -> tuple[Floats, Floats]:
+    """The p-value and the critical value of every statistic; each row is one family."""
+    counts = (~np.isnan(statistics)).sum(axis=1).tolist()
+    # Tukey's family is that of the means whose pairs are all estimable.
+    sizes = {c: min(n_means, math.ceil((1 + math.sqrt(1 + 8 * c)) / 2)) for c in counts}
+    multiples = {c: _critical_value(level, df, adjust, size, c) for c, size in sizes.items()}
+    pvalues = [
+        _adjusted_pvalues(family, df, adjust, sizes[count])
+        for family, count in zip(statistics, counts, strict=True)
+    ]
+    return np.concatenate(pvalues), np.repeat([multiples[c] for c in counts], statistics.shape[1])
+
+
+def _adjusted_pvalues(statistics: Floats, df: float, adjust: str, n_means: int) -> Floats:
     """Comparisons without a statistic are no part of the family."""
     known = np.flatnonzero(~np.isnan(statistics))
     order = known[np.argsort(-abs(statistics[known]))]
@@ -33,7 +48,7 @@ def adjusted_pvalues(statistics: Floats, df: float, adjust: str, n_means: int) -
     return pvalues
 
 
-def critical_value(level: float, df: float, adjust: str, n_means: int, count: int) -> float:
+def _critical_value(level: float, df: float, adjust: str, n_means: int, count: int) -> float:
     """Holm's and the false discovery rate have no intervals of their own, and use Bonferroni's."""
     single = quantile(level, df)
     if adjust == "none" or count <= 1 or math.isnan(single):

@@ -17,7 +17,11 @@ from glmfast.inference.refit import warn_of_robust
 from glmfast.results.distributions import deviance_test
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_problem
+from glmfast.results.tables import TEST_COLUMNS, label_index
 
+Test = tuple[float, float, float, str]  # as TEST_COLUMNS names them
+
+_NO_TEST: Test = (math.nan, math.nan, math.nan, "")
 # A combination of columns is in another model's span if less than this share of it is left over.
 _SPAN_TOLERANCE = 1e-7
 
@@ -25,7 +29,7 @@ _SPAN_TOLERANCE = 1e-7
 def lrtest(fits: Sequence[FitRecord]) -> pd.DataFrame:
     names = model_names(fits)
     largest = max(fits, key=lambda fit: fit.n_parameters)
-    tests: list[tuple[float, float, float, str]] = [(math.nan, math.nan, math.nan, "")]
+    tests = []
     for pair in itertools.pairwise(zip(fits, names, strict=True)):
         (small, small_name), (large, large_name) = sorted(pair, key=lambda p: p[0].n_parameters)
         _check_comparable(small, large, f"{small_name!r} and {large_name!r}")
@@ -36,23 +40,34 @@ def lrtest(fits: Sequence[FitRecord]) -> pd.DataFrame:
             )
         tests.append(nested_test(small, large, largest))
     warn_of_robust(largest, "lrtest")
-    table = pd.DataFrame(tests, columns=["df", "statistic", "pvalue", "test"])
-    table.insert(0, "model", names)
-    table.insert(1, "df_resid", [fit.df_resid for fit in fits])
-    table.insert(2, "deviance", [fit.deviance for fit in fits])
-    if any(fit.family.shape is None for fit in fits):
-        table.insert(3, "loglik", [fit.loglik for fit in fits])
-    return table
+    return table_of_tests(fits, tests, names=names)
+
+
+def table_of_tests(
+    fits: Sequence[FitRecord],
+    tests: list[Test],
+    index: Any = None,
+    *,
+    names: list[str] | None = None,
+    with_aic: bool = False,
+) -> pd.DataFrame:
+    """A row for each fit, and a test for each but the first."""
+    columns: dict[str, Any] = {"model": names} if names else {}
+    compares_likelihoods = any(fit.family.shape is None for fit in fits)
+    for name in ["df_resid", "deviance", *["loglik"] * compares_likelihoods, *["aic"] * with_aic]:
+        columns[name] = [getattr(fit, name) for fit in fits]
+    rows = [
+        (*figures, *test)
+        for test, *figures in zip([_NO_TEST, *tests], *columns.values(), strict=True)
+    ]
+    return pd.DataFrame(rows, index, label_index((*columns, *TEST_COLUMNS)))
 
 
 def model_names(fits: Sequence[FitRecord]) -> list[str]:
     return [" ".join((fit.model.formula or f"model {k}").split()) for k, fit in enumerate(fits)]
 
 
-def nested_test(
-    small: FitRecord, large: FitRecord, largest: FitRecord
-) -> tuple[float, float, float, str]:
-    """The degrees of freedom, statistic, p-value and name of the test."""
+def nested_test(small: FitRecord, large: FitRecord, largest: FitRecord) -> Test:
     df, gain = float(large.n_parameters - small.n_parameters), likelihood_gain(small, large)
     if large.family.shape is not None and large.family.estimates_dispersion:
         return df, *deviance_test(gain, df, largest.dispersion, largest.df_test), "F"

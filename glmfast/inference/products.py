@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Array, Floats
+from glmfast.arrays import Floats
 from glmfast.design.blocks import Factors, ModelMatrix
 from glmfast.design.products import kernel_design
 from glmfast.kernel import compiled
@@ -62,7 +62,7 @@ def transposed(matrix: ModelMatrix, vector: Floats) -> Floats:
 def _tables(matrix: ModelMatrix, right: Floats) -> list[Any]:
     """For each block of factors, what a row of each cell gives."""
     return [
-        coding_table(block, matrix.n_columns) @ right if isinstance(block, Factors) else None
+        block.coding.table(matrix.n_columns) @ right if isinstance(block, Factors) else None
         for block in matrix.blocks
     ]
 
@@ -72,7 +72,7 @@ def _times(matrix: ModelMatrix, right: Floats, tables: list[Any], slopes: Floats
     vectors, positions = [], []
     for block, table in zip(matrix.blocks, tables, strict=True):
         if isinstance(block, Factors):
-            part = table.take(cells_of(block), axis=0)
+            part = table.take(block.cells(), axis=0)
             result += part if block.values is None else part * block.values[:, None]
         elif block.values.ndim == 1:
             vectors.append(block.values)
@@ -85,17 +85,3 @@ def _times(matrix: ModelMatrix, right: Floats, tables: list[Any], slopes: Floats
         result += right[0]
     result *= slopes[:, None]
     return result
-
-
-def cells_of(block: Factors) -> Array:
-    if len(block.codes) == 1:
-        return block.codes[0]
-    return np.asarray(np.ravel_multi_index(block.codes, block.coding.sizes, order="F"))
-
-
-def coding_table(block: Factors, n_columns: int) -> Any:
-    from scipy import sparse
-
-    coding = block.coding
-    shape = (int(np.prod(coding.sizes)), n_columns)
-    return sparse.csr_array((coding.weights, (coding.cells, coding.columns)), shape=shape)

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmfast.inference.nested import nested_test
+from glmfast.inference.nested import nested_test, table_of_tests
 from glmfast.inference.refit import refitting, require_maximum
 from glmfast.inference.terms import ModelTerm, as_names, find_terms, model_terms
 from glmfast.progress import progress
 from glmfast.results.record import FitRecord
 from glmfast.results.tables import label_index
-
-_Test = tuple[float, float, float, str]
-_NO_TEST: _Test = (math.nan, math.nan, math.nan, "")
 
 
 def anova(fit: FitRecord) -> pd.DataFrame:
@@ -29,7 +25,7 @@ def anova(fit: FitRecord) -> pd.DataFrame:
             dropped = dropped | term.columns(len(dropped))
             fits.insert(0, _scalars_only(refit(~dropped, refit.start_without(dropped))))
     tests = [nested_test(fits[k], fits[k + 1], fit) for k in range(len(terms))]
-    return _table(fits, tests, "(null)", terms)
+    return table_of_tests(fits, tests, _index("(null)", terms))
 
 
 def drop1(fit: FitRecord, terms: str | Sequence[Any] | None) -> pd.DataFrame:
@@ -50,9 +46,7 @@ def drop1(fit: FitRecord, terms: str | Sequence[Any] | None) -> pd.DataFrame:
             dropped = term.columns(len(fit.estimate.beta))
             fits.append(_scalars_only(refit(~dropped, refit.start_without(dropped))))
     tests = [nested_test(smaller, fit, fit) for smaller in fits]
-    table = _table([fit, *fits], tests, "(full)", chosen)
-    table.insert(table.shape[1] - 4, "aic", [each.aic for each in [fit, *fits]])
-    return table
+    return table_of_tests([fit, *fits], tests, _index("(full)", chosen), with_aic=True)
 
 
 def _scalars_only(fit: FitRecord) -> FitRecord:
@@ -61,13 +55,5 @@ def _scalars_only(fit: FitRecord) -> FitRecord:
     return fit
 
 
-def _table(
-    fits: list[FitRecord], tests: list[_Test], first: str, terms: list[ModelTerm]
-) -> pd.DataFrame:
-    index = label_index((first, *(term.label for term in terms)))
-    table = pd.DataFrame([_NO_TEST, *tests], index, ["df", "statistic", "pvalue", "test"])
-    table.insert(0, "df_resid", [fit.df_resid for fit in fits])
-    table.insert(1, "deviance", [fit.deviance for fit in fits])
-    if fits[0].family.shape is None:
-        table.insert(2, "loglik", [fit.loglik for fit in fits])
-    return table
+def _index(first: str, terms: list[ModelTerm]) -> pd.Index[Any]:
+    return label_index((first, *(term.label for term in terms)))

@@ -146,8 +146,10 @@ def _deviance(data: Training) -> Floats:
 
 def _signed_root(data: Training, squares: Floats) -> Floats:
     gaps = response_residuals(data)
-    roots = np.copysign(np.sqrt(abs(squares)), gaps)
-    return np.where((gaps == 0) & ~np.isfinite(squares), 0, roots)  # at a limit or a bound
+    roots = abs(squares)
+    np.copysign(np.sqrt(roots, out=roots), gaps, out=roots)
+    roots[(gaps == 0) & ~np.isfinite(roots)] = 0  # at a limit or a bound
+    return roots
 
 
 def _logit_moments(data: Training) -> tuple[Floats, Floats]:

@@ -86,7 +86,8 @@ def _tails(fit: FitRecord, data: Training, share: Floats) -> tuple[Floats, Float
 def _lower_tail(law: laws.Law, y: Floats, share: Floats) -> Floats:
     if not law.is_discrete:
         return law.cdf(y)
-    return share * law.cdf(y) + (1 - share) * (y > 0) * law.cdf(np.maximum(y - 1, 0))
+    below: Floats = (y > 0) * law.cdf(np.maximum(y - 1, 0))
+    return share * law.cdf(y) + (1 - share) * below
 
 
 def _upper_tail(law: laws.Law, y: Floats, share: Floats) -> Floats:

@@ -35,12 +35,10 @@ def shifted_effects(
     A row of the sparse `changes` is added to every row of X, and adds its shift to `eta`. The link
     must be the identity or have no unit. A shift that is not finite has the variance NaN.
     """
-    root, own = covariance.root, covariance.own
-    squares = (changes * changes) @ own
+    root, own, is_finite = covariance.root, covariance.own, np.isfinite(shifts)
+    squares = changes.power(2) @ own
     if link == "identity":
-        variances = covariance.variances(changes @ root, squares)
-        return shifts, np.where(np.isfinite(shifts), variances, np.nan)
-    is_finite = np.isfinite(shifts)
+        return shifts, np.where(is_finite, covariance.variances(changes @ root, squares), np.nan)
     nodes, weights = _interpolate(link, np.append(0, np.where(is_finite, shifts, 0)))
     means, totals, sums = (
         np.empty(len(nodes)),

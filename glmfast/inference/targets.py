@@ -51,9 +51,10 @@ class Target:
     def gradients(self) -> list[Floats]:
         """d value / d predictor for each part."""
         derivative = self.derivative
-        if len(self.slopes) == 1:  # eta is the one predictor
-            return [derivative]
-        return [np.where(derivative == 0, 0, derivative * slope) for slope in self.slopes]
+        gradients = [derivative * slope for slope in self.slopes]
+        for gradient in gradients:
+            gradient[derivative == 0] = 0
+        return gradients
 
 
 def delta_parts(family: Family, predictors: Sequence[Predictor]) -> list[ModelMatrix]:

@@ -8,46 +8,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Array, Floats
 from glmfast.errors import DataError
 from glmfast.inference.terms import as_names, coefficient_positions, model_terms
 from glmfast.inference.training import require_interior
 from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import deviance_test
 from glmfast.results.record import FitRecord
-from glmfast.results.tables import label_index
+from glmfast.results.tables import TEST_COLUMNS, label_index
 
 _SINGULAR = 1e-11
 
 
 def wald_test(fit: FitRecord, hypothesis: Any, value: Any) -> pd.DataFrame:
-    from scipy import sparse
-
     require_interior(fit, "Wald test")
-    covariance, size = fit.covariance(), len(fit.estimate.beta)
-    identity = sparse.eye_array(size, format="csr")
-    aliasing = fit.estimate.aliasing
+    covariance, size, aliasing = fit.covariance(), len(fit.estimate.beta), fit.estimate.aliasing
     estimated = ~aliasing.columns if aliasing else np.ones(size, np.bool_)
+    hypotheses: list[Any]
     if hypothesis is None:
         terms = model_terms(fit)
         labels = [term.label for term in terms]
-        matrices = [identity[np.flatnonzero(term.columns(size) & estimated)] for term in terms]
+        hypotheses = [np.flatnonzero(term.columns(size) & estimated) for term in terms]
     elif _is_named(fit, hypothesis):
         names = as_names(fit, hypothesis)
         positions = coefficient_positions(fit, names)
         labels = [names[0] if len(names) == 1 else ", ".join(map(str, names))]
-        matrices = [identity[positions[estimated[positions]]]]
+        hypotheses = [positions[estimated[positions]]]
     else:
-        labels, matrices = ["hypothesis"], [sparse.csr_array(_read_matrix(fit, hypothesis))]
-    tests = []
-    for matrix in matrices:
-        square, objection = _square(fit, covariance, matrix, value)
+        labels, hypotheses = ["hypothesis"], [_read_matrix(fit, hypothesis)]
+    name, tests = "chi-squared" if fit.df_test == math.inf else "F", []
+    for restrictions in hypotheses:
+        square, objection = _square(fit, covariance, restrictions, value)
         if objection and hypothesis is not None:
             raise DataError(f"there is no Wald test of this hypothesis: {objection}")
-        df = float(matrix.shape[0])
-        tests.append((df, *deviance_test(square, df, 1, fit.df_test)))
-    table = pd.DataFrame(tests, label_index(tuple(labels)), ["df", "statistic", "pvalue"])
-    return table.assign(test="chi-squared" if fit.df_test == math.inf else "F")
+        df = float(len(restrictions))
+        tests.append((df, *deviance_test(square, df, 1, fit.df_test), name))
+    return pd.DataFrame(tests, label_index(tuple(labels)), label_index(TEST_COLUMNS))
 
 
 def _is_named(fit: FitRecord, hypothesis: Any) -> bool:
@@ -80,22 +76,32 @@ def _read_matrix(fit: FitRecord, hypothesis: Any) -> Floats:
     return matrix
 
 
-def _square(fit: FitRecord, covariance: Covariance, matrix: Any, value: Any) -> tuple[float, str]:
-    """The chi-squared statistic, or NaN and the reason."""
-    estimate, n_rows = fit.estimate, matrix.shape[0]
+def _square(
+    fit: FitRecord, covariance: Covariance, restrictions: Array, value: Any
+) -> tuple[float, str]:
+    """The chi-squared statistic, or NaN and the reason.
+
+    `restrictions` is a matrix, or the positions of single coefficients.
+    """
+    estimate, n_rows, is_matrix = fit.estimate, len(restrictions), restrictions.ndim == 2
+
+    def times(vector: Floats, matrix: Array = restrictions) -> Floats:
+        return matrix @ vector if is_matrix else vector[matrix]
+
     values = np.asarray(value)
     is_finite = values.dtype.kind in "fiu" and np.isfinite(values).all()
     if not is_finite or values.shape not in ((), (n_rows,)):
         raise DataError(f"value must be one number, or one for each of {n_rows} restrictions")
     if not n_rows:
         return math.nan, "it has no coefficient that was estimated"
-    if estimate.aliasing and matrix[:, np.flatnonzero(estimate.aliasing.columns)].nnz:
+    if estimate.aliasing and is_matrix and restrictions[:, estimate.aliasing.columns].any():
         return math.nan, "it uses an aliased coefficient"
     if estimate.limit:
         probe = estimate.limit.probe
-        if (abs(matrix @ probe) > estimate.limit.noise * (abs(matrix) @ abs(probe))).any():
+        if (abs(times(probe)) > estimate.limit.noise * times(abs(probe), abs(restrictions))).any():
             return math.nan, "it has no finite estimate under separation; use drop1 or lrtest"
-    square = _inverse_form(covariance.of(matrix), matrix @ estimate.beta - values)
+    own = covariance.of(restrictions) if is_matrix else covariance.take(restrictions)
+    square = _inverse_form(own, times(estimate.beta) - values)
     if math.isnan(square):
         cause = "there are too few clusters" if covariance.n_clusters else "the fit is exact"
         return square, f"its covariance is singular: its rows depend on each other, or {cause}"
@@ -105,9 +111,12 @@ def _square(fit: FitRecord, covariance: Covariance, matrix: Any, value: Any) -> 
 def _inverse_form(covariance: Covariance, gaps: Floats) -> float:
     """gaps' V^-1 gaps, or NaN unless V is positive definite."""
     root, signs, own = covariance.root, covariance.signs, covariance.own
-    if not (covariance.diagonal() > 0).all():
+    variances = covariance.diagonal()
+    if not (variances > 0).all():
         return math.nan
-    if len(gaps) > root.shape[1] and (own > 1e-8 * covariance.diagonal()).all():
+    if len(gaps) == 1:
+        return float(gaps[0] ** 2 / variances[0])
+    if len(gaps) > root.shape[1] and (own > 1e-8 * variances).all():
         # Whitened by its diagonal, V differs from the identity only in the span of the root.
         basis, triangle = np.linalg.qr(root / np.sqrt(own[:, None]))
         gaps = gaps / np.sqrt(own)

@@ -10,7 +10,7 @@ import numpy as np
 from glmfast.arrays import Floats, Indices
 from glmfast.data import as_factor
 from glmfast.families import Link, Multinomial
-from glmfast.inference.training import training_of
+from glmfast.inference.training import training_on
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.training import Model, Rows
 from glmfast.plots import points, style
@@ -36,7 +36,7 @@ def observe(found: Effect) -> list[Observed]:
     """A `by` that is a number makes no groups, and all rows go with the middle curve."""
     fit = found.fit
     rows, model, family = checked_columns(fit), fit.model, fit.family
-    y, fitted = rows.y.astype(np.float64)[None], np.atleast_2d(training_of(fit).means().T)
+    y, fitted = rows.y.astype(np.float64)[None], np.atleast_2d(training_on(fit, rows).means().T)
     weights = np.ones(len(rows.y)) if rows.total_weights is None else rows.total_weights
     if is_rate(fit) and (offset := rows.predictors[0].offset) is not None:
         exposure = np.exp(offset)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, Indices
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,16 +43,17 @@ class Covariance:
             return np.where(is_rounding, np.maximum(variances, 0), np.nan)
         return variances
 
-    def of(self, combinations: Any) -> Covariance:
-        """Of `combinations @ beta`, for a sparse matrix."""
-        along = combinations @ self.root
-        scaled = (combinations * np.sqrt(abs(self.own))).tocsc()
-        scaled.eliminate_zeros()
-        counts = np.diff(scaled.indptr)
-        shared, alone = np.flatnonzero(counts > 1), np.flatnonzero(counts == 1)
-        own_signs = np.sign(self.own)
+    def take(self, positions: Indices) -> Covariance:
+        """Of some of the coefficients."""
+        return Covariance(self.root[positions], self.signs, self.own[positions])
+
+    def of(self, combinations: Floats) -> Covariance:
+        """Of `combinations @ beta`."""
+        scaled, own_signs = combinations * np.sqrt(abs(self.own)), np.sign(self.own)
+        counts = np.count_nonzero(scaled, axis=0)
+        shared, alone = counts > 1, counts == 1
         return Covariance(
-            np.hstack([along, scaled[:, shared].toarray()]),
+            np.hstack([combinations @ self.root, scaled[:, shared]]),
             np.append(self.signs, own_signs[shared]),
-            scaled[:, alone].power(2) @ own_signs[alone],
+            np.square(scaled[:, alone]) @ own_signs[alone],
         )

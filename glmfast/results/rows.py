@@ -60,7 +60,10 @@ def checked_rows(fit: FitRecord) -> Rows:
 
 def checked_columns(fit: FitRecord) -> Rows:
     """The training rows, with their table checked too: X may hold only a copy of a column."""
-    rows = checked_rows(fit)
+    return _check_table(fit, checked_rows(fit))
+
+
+def _check_table(fit: FitRecord, rows: Rows) -> Rows:
     for k, (spec, part) in enumerate(zip(fit.model.specs, rows.predictors, strict=True)):
         if isinstance(spec, Spec) and not (k and part.matrix is rows.predictors[0].matrix):
             matrix, offset, _ = spec.replay(rows.table)
@@ -68,7 +71,9 @@ def checked_columns(fit: FitRecord) -> Rows:
             if fit.model.offset and not k:
                 offset = part.offset
             now, then = multiply(matrix, probe, offset), multiply(part.matrix, probe, part.offset)
-            if not np.allclose(now, then, rtol=1e-9, atol=1e-12 * abs(then).max()):
+            if not (
+                np.array_equal(now, then) or np.allclose(now, then, 1e-9, 1e-12 * abs(then).max())
+            ):
                 raise DataError(_CHANGED)
     return rows
 
@@ -100,8 +105,12 @@ def reference_of(fit: FitRecord) -> Reference:
 
 def complete_figures(fit: FitRecord) -> Figures:
     """With all that must outlive the rows, unless those have gone or changed."""
-    with suppress(DataError):
-        if fit.figures.sketch is None:
-            fit.figures.sketch = take_sketch(checked_rows(fit))
-        reference_of(fit)
-    return fit.figures
+    figures = fit.figures
+    if not (figures.sketch and figures.reference):
+        with suppress(DataError):
+            rows = checked_rows(fit)
+            figures.sketch = figures.sketch or take_sketch(rows)
+            figures.reference = figures.reference or find_reference(
+                fit.model, _check_table(fit, rows)
+            )
+    return figures

@@ -42,14 +42,15 @@ class Sketch:
 
 def take_sketch(rows: Rows) -> Sketch:
     keys = _keys(len(rows.y))
-    weights = [np.ones(len(keys)) if w is None else w for w in (rows.weights, rows.frequencies)]
-    offsets = [np.zeros(len(keys)) if p.offset is None else p.offset for p in rows.predictors]
+    ones, zeros = np.array([[keys.sum()], [len(keys)]]), np.zeros((2, 1))
+    weights = (ones if w is None else _of_dense(w, keys) for w in (rows.weights, rows.frequencies))
+    offsets = (zeros if p.offset is None else _of_dense(p.offset, keys) for p in rows.predictors)
     matrices = {id(part.matrix): part.matrix for part in rows.predictors}
     by_matrix = {key: _of_matrix(matrix, keys) for key, matrix in matrices.items()}
     return Sketch(
         _combine([_of_dense(rows.y, keys)]),
-        _combine(_of_dense(values, keys) for values in weights),
-        _combine(_of_dense(values, keys) for values in offsets),
+        _combine(weights),
+        _combine(offsets),
         _combine(by_matrix[id(part.matrix)] for part in rows.predictors),
     )
 
@@ -70,11 +71,11 @@ def _combine(sums: Iterable[Floats]) -> float:
 def _of_dense(values: Array, keys: Floats) -> Floats:
     """Two rows: each column's product with the keys, and the sum of its sizes."""
     columns = values.reshape(len(keys), -1)
-    sums = np.zeros((2, columns.shape[1]))
+    sums, ones = np.zeros((2, columns.shape[1])), np.ones(_ROWS_AT_ONCE)
     for start in range(0, len(keys), _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
         block = columns[some].astype(np.float64, copy=False)
-        sums += keys[some] @ block, abs(block).sum(axis=0)
+        sums += keys[some] @ block, ones[: len(block)] @ abs(block)
     return sums
 
 
@@ -97,10 +98,10 @@ def _of_matrix(matrix: ModelMatrix, keys: Floats) -> Floats:
 
 def _of_factors(block: Factors, keys: Floats, n_columns: int) -> Floats:
     coding = block.coding
-    cells = np.ravel_multi_index(block.codes, coding.sizes, order="F")
-    values = np.ones(len(keys)) if block.values is None else block.values.astype(np.float64)
+    cells, values = block.cells().astype(np.intp, copy=False), block.values
+    by_row = (keys, None) if values is None else (keys * values, abs(values.astype(np.float64)))
     by_entry = [
-        np.bincount(cells, by_row, math.prod(coding.sizes))[coding.cells] * weights
-        for by_row, weights in [(keys * values, coding.weights), (abs(values), abs(coding.weights))]
+        np.bincount(cells, own, math.prod(coding.sizes))[coding.cells] * weights
+        for own, weights in zip(by_row, (coding.weights, abs(coding.weights)), strict=True)
     ]
     return np.array([np.bincount(coding.columns, entries, n_columns) for entries in by_entry])

@@ -12,8 +12,9 @@ from glmfast.arrays import Floats
 from glmfast.results.distributions import quantile, two_sided
 from glmfast.results.record import FitRecord
 
+TEST_COLUMNS = ("df", "statistic", "pvalue", "test")
 _WALD_COLUMNS = ("estimate", "std_error", "statistic", "pvalue", "lower", "upper")
-_RATIOS = [0, 4, 5]
+_RATIOS = [_WALD_COLUMNS.index(name) for name in ("estimate", "lower", "upper")]
 
 
 def label_index(labels: tuple[Any, ...]) -> pd.Index[Any]:

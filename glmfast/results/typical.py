@@ -18,6 +18,7 @@ from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.training import Model, Rows
 
 _FACTOR_CALLS = ("factor", "as.factor", "C", "relevel")
+_ROWS_ABREAST = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,14 +93,24 @@ def _of_column(name: str, rows: Rows, is_declared: bool, in_matrix: bool) -> Typ
 
 def _of_array(values: Any, frequencies: Floats | None) -> Iterator[Typical]:
     counts = np.ones(values.shape[0]) if frequencies is None else frequencies
-    ends = [values.min(axis=0), values.max(axis=0)]
     if isinstance(values, np.ndarray):
-        totals = np.einsum("i,ij->j", counts, values)
+        totals, ends = np.einsum("i,ij->j", counts, values), _column_ends(values)
     else:
-        totals, ends = counts @ values, [end.toarray().ravel() for end in ends]
+        totals = counts @ values
+        ends = [end.toarray().ravel() for end in (values.min(axis=0), values.max(axis=0))]
     for k, figures in enumerate(zip(totals / counts.sum(), *ends, strict=True)):
         mean, low, high = map(float, figures)
         yield Typical(f"x{k}", (), mean, low, high)
+
+
+def _column_ends(values: Array) -> list[Array]:
+    """NumPy is slow along short rows, so those of a row-major array are first laid side by side."""
+    n_whole = len(values) - len(values) % _ROWS_ABREAST
+    if n_whole and values.flags.c_contiguous:
+        long = values[:n_whole].reshape(n_whole // _ROWS_ABREAST, -1)
+        ends = (end.reshape(_ROWS_ABREAST, -1) for end in (long.min(axis=0), long.max(axis=0)))
+        values = np.vstack([*ends, values[n_whole:]])
+    return [values.min(axis=0), values.max(axis=0)]
 
 
 def _mean(values: Array, frequencies: Floats | None) -> float:

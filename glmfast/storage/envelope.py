@@ -107,7 +107,12 @@ def _lay_out(value: Any, indent: str = "") -> str:
     if isinstance(value, dict) and value:
         lines = [f'{inner}"{key}": {_lay_out(item, inner)}' for key, item in value.items()]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if isinstance(value, list) and value and isinstance(value[0], dict | list):
+    if (
+        isinstance(value, list) and value and isinstance(value[0], list)
+    ):  # a matrix has no free text
+        rows = json.dumps(value, allow_nan=False)[1:-1].replace("], [", f"],\n{inner}[")
+        return f"[\n{inner}{rows}\n{indent}]"
+    if isinstance(value, list) and value and isinstance(value[0], dict):
         return "[\n" + ",\n".join(inner + _lay_out(item, inner) for item in value) + f"\n{indent}]"
     return json.dumps(value, allow_nan=False)
 
