@@ -6,17 +6,17 @@ Coefficients are a table with a row for each linear predictor: one, or one for e
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from glmfast.arrays import Floats, Mask
+from glmfast.design.columns import gather
 from glmfast.design.products import kernel_design, multiplier
 from glmfast.families import Family, Multinomial
 from glmfast.fitting.problem import Problem
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.kernel import compiled
-from glmfast.penalised.columns import gather
 from glmfast.penalised.penalty import Penalty
 
 # The kernel's multinomial has a reference class without coefficients. So that every real class
@@ -61,6 +61,10 @@ def count_predictors(family: Family) -> int:
     return len(family.classes) if isinstance(family, Multinomial) else 1
 
 
+def by_predictor(columns: Mask, family: Family) -> Mask:
+    return columns[None].repeat(count_predictors(family), axis=0)
+
+
 def kernel_response(problem: Problem) -> Any:
     if not isinstance(problem.family, Multinomial):
         return problem.response
@@ -72,16 +76,11 @@ def kernel_response(problem: Problem) -> Any:
     )
 
 
-def row_terms(problem: Problem, product: Any, beta: Floats) -> tuple[Floats, Floats, Floats]:
-    """The linear predictors, then each row's deviance and scores at weight 1."""
-    etas = np.array([product(own, problem.offset) for own in beta])
+def row_term(name: Literal["deviance", "score"], problem: Problem, etas: Floats) -> Floats:
+    """Times the weights. `etas` has a row for each predictor, and so have the scores."""
     family, y = problem.family, problem.y
     if not isinstance(family, Multinomial):
-        return (
-            etas,
-            family.row_term("deviance", y, etas[0]),
-            family.row_term("score", y, etas[0])[None],
-        )
+        return problem.row_term(name, etas[0])[None]
     likelihood, others = family.likelihood(), etas[1:] - etas[0]
     step = max(2**22 // len(etas) ** 2, 1)  # the kernel also gives every pair's curvature
     terms = np.hstack(
@@ -91,7 +90,8 @@ def row_terms(problem: Problem, product: Any, beta: Floats) -> tuple[Floats, Flo
         ]
     )
     terms[1] = -terms[2:].sum(axis=0)
-    return etas, terms[0], terms[1:]
+    terms = terms[:1] if name == "deviance" else terms[1:]
+    return terms if problem.weights is None else terms * problem.weights
 
 
 class Subset:
@@ -99,45 +99,52 @@ class Subset:
 
     def __init__(self, problem: Problem, response: Any, penalty: Penalty, chosen: Mask) -> None:
         self.problem, self.response, self.penalty = problem, response, penalty
-        self.columns: Mask = np.asarray(chosen.any(axis=0))
+        self.columns: Mask = chosen[0].copy() if len(chosen) == 1 else np.asarray(chosen.any(0))
         self.matrix = gather(problem.matrix, self.columns)
-        self._chosen = chosen[:, self.columns]
-        self._parameters = compiled.Parameters(
-            kernel_design(self.matrix, for_fitting=True), [*map(np.flatnonzero, self._chosen)]
+        self.is_bounded = len(chosen) == 1 and not response.likelihood.is_unbounded
+        self._chosen = chosen.compress(self.columns, axis=1)
+        self._predictor_of, own = self._chosen.nonzero()
+        self.column_of = self.columns.nonzero()[0][own]  # in X, of each parameter
+        self.parameters = compiled.Parameters(
+            kernel_design(self.matrix, for_fitting=True),
+            [row.nonzero()[0] for row in self._chosen],
         )
-        self.n_coupled: int = compiled.count_coupled(self._parameters)
+        self.n_coupled: int = compiled.count_coupled(self.parameters)
         n_pairs = len(chosen) * (len(chosen) + 1) // 2
         self.is_too_large = self.n_coupled > MAX_OTHER_COLUMNS or (
             n_pairs > 1 and n_pairs * self.matrix.n_columns**2 > _MOST_SUMS
         )
         self._interior: Floats | None = None
 
+    def as_vector(self, solution: Solution) -> Floats:
+        """Its coefficients as the kernel's parameters."""
+        return solution.whole()[self._predictor_of, self.column_of]
+
+    def as_table(self, parameters: Floats) -> Floats:
+        beta = np.zeros(self._chosen.shape)
+        beta[self._chosen] = parameters
+        return beta
+
     def start_from(self, solution: Solution) -> None:
         if self.is_too_large:
             raise Unfinished(
                 f"it would need {self._chosen.sum():,} coefficients at once, which is too many"
             )
-        lasso, ridge, free = (
-            np.tile(values[self.columns], (len(self._chosen), 1))
-            for values in (self.penalty.lasso, self.penalty.ridge, self.penalty.free)
-        )
-        if len(lasso) > 1:  # only differences between classes count, so hold the first
-            lasso[0, free[0]] = -1
+        columns = self.column_of
+        lasso, ridge = self.penalty.lasso[columns], self.penalty.ridge[columns]
+        if len(self._chosen) > 1:  # only differences between classes count, so hold the first
+            lasso[self.penalty.free[columns] & (self._predictor_of == 0)] = -1
         self._fit = compiled.PenalisedFit(
-            self._parameters,
-            self.response,
-            lasso[self._chosen],
-            ridge[self._chosen],
-            _is_concave(self.problem.family),
+            self.parameters, self.response, lasso, ridge, is_concave(self.problem.family)
         )
-        self._fit.start_from(solution.whole()[:, self.columns][self._chosen])
+        self._fit.start_from(self.as_vector(solution))
         self._deviance = abs(solution.deviance)  # a user's own may lack a constant
 
     def fit(self, alpha: float, looseness: float = 1) -> Solution:
         fit, barrier = self._fit, 0.0
-        start = fit.coefficients if self._is_bounded() else None
+        start = fit.coefficients if self.is_bounded else None
         fit.is_rough = looseness > 1
-        share = _DECREMENT * np.clip(self.n_coupled / 50, 1, 20)  # so many share the error
+        share = _DECREMENT * min(max(self.n_coupled / 50, 1), 20)  # so many share the error
         decrement = looseness * share * self._deviance
         solved = self._interior is None and fit.run(alpha, decrement)
         if start is not None and (not solved or fit.is_near_bound):
@@ -148,8 +155,7 @@ class Subset:
                 "the fit does not converge, as happens when columns with little or no penalty "
                 "separate the response, or when the link suits the data badly"
             )
-        beta = np.zeros(self._chosen.shape)
-        beta[self._chosen] = fit.coefficients
+        beta = self.as_table(fit.coefficients)
         deviance = 0.0 if -1e-9 * self._deviance < fit.deviance < 0 else fit.deviance
         self._deviance = max(abs(deviance), 1e-6 * self._deviance)
         return Solution(alpha, self.columns, beta, deviance, barrier, fit.n_steps)
@@ -157,18 +163,14 @@ class Subset:
     def scores(self, solutions: list[Solution]) -> Floats:
         """The weighted scores whose products with X are the gradient, by solution and predictor."""
         product = multiplier(self.matrix, self.problem.settings.pool)
-        weights, likelihood = self.problem.weights, self.response.likelihood
-        result = []
+        likelihood, result = self.response.likelihood, []
         for solution in solutions:
-            etas, _, scores = row_terms(self.problem, product, solution.beta)
-            scores = scores if weights is None else scores * weights
+            etas = np.array([product(own, self.problem.offset) for own in solution.beta])
+            scores = row_term("score", self.problem, etas)
             for bound in (likelihood.lower, likelihood.upper) if solution.barrier else ():
                 scores = scores + solution.barrier / (etas - bound)
             result.append(scores)
         return np.concatenate(result)
-
-    def _is_bounded(self) -> bool:
-        return len(self._chosen) == 1 and not self.response.likelihood.is_unbounded
 
     def _follow_barrier(self, alpha: float, start: Floats) -> float:
         """Approach a minimum on the edge of the means' range. Returns the last barrier, or 0."""
@@ -187,6 +189,6 @@ class Subset:
         return float(barrier)
 
 
-def _is_concave(family: Family) -> bool:
+def is_concave(family: Family) -> bool:
     """Whether no row's observed curvature is negative, so that it can serve for steps."""
     return family.link in _CONCAVE_LINKS.get(family.rows, ())
