@@ -11,7 +11,7 @@ import numpy as np
 
 from glmfast.arrays import Array, Floats, Indices, Mask
 from glmfast.design.blocks import Block, Dense, Factors, ModelMatrix, Sparse
-from glmfast.design.products import multiplier
+from glmfast.design.products import kernel_design, multiplier
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import current_pool, thread_pool
 
@@ -81,12 +81,14 @@ def row_products(matrix: ModelMatrix, scales: Floats, centres: Floats) -> Floats
         scaled = scattered.multiply(scales).tocsr()
         result += (scaled @ scaled.T).toarray()
     for values, own in (_table(block) for block in matrix.blocks if isinstance(block, Dense)):
-        step = max(_CONVERTED_VALUES // len(values), 256)
+        step = max(_CONVERTED_VALUES // len(values), len(values))
         for first in range(0, values.shape[1], step):
             part = slice(first, first + step)
-            scaled = values[:, part] - centres[own][part]
-            scaled *= scales[own][part]
-            result += scaled @ scaled.T
+            turned = (values[:, part] - centres[own][part]).T
+            design = kernel_design(
+                ModelMatrix(*turned.shape, False, (Dense(turned, 0),)), for_fitting=False
+            )
+            result += compiled.ColumnSums(design, current_pool()).gram(scales[own][part] ** 2)[1]
     return result
 
 

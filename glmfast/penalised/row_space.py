@@ -68,10 +68,11 @@ def _in_row_space(
     matrix, free = problem.matrix, penalty.free
     inverse = np.zeros(matrix.n_columns)
     np.divide(1, penalty.ridge, out=inverse, where=penalty.usable & ~free)
-    means = left_product(np.full((1, matrix.n_rows), matrix.intercept / matrix.n_rows), matrix)[0]
+    shares, means = row_shares(problem), penalty.means * matrix.intercept
     products = row_products(matrix, np.sqrt(inverse), means)
-    for axis in (0, 1) if matrix.intercept else ():
-        products -= products.mean(axis=axis, keepdims=True)
+    if matrix.intercept:
+        products -= shares @ products
+        products -= (products @ shares)[:, None]
     lower, order, rank, _ = dpstrf(products, _NOISE * products.trace(), lower=True)
     lower, order = np.tril(lower[:, :rank]), order - 1
 
@@ -81,7 +82,7 @@ def _in_row_space(
         own, n_columns=width, blocks=(*own.blocks, Dense(lower[order.argsort()], n_free))
     )
     ridge = (np.arange(width) >= n_free).astype(np.float64)
-    moments = column_moments(reduced, row_shares(problem))
+    moments = column_moments(reduced, shares)
     subset = Subset(
         problem.with_matrix(reduced),
         response,
@@ -91,10 +92,10 @@ def _in_row_space(
     start = replace(first, columns=ridge == 0, beta=first.whole()[:, free])
     square = np.asfortranarray(lower[:rank])
     for solution in fits_of(subset, start, targets, USUAL_PASSES):
-        shares = np.zeros((len(solution.beta), matrix.n_rows))
-        shares[:, order[:rank]] = solve_triangular(square, solution.beta[:, n_free:].T, "T", True).T
-        shares -= matrix.intercept * shares.mean(axis=1, keepdims=True)
-        beta = left_product(shares, matrix) * inverse
+        by_row = np.zeros((len(solution.beta), matrix.n_rows))
+        by_row[:, order[:rank]] = solve_triangular(square, solution.beta[:, n_free:].T, "T", True).T
+        by_row -= matrix.intercept * by_row.sum(axis=1, keepdims=True) * shares
+        beta = left_product(by_row, matrix) * inverse
         moved = beta @ means
         beta[:, free] = solution.beta[:, :n_free]
         beta[:, 0] -= moved

@@ -135,7 +135,8 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         if len(betas) > 1 and is_plain(X) and rows.array is X and X.dtype == np.float64:
             # This reads X once for all classes.
             with np.errstate(invalid="ignore", over="ignore"):
-                etas: Floats = betas @ X.T + self.intercept_[:, None]
+                etas: Floats = betas @ X.T
+                etas += np.reshape(self.intercept_, (-1, 1))
         else:
             if model.spec.intercept:
                 betas = np.column_stack([np.atleast_1d(self.intercept_), betas])
