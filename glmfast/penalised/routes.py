@@ -107,8 +107,12 @@ def _newton_cost(subset: Subset, n_fits: int, fit: Any) -> float:
 
 def _suits_gradients(subset: Subset) -> bool:
     """With a convex deviance and a penalty on every column, a small gradient means a minimum."""
+    penalty, has_intercept = subset.penalty, subset.matrix.intercept
+    # Large means that no intercept takes up would make the lasso's guess of a curvature too high.
+    if penalty.l1_ratio and not has_intercept and (abs(penalty.means) > 3 * penalty.spreads).any():
+        return False
     return (
-        np.count_nonzero(subset.penalty.free) == subset.matrix.intercept
+        np.count_nonzero(penalty.free) == has_intercept
         and (is_concave(subset.problem.family) or compiled.is_canonical(subset.response.likelihood))
         and not subset.is_bounded
     )

@@ -75,6 +75,9 @@ class Subset:
         share = _DECREMENT * min(max(self.n_coupled / 50, 1), 20)  # so many share the error
         decrement = looseness * share * self._deviance
         solved = self._interior is None and fit.run(alpha, decrement)
+        if solved and not fit.is_rough and 0 < fit.deviance < 1e-3 * self._deviance:
+            # The tolerance came from a far larger deviance. If this fails, the fit stays as it is.
+            fit.run(alpha, share * max(fit.deviance, 1e-6 * self._deviance))
         if start is not None and (not solved or fit.is_near_bound):
             barrier = self._follow_barrier(alpha, start)
             solved = barrier > 0
