@@ -118,6 +118,8 @@ cdef class Pass(Task):
                 if self.response.offsets[a].storage != ABSENT:
                     totals.checksum += hash_values(rows.eta + a * BLOCK, keys, block.n,
                                                    n_stored + a)
+            if self.kind == NO_CURVATURE:  # such a pass is made for the checksum alone
+                return
         for a in range(n):
             add_product(block, self.coefficients + a * n_stored, rows.eta + a * BLOCK)
         fetch_ahead(block)
