@@ -13,7 +13,7 @@ from glmfast.data.ambiguity import as_numbers
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, Hurdle, Multinomial
 
-_MOST_CLASSES = 200
+MOST_CLASSES = 200
 _MOST_SIZE = 1e75  # some links take the mean to the fourth power
 
 
@@ -66,9 +66,9 @@ def _read_classes(
     """The reference becomes class 0."""
     factor = as_factor(column).drop_unused()
     classes = factor.levels
-    if any(isinstance(level, float) for level in classes) or not 2 <= len(classes) <= _MOST_CLASSES:
+    if any(isinstance(level, float) for level in classes) or not 2 <= len(classes) <= MOST_CLASSES:
         raise DataError(
-            f"a multinomial response needs from 2 to {_MOST_CLASSES} classes, as text or whole "
+            f"a multinomial response needs from 2 to {MOST_CLASSES} classes, as text or whole "
             f"numbers, but {name!r} has {len(classes):,} values: {_listed(classes)}"
         )
     if family.reference is not None and family.reference not in classes:

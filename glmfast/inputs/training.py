@@ -63,6 +63,16 @@ class Model:
         return self.specs[0]
 
     @property
+    def formula_specs(self) -> list[Spec]:
+        """Those of the parts that a formula or a frame gave, and not an array."""
+        return [spec for spec in self.specs if isinstance(spec, Spec)]
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether the first linear predictor has one, from the formula or from `offset=`."""
+        return bool(self.offset) or (isinstance(self.spec, Spec) and self.spec.has_offset)
+
+    @property
     def labels(self) -> tuple[Any, ...]:
         """Of the coefficients: terms, or pairs of part and term."""
         if not isinstance(self.family, JointFamily):
@@ -86,6 +96,11 @@ class Rows:
     table: Table
     n_dropped: int
     clusters: tuple[Factor, ...] = ()
+
+    @property
+    def nobs(self) -> int:
+        """Each row counts as often as its frequency weight says."""
+        return len(self.y) if self.frequencies is None else round(self.frequencies.sum())
 
     @property
     def total_weights(self) -> Floats | None:

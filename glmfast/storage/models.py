@@ -17,7 +17,7 @@ from glmfast.families import (
 )
 from glmfast.formula import Spec
 from glmfast.inputs.parts import CONSTANT
-from glmfast.inputs.response import _MOST_CLASSES
+from glmfast.inputs.response import MOST_CLASSES
 from glmfast.inputs.training import Model
 from glmfast.storage.specs import read_spec, write_spec
 from glmfast.storage.values import Json, Record, write_array, write_level
@@ -103,8 +103,8 @@ def _read_family(record: Record) -> Family:
         return type(default)(record.choice("count", ("poisson", "negative_binomial")))
     if isinstance(default, Multinomial):
         classes = record.levels("classes")
-        is_valid = 2 <= len(classes) <= _MOST_CLASSES and len(set(classes)) == len(classes)
-        record.require(is_valid, "classes", f"from 2 to {_MOST_CLASSES} classes")
+        is_valid = 2 <= len(classes) <= MOST_CLASSES and len(set(classes)) == len(classes)
+        record.require(is_valid, "classes", f"from 2 to {MOST_CLASSES} classes")
         family = Multinomial(classes[record.count("reference", 0, len(classes) - 1)])
         log_odds = record.vector("log_odds", len(classes) - 1)
         vars(family).update(classes=classes, log_odds=tuple(log_odds.tolist()))
