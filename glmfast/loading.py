@@ -35,7 +35,7 @@ def load(path: str | PathLike[str]) -> Any:
     True
     """
     readers = {
-        "glm": lambda fields: GlmResult(read_result(fields)),
-        "path": lambda fields: GlmPath(read_path(fields)),
+        "glm": lambda content: GlmResult(read_result(content)),
+        "path": lambda content: GlmPath(read_path(content)),
     }
     return read_file(path, readers)

@@ -34,7 +34,7 @@ def kernel_design(
         else:
             sparse.append(block)
     if len(factors) > 1:
-        if merge or for_fitting and matrix.n_rows >= _MERGE_FROM_ROWS:
+        if merge or (for_fitting and matrix.n_rows >= _MERGE_FROM_ROWS):
             factors = _merge_small(factors)
         if for_fitting:
             factors.sort(key=_count_cells)

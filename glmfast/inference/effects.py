@@ -16,21 +16,19 @@ from glmfast.errors import DataError
 from glmfast.families import JointFamily
 from glmfast.families.joint import LimitingOdds
 from glmfast.formula import Spec
-from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node
 from glmfast.inference.averages import Average, Averager
 from glmfast.inference.bands import wald_errors
 from glmfast.inference.combinations import Combinations
 from glmfast.inference.grid import (
-    column_names,
     reference_grid,
     reference_position,
     typical,
 )
-from glmfast.inference.products import spans
 from glmfast.inference.shifts import shifted_effects
 from glmfast.inference.targets import delta_covariance, find_targets
 from glmfast.inference.terms import as_names
 from glmfast.inference.training import training_on
+from glmfast.inference.usage import has_jumps, only_in_offsets, plain_columns, stands_alone
 from glmfast.kernel.threads import thread_pool
 from glmfast.progress import progress
 from glmfast.results.covariance import Covariance
@@ -38,25 +36,12 @@ from glmfast.results.distributions import quantile, two_sided
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_columns, reference_of
 from glmfast.results.tables import label_index, wald_statistics, wald_table
-from glmfast.results.typical import Typical, nodes_of
+from glmfast.results.typical import Typical
 
 # The fixed costs of averaging at one level, and of setting up `shifted_effects`, in rows.
 _ROWS_IN_A_CALL = 3_000
 _ROWS_IN_A_GRID = 50_000
 _STEP = 1e-5  # about the cube root of the rounding error, which suits a central difference
-_JUMPS = {
-    *COMPARISONS,
-    "%in%",
-    "%%",
-    "%/%",
-    "cut",
-    "floor",
-    "ceiling",
-    "ceil",
-    "round",
-    "trunc",
-    "sign",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +63,8 @@ def marginal_effects(
         averager = Averager(fit, data, part, counts / counts.sum())
         classes = list(find_targets(data.family, [np.ones(1) for _ in data.etas], "response", part))
         if terms is None:
-            columns = _predictor_columns(fit)
+            left_out = only_in_offsets(fit.model)
+            columns = [c for c in reference_of(fit).columns if c.name not in left_out]
         else:
             columns = [typical(fit, name) for name in as_names(fit, terms)]
         effects = list(progress(_effects(averager, columns), "Marginal effects"))
@@ -96,20 +82,9 @@ def marginal_effects(
     return wald_table(index, values, errors, pvalues, ends)
 
 
-def _predictor_columns(fit: FitRecord) -> list[Typical]:
-    """All but those that only an offset reads."""
-    columns = list(reference_of(fit).columns)
-    if not isinstance(fit.model.spec, Spec):
-        return columns
-    specs = [spec for spec in fit.model.specs if isinstance(spec, Spec)]
-    used = column_names([variable.expression for spec in specs for variable in spec.variables])
-    return [column for column in columns if column.name in used]
-
-
 def _effects(averager: Averager, columns: list[Typical]) -> Iterator[_Effects]:
     fit, by_part = averager.fit, None
-    nodes = [node for spec in fit.model.specs if isinstance(spec, Spec) for node in nodes_of(spec)]
-    plain, covariance = _plain_columns(fit), delta_covariance(fit)
+    plain, covariance = plain_columns(fit.model), delta_covariance(fit)
     for column in columns:
         if column.levels:
             yield from _differences(averager, column, covariance)
@@ -117,7 +92,7 @@ def _effects(averager: Averager, columns: list[Typical]) -> Iterator[_Effects]:
         if column.name in plain:
             by_part = by_part or _predictor_slopes(averager)
             slope = _plain_slope(fit, by_part, plain[column.name])
-        elif any(_jumps(node, column.name) for node in nodes):
+        elif has_jumps(fit.model, column.name):
             slope = _undefined(averager)
         else:
             slope = _slope(averager, column)
@@ -167,11 +142,8 @@ def _only_shifts(averager: Averager, name: str) -> bool:
     family, spec = averager.data.family, averager.fit.model.spec
     if isinstance(family, JointFamily) or not isinstance(spec, Spec):
         return False
-    nodes = {variable.label: variable.expression for variable in spec.variables}
-    inputs = [column_names(nodes[label] for label in term.variables) for term in spec.terms]
-    is_alone = all(names == {name} for names in inputs if name in names)
     is_smooth = family.link == "identity" or family.likelihood().unit_free
-    return bool(is_alone and is_smooth and name not in column_names(spec.offsets))
+    return bool(is_smooth) and stands_alone(spec, name)
 
 
 def _slope(averager: Averager, column: Typical) -> Average:
@@ -191,25 +163,6 @@ def _slope(averager: Averager, column: Typical) -> Average:
 def _undefined(averager: Averager) -> Average:
     data = averager.data
     return averager.at(data.rows.predictors, data.etas, np.full_like(averager.shares, np.nan))
-
-
-def _plain_columns(fit: FitRecord) -> dict[str, dict[int, int]]:
-    """The numbers that enter only as themselves, with their coefficient's position in each part."""
-    specs = fit.model.specs
-    positions: dict[str, dict[int, int]] = {}
-    others: set[str] = set()
-    for k, (spec, span) in enumerate(zip(specs, spans([len(s.names) for s in specs]), strict=True)):
-        nodes: dict[str, Node] = {}
-        if isinstance(spec, Spec):
-            nodes = {variable.label: variable.expression for variable in spec.variables}
-            others.update(column_names(spec.offsets))
-        for term in spec.terms:
-            members = [nodes.get(label) or Name(label, label) for label in term.variables]
-            if len(members) == 1 and isinstance(members[0], Name):
-                positions.setdefault(members[0].name, {})[k] = span.start + term.start
-            else:
-                others.update(column_names(members))
-    return {name: own for name, own in positions.items() if name not in others}
 
 
 def _predictor_slopes(averager: Averager) -> list[Average]:
@@ -255,13 +208,3 @@ def _plain_slope(fit: FitRecord, by_part: list[Average], positions: dict[int, in
             if gap and gap.probe[position]:
                 values[:] = np.nan
     return Average(values, gradients, by_part[0].limits)
-
-
-def _jumps(node: Node, name: str) -> bool:
-    """Whether an expression is a step function of the column, which then has no slope."""
-    if not isinstance(node, Call | Chain):
-        return False
-    own = node.operators if isinstance(node, Chain) else [node.function.removeprefix("np.")]
-    if _JUMPS.intersection(own) and name in column_names([node]):
-        return True
-    return any(_jumps(operand, name) for operand in node.operands)

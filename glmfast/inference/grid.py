@@ -18,10 +18,10 @@ from scipy import sparse
 from glmfast.arrays import Floats, Indices
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor
-from glmfast.formula import Spec
-from glmfast.formula.syntax import Name, Node, names_in
+from glmfast.formula.syntax import Name
 from glmfast.inference.combinations import Combinations
 from glmfast.inference.products import spans
+from glmfast.inference.usage import column_names
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.new_rows import read_new_rows
 from glmfast.results.record import FitRecord
@@ -188,8 +188,8 @@ def typical(fit: FitRecord, name: str) -> Typical:
     columns = {column.name: column for column in reference_of(fit).columns}
     if str(name) in columns:
         return columns[str(name)]
-    for spec in fit.model.specs:
-        for variable in spec.variables if isinstance(spec, Spec) else ():
+    for spec in fit.model.formula_specs:
+        for variable in spec.variables:
             inputs = column_names([variable.expression]) & set(columns)
             if variable.label.replace(" ", "") != str(name).replace(" ", "") or len(inputs) != 1:
                 continue
@@ -206,16 +206,12 @@ def typical(fit: FitRecord, name: str) -> Typical:
 
 def reference_position(fit: FitRecord, name: str, levels: Sequence[Any]) -> int:
     """Among a column's levels, that which the formula compares the others with; else the first."""
-    for spec in fit.model.specs:
-        for variable in spec.variables if isinstance(spec, Spec) else ():
+    for spec in fit.model.formula_specs:
+        for variable in spec.variables:
             reference = spec.references.get(variable.label)
             if column_names([variable.expression]) == {name} and reference in levels:
                 return levels.index(reference)
     return 0
-
-
-def column_names(nodes: Iterable[Node]) -> set[str]:
-    return {name.name for node in nodes for name in names_in(node)}
 
 
 def _column(values: Sequence[Any], codes: Any) -> Any:

@@ -135,9 +135,7 @@ def check_same_rows(a: FitRecord, b: FitRecord, both: str) -> None:
 
 def _is_constant(fit: FitRecord) -> bool:
     """A single mean is the same model under every link."""
-    spec = fit.model.spec
-    has_offset = fit.model.offset or getattr(spec, "has_offset", False)
-    return spec.names == ("Intercept",) and not has_offset
+    return fit.model.spec.names == ("Intercept",) and not fit.model.has_offset
 
 
 def _may_be_nested(small: FitRecord, large: FitRecord) -> bool:

@@ -107,14 +107,7 @@ def pearson(data: Training) -> Floats:
 
 
 def response_residuals(data: Training) -> Floats:
-    if isinstance(data.family, Multinomial):
-        return _indicators(data, data.family) - data.means()
-    return data.y - data.means()
-
-
-def _indicators(data: Training, family: Multinomial) -> Floats:
-    codes = [(family.reference, *family.parts).index(label) for label in family.classes]
-    return np.asarray(data.rows.y[:, None] == codes, np.float64)
+    return data.observed() - data.means()
 
 
 def _working(data: Training) -> Floats:
@@ -130,7 +123,7 @@ def _working(data: Training) -> Floats:
 def _deviance(data: Training) -> Floats:
     family = data.family
     if isinstance(family, Multinomial):
-        chances = (_indicators(data, family) * data.means()).sum(axis=1)
+        chances = (data.observed() * data.means()).sum(axis=1)
         return np.asarray(np.sqrt(abs(2 * data.weights * np.log(chances))))
     if isinstance(family, ZeroInflated | Hurdle):
         logs = family.log_probability(data.y, data.etas)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
-from glmfast.families import Family, JointFamily
+from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.inputs.training import Rows
 from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
@@ -36,6 +36,14 @@ class Training:
     @property
     def frequencies(self) -> Floats:
         return _or_ones(self.rows.frequencies, len(self.rows.y))
+
+    def observed(self) -> Floats:
+        """The response, in the shape of `means`."""
+        family = self.family
+        if not isinstance(family, Multinomial):
+            return self.y
+        codes = [(family.reference, *family.parts).index(label) for label in family.classes]
+        return np.asarray(self.rows.y[:, None] == codes, np.float64)
 
     def means(self) -> Floats:
         """A multinomial has a column for each class."""

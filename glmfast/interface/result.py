@@ -22,10 +22,11 @@ from glmfast.kernel.threads import thread_pool
 from glmfast.results import tables
 from glmfast.results.distributions import two_sided
 from glmfast.results.one_row import RowPredictor
+from glmfast.results.page import Summary
 from glmfast.results.prediction import on_scale, probabilities
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import complete_figures, rows_and_predictors
-from glmfast.results.summary import Summary, summarise
+from glmfast.results.summary import summarise
 
 Interval = Literal["wald", "profile"]
 

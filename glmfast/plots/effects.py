@@ -14,7 +14,6 @@ from glmfast.arrays import Floats
 from glmfast.data.factor import Level, plain_level
 from glmfast.errors import DataError
 from glmfast.families import Hurdle, Multinomial
-from glmfast.formula import Spec
 from glmfast.formula.syntax import Call, Name, Node
 from glmfast.inference.grid import reference_grid, typical
 from glmfast.inference.means import marginal_means
@@ -91,13 +90,12 @@ def _with_levels(column: Typical, at: Mapping[str, Any]) -> Typical:
 
 def is_rate(fit: FitRecord) -> bool:
     """Whether the mean is proportional to exp(offset), so that rows compare per unit of that."""
-    has_offset = fit.model.offset or getattr(fit.model.spec, "has_offset", False)
-    return bool(has_offset) and fit.family.link == "log" and not isinstance(fit.family, Hurdle)
+    return fit.model.has_offset and fit.family.link == "log" and not isinstance(fit.family, Hurdle)
 
 
 def is_logged(fit: FitRecord, column: Typical) -> bool:
     """Whether the formula takes the log of a column that spans more than a factor of 10."""
-    specs = [spec for spec in fit.model.specs if isinstance(spec, Spec)]
+    specs = fit.model.formula_specs
     logged = {name for spec in specs for v in spec.variables for name in _logged(v.expression)}
     return column.name in logged and not column.levels and 0 < 10 * column.low < column.high
 

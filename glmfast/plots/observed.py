@@ -9,7 +9,7 @@ import numpy as np
 
 from glmfast.arrays import Floats, Indices
 from glmfast.data import as_factor
-from glmfast.families import Link, Multinomial
+from glmfast.families import Link
 from glmfast.inference.training import training_on
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.training import Model, Rows
@@ -35,15 +35,13 @@ class Observed:
 def observe(found: Effect) -> list[Observed]:
     """A `by` that is a number makes no groups, and all rows go with the middle curve."""
     fit = found.fit
-    rows, model, family = checked_columns(fit), fit.model, fit.family
-    y, fitted = rows.y.astype(np.float64)[None], np.atleast_2d(training_on(fit, rows).means().T)
+    rows, model = checked_columns(fit), fit.model
+    data = training_on(fit, rows)
+    y, fitted = np.atleast_2d(data.observed().T, data.means().T)
     weights = np.ones(len(rows.y)) if rows.total_weights is None else rows.total_weights
     if is_rate(fit) and (offset := rows.predictors[0].offset) is not None:
         exposure = np.exp(offset)
         y, fitted, weights = y / exposure, fitted / exposure, weights * exposure
-    if isinstance(family, Multinomial):
-        codes = [[(family.reference, *family.parts).index(label)] for label in family.classes]
-        y = (y == codes).astype(np.float64)
     x = _column_values(model, rows, found.along)
     n_groups, is_known = len(found.groups), np.isfinite(x)
     members = {n_groups // 2: is_known}

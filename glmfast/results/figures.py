@@ -60,7 +60,7 @@ class _TweedieLoglik:
 
 
 def find_figures(rows: Rows, family: Family, fitted: Fitted, survey: Any, firth: bool) -> Figures:
-    nobs = len(rows.y) if rows.frequencies is None else round(rows.frequencies.sum())
+    nobs = rows.nobs
     return Figures(
         nobs,
         rows.n_dropped,

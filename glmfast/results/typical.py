@@ -51,7 +51,7 @@ def find_reference(model: Model, rows: Rows) -> Reference:
             for typical in _of_array(block.values, frequencies)
         ]
     else:
-        nodes = [node for spec in model.specs if isinstance(spec, Spec) for node in nodes_of(spec)]
+        nodes = [node for spec in model.formula_specs for node in nodes_of(spec)]
         known = set(map(str, rows.table.names))
         names = dict.fromkeys(n.name for node in nodes for n in names_in(node) if n.name in known)
         declared = {name for node in nodes for name in _declared_factors(node)}

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from glmfast.errors import DataError, GlmfastError
-from glmfast.storage.values import Json, Record
+from glmfast.storage.values import Json, Section
 from glmfast.version import __version__
 
 FORMAT = "glmfast"
@@ -22,7 +22,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 _Model = TypeVar("_Model")
 
 
-def write_file(path: FilePath, kind: str, content: Json, read: Callable[[Record], object]) -> None:
+def write_file(path: FilePath, kind: str, content: Json, read: Callable[[Section], object]) -> None:
     """`read` is tried on the content first, so that no file is written that would not open."""
     target = _as_path(path).resolve()  # write through a symbolic link
     document = {
@@ -40,7 +40,7 @@ def write_file(path: FilePath, kind: str, content: Json, read: Callable[[Record]
     _replace(target, text)
 
 
-def read_file(path: FilePath, readers: Mapping[str, Callable[[Record], _Model]]) -> _Model:
+def read_file(path: FilePath, readers: Mapping[str, Callable[[Section], _Model]]) -> _Model:
     """The model in a file, given a reader for each kind."""
     source = _as_path(path)
     try:
@@ -65,10 +65,10 @@ def _as_path(path: FilePath) -> Path:
     return Path(path).expanduser()
 
 
-def _read_whole(content: Any, read: Callable[[Record], _Model]) -> _Model:
-    record = Record(content, "content")
-    model = read(record)
-    record.finish()
+def _read_whole(content: Any, read: Callable[[Section], _Model]) -> _Model:
+    section = Section(content, "content")
+    model = read(section)
+    section.finish()
     return model
 
 

@@ -20,7 +20,7 @@ from glmfast.inputs.parts import CONSTANT
 from glmfast.inputs.response import MOST_CLASSES
 from glmfast.inputs.training import Model
 from glmfast.storage.specs import read_spec, write_spec
-from glmfast.storage.values import Json, Record, write_array, write_level
+from glmfast.storage.values import Json, Section, write_array, write_level
 
 _FAMILIES = (
     *("gaussian", "binomial", "quasibinomial", "poisson", "quasipoisson", "gamma", "exponential"),
@@ -46,26 +46,26 @@ def write_model(model: Model) -> Json:
     }
 
 
-def read_model(record: Record) -> Model:
-    family = _read_family(record.record("family"))
+def read_model(section: Section) -> Model:
+    family = _read_family(section.section("family"))
     n_others = len(family.parts) - 1 if isinstance(family, JointFamily) else 0
-    first = other = read_spec(record.record("columns"))
-    if record.has("other_columns"):
-        other = read_spec(record.record("other_columns"))
+    first = other = read_spec(section.section("columns"))
+    if section.has("other_columns"):
+        other = read_spec(section.section("other_columns"))
         both_formulas = isinstance(first, Spec) and isinstance(other, Spec)
-        record.require(
+        section.require(
             isinstance(family, Beta | ZeroInflated | Hurdle)
             and (both_formulas or other in (CONSTANT, first)),
             "other_columns",
             "those of a second part",
         )
     return Model(
-        formula=record.value("formula", str, type(None)),
+        formula=section.value("formula", str, type(None)),
         family=family,
         specs=(first, *[other] * n_others),
-        response_name=record.text("response"),
-        event=record.value("event", str, type(None)),
-        offset=record.value("offset", str, bool),
+        response_name=section.text("response"),
+        event=section.value("event", str, type(None)),
+        offset=section.value("offset", str, bool),
     )
 
 
@@ -92,21 +92,21 @@ def _write_family(family: Family) -> Json:
     return fields
 
 
-def _read_family(record: Record) -> Family:
-    default = as_family(record.choice("name", _FAMILIES))
-    link = record.choice("link", default.links)
+def _read_family(section: Section) -> Family:
+    default = as_family(section.choice("name", _FAMILIES))
+    link = section.choice("link", default.links)
     if isinstance(default, NegativeBinomial):
-        return NegativeBinomial(link, record.number("theta") if record.has("theta") else None)
+        return NegativeBinomial(link, section.number("theta") if section.has("theta") else None)
     if isinstance(default, Tweedie):
-        return Tweedie(link, record.number("power") if record.has("power") else None)
+        return Tweedie(link, section.number("power") if section.has("power") else None)
     if isinstance(default, ZeroInflated | Hurdle):
-        return type(default)(record.choice("count", ("poisson", "negative_binomial")))
+        return type(default)(section.choice("count", ("poisson", "negative_binomial")))
     if isinstance(default, Multinomial):
-        classes = record.levels("classes")
+        classes = section.levels("classes")
         is_valid = 2 <= len(classes) <= MOST_CLASSES and len(set(classes)) == len(classes)
-        record.require(is_valid, "classes", f"from 2 to {MOST_CLASSES} classes")
-        family = Multinomial(classes[record.count("reference", 0, len(classes) - 1)])
-        log_odds = record.vector("log_odds", len(classes) - 1)
+        section.require(is_valid, "classes", f"from 2 to {MOST_CLASSES} classes")
+        family = Multinomial(classes[section.count("reference", 0, len(classes) - 1)])
+        log_odds = section.vector("log_odds", len(classes) - 1)
         vars(family).update(classes=classes, log_odds=tuple(log_odds.tolist()))
         return family
     return type(default)(link)

@@ -9,7 +9,7 @@ from glmfast.formula.limits import MAX_PATH_COEFFICIENTS
 from glmfast.results.path import PathRecord, Validation
 from glmfast.storage.envelope import FilePath, write_file
 from glmfast.storage.models import read_model, write_model
-from glmfast.storage.values import Json, Record, write_array, write_number
+from glmfast.storage.values import Json, Section, write_array, write_number
 
 # Zeros are not stored, so a small file could otherwise ask for any amount of memory.
 _MOST_VALUES = 250 * MAX_PATH_COEFFICIENTS
@@ -42,40 +42,40 @@ def _write_path(path: PathRecord) -> Json:
     }
 
 
-def read_path(record: Record) -> PathRecord:
-    model = read_model(record.record("model"))
+def read_path(section: Section) -> PathRecord:
+    model = read_model(section.section("model"))
     family = model.family
     has_path = isinstance(family, Multinomial) or not isinstance(family, JointFamily)
-    record.require(has_path and family.shape is not None, "model", "of a family that has paths")
-    alphas = record.vector("alphas")
+    section.require(has_path and family.shape is not None, "model", "of a family that has paths")
+    alphas = section.vector("alphas")
     is_falling = len(alphas) and alphas[-1] >= 0 and (np.diff(alphas) < 0).all()
-    record.require(is_falling, "alphas", "falling, and not negative")
+    section.require(is_falling, "alphas", "falling, and not negative")
     shape = (len(family.classes) if isinstance(family, Multinomial) else 1, len(model.spec.names))
     size = shape[0] * shape[1]
-    record.require(len(alphas) * size <= _MOST_VALUES, "alphas", "fewer for so many columns")
-    entries = record.records("coefficients")
-    record.require(len(entries) == len(alphas), "coefficients", "one for each alpha")
+    section.require(len(alphas) * size <= _MOST_VALUES, "alphas", "fewer for so many columns")
+    entries = section.sections("coefficients")
+    section.require(len(entries) == len(alphas), "coefficients", "one for each alpha")
     beta = np.zeros((len(alphas), size))
     for row, entry in zip(beta, entries, strict=True):
         positions = entry.positions("positions", size)
         row[positions] = entry.vector("values", len(positions))
-    l1_ratio = record.number("l1_ratio")
-    record.require(0 <= l1_ratio <= 1, "l1_ratio", "from 0 to 1")
+    l1_ratio = section.number("l1_ratio")
+    section.require(0 <= l1_ratio <= 1, "l1_ratio", "from 0 to 1")
     return PathRecord(
         model,
         alphas,
         beta.reshape(len(alphas), *shape),
-        record.vector("deviances", len(alphas)),
-        record.optional("cross_validation", _read_validation, len(alphas)),
+        section.vector("deviances", len(alphas)),
+        section.optional("cross_validation", _read_validation, len(alphas)),
         l1_ratio,
-        record.number("null_deviance", finite=True),
-        record.count("nobs"),
-        record.count("n_dropped"),
-        record.count("n_iter"),
+        section.number("null_deviance", finite=True),
+        section.count("nobs"),
+        section.count("n_dropped"),
+        section.count("n_iter"),
     )
 
 
-def _read_validation(record: Record, n_alphas: int) -> Validation:
-    deviances = record.vector("deviances", n_alphas, finite=False)
-    record.require(np.isfinite(deviances).any(), "deviances", "finite at some alpha")
-    return Validation(deviances, record.vector("std_errors", n_alphas, finite=False))
+def _read_validation(section: Section, n_alphas: int) -> Validation:
+    deviances = section.vector("deviances", n_alphas, finite=False)
+    section.require(np.isfinite(deviances).any(), "deviances", "finite at some alpha")
+    return Validation(deviances, section.vector("std_errors", n_alphas, finite=False))

@@ -17,7 +17,7 @@ from glmfast.results.sketch import Sketch
 from glmfast.results.typical import Reference, Typical
 from glmfast.storage.envelope import FilePath, write_file
 from glmfast.storage.models import count_coefficients, read_model, write_model
-from glmfast.storage.values import Json, Record, write_array, write_hash, write_level, write_number
+from glmfast.storage.values import Json, Section, write_array, write_hash, write_level, write_number
 
 
 def save_result(fit: FitRecord, path: FilePath) -> None:
@@ -56,40 +56,40 @@ def _write_result(fit: FitRecord) -> Json:
     }
 
 
-def read_result(record: Record) -> FitRecord:
-    model = read_model(record.record("model"))
+def read_result(section: Section) -> FitRecord:
+    model = read_model(section.section("model"))
     n = count_coefficients(model)
-    beta = record.vector("coefficients", n)
-    information = record.record("inverse_information")
+    beta = section.vector("coefficients", n)
+    information = section.section("inverse_information")
     estimate = Estimate(
         beta=beta,
         root=information.matrix("root", n, finite=False),
         own=information.vector("diagonal", n, finite=False),
-        deviance=record.number("deviance"),
-        pearson=record.number("pearson"),
-        n_iterations=record.count("n_iter"),
-        bound_margin=record.number("boundary_margin") if record.has("boundary_margin") else None,
-        aliasing=record.optional("aliasing", _read_aliasing, n),
-        limit=record.optional("separation", _read_limit, n),
-        remainder=record.number("deviance_remainder"),
+        deviance=section.number("deviance"),
+        pearson=section.number("pearson"),
+        n_iterations=section.count("n_iter"),
+        bound_margin=section.number("boundary_margin") if section.has("boundary_margin") else None,
+        aliasing=section.optional("aliasing", _read_aliasing, n),
+        limit=section.optional("separation", _read_limit, n),
+        remainder=section.number("deviance_remainder"),
     )
     is_joint = isinstance(model.family, JointFamily)
-    record.require(not (is_joint and estimate.on_boundary), "boundary_margin", "null")
+    section.require(not (is_joint and estimate.on_boundary), "boundary_margin", "null")
     is_estimated = model.family.shape is None
-    record.require(record.has("shape") == is_estimated, "shape", "given just if it was estimated")
+    section.require(section.has("shape") == is_estimated, "shape", "given just if it was estimated")
     figures = Figures(
-        nobs=record.count("nobs", 1),
-        n_dropped=record.count("n_dropped"),
-        null_deviance=record.number("null_deviance"),
-        loglik=record.number("loglik"),
-        shape=record.optional("shape", _read_shape, model.family, estimate.root.shape[1]),
-        largest_count=record.number("largest_count", finite=True),
-        fingerprint=record.hash("fingerprint"),
+        nobs=section.count("nobs", 1),
+        n_dropped=section.count("n_dropped"),
+        null_deviance=section.number("null_deviance"),
+        loglik=section.number("loglik"),
+        shape=section.optional("shape", _read_shape, model.family, estimate.root.shape[1]),
+        largest_count=section.number("largest_count", finite=True),
+        fingerprint=section.hash("fingerprint"),
         checksum=0,  # it belongs to one build of the kernel; with_data takes it again
-        firth=record.flag("firth"),
-        robust=record.optional("robust_covariance", _read_robust, n),
-        reference=record.optional("typical", _read_reference),
-        sketch=record.optional("sketch", _read_sketch),
+        firth=section.flag("firth"),
+        robust=section.optional("robust_covariance", _read_robust, n),
+        reference=section.optional("typical", _read_reference),
+        sketch=section.optional("sketch", _read_sketch),
     )
     return FitRecord(model, estimate, figures)
 
@@ -103,11 +103,13 @@ def _write_shape(shape: Shape) -> Json:
     }
 
 
-def _read_shape(record: Record, family: Family, width: int) -> Shape:
-    value = record.number("value")
-    record.require(1 < value < 2 if isinstance(family, Tweedie) else value > 0, "value", "in range")
-    root = record.vector("root", width, finite=False).tolist() if "root" in record else ()
-    return Shape(value, record.number("std_error"), record.flag("at_edge"), tuple(root))
+def _read_shape(section: Section, family: Family, width: int) -> Shape:
+    value = section.number("value")
+    section.require(
+        1 < value < 2 if isinstance(family, Tweedie) else value > 0, "value", "in range"
+    )
+    root = section.vector("root", width, finite=False).tolist() if "root" in section else ()
+    return Shape(value, section.number("std_error"), section.flag("at_edge"), tuple(root))
 
 
 def _write_aliasing(aliasing: Aliasing) -> Json:
@@ -118,9 +120,9 @@ def _write_aliasing(aliasing: Aliasing) -> Json:
     }
 
 
-def _read_aliasing(record: Record, n: int) -> Aliasing:
+def _read_aliasing(section: Section, n: int) -> Aliasing:
     return Aliasing(
-        record.mask("positions", n), record.vector("probe", n), record.flag("skips_zeros")
+        section.mask("positions", n), section.vector("probe", n), section.flag("skips_zeros")
     )
 
 
@@ -135,16 +137,16 @@ def _write_limit(limit: Limit) -> Json:
     }
 
 
-def _read_limit(record: Record, n: int) -> Limit:
-    values = record.vector("limits", n, finite=False)
-    record.require(not values[np.isfinite(values)].any(), "limits", "0, inf, -inf or nan")
+def _read_limit(section: Section, n: int) -> Limit:
+    values = section.vector("limits", n, finite=False)
+    section.require(not values[np.isfinite(values)].any(), "limits", "0, inf, -inf or nan")
     return Limit(
         values=values,
-        direction=record.vector("direction", n),
-        probe=record.vector("probe", n),
-        noise=record.number("noise", finite=True),
-        n_rows=record.count("n_rows"),
-        empties_zero_part=record.number("empties_zero_part", finite=True),
+        direction=section.vector("direction", n),
+        probe=section.vector("probe", n),
+        noise=section.number("noise", finite=True),
+        n_rows=section.count("n_rows"),
+        empties_zero_part=section.number("empties_zero_part", finite=True),
     )
 
 
@@ -159,18 +161,18 @@ def _write_robust(robust: Covariance) -> Json:
     }
 
 
-def _read_robust(record: Record, n: int) -> Covariance:
-    signs = record.vector("signs")
-    root = record.matrix("root", n, finite=False)
-    record.require(
+def _read_robust(section: Section, n: int) -> Covariance:
+    signs = section.vector("signs")
+    root = section.matrix("root", n, finite=False)
+    section.require(
         len(signs) == root.shape[1] and (abs(signs) == 1).all(), "signs", "1 or -1 for each column"
     )
-    clusters = record.records("clusters", 2)
+    clusters = section.sections("clusters", 2)
     return Covariance(
         root=root,
         signs=signs,
-        own=record.vector("diagonal", n, finite=False),
-        kind=record.choice("kind", ("HC0", "HC1", "HC2", "HC3")),
+        own=section.vector("diagonal", n, finite=False),
+        kind=section.choice("kind", ("HC0", "HC1", "HC2", "HC3")),
         cluster_names=tuple(cluster.text("name") for cluster in clusters),
         n_clusters=tuple(cluster.count("count", 2) for cluster in clusters),
     )
@@ -190,7 +192,7 @@ def _write_reference(reference: Reference) -> Json:
     return {"columns": columns, "offset": write_number(reference.offset)}
 
 
-def _read_reference(record: Record) -> Reference:
+def _read_reference(section: Section) -> Reference:
     columns = tuple(
         Typical(
             name=column.text("name"),
@@ -199,10 +201,10 @@ def _read_reference(record: Record) -> Reference:
             low=column.number("low"),
             high=column.number("high"),
         )
-        for column in record.records("columns")
+        for column in section.sections("columns")
     )
-    return Reference(columns=columns, offset=record.number("offset"))
+    return Reference(columns=columns, offset=section.number("offset"))
 
 
-def _read_sketch(record: Record) -> Sketch:
-    return Sketch(*map(record.number, ("response", "weights", "offsets", "predictors")))
+def _read_sketch(section: Section) -> Sketch:
+    return Sketch(*map(section.number, ("response", "weights", "offsets", "predictors")))

@@ -37,7 +37,7 @@ def with_data(
         names = set(map(str, as_table(data).names))
         arguments.cluster = [name for name in figures.robust.cluster_names if name in names] or None
     rows = _read_rows(model, arguments)
-    nobs = len(rows.y) if rows.frequencies is None else round(rows.frequencies.sum())
+    nobs = rows.nobs
     advice = (
         "; pass the same rows in the same order, with the weights= and freq_weights= of the fit"
     )

@@ -14,7 +14,7 @@ from glmfast.formula.syntax import Call, Name, Node, name_node, read_formula
 from glmfast.formula.terms import Part
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.storage.learnt import read_learnt, write_learnt
-from glmfast.storage.values import Json, Record, write_level
+from glmfast.storage.values import Json, Section, write_level
 
 # A small file could otherwise ask for many columns, each with a very long name.
 _MOST_CHARACTERS_IN_NAMES = 200_000_000
@@ -33,27 +33,27 @@ def write_spec(spec: Spec | ArraySpec) -> Json:
     }
 
 
-def read_spec(record: Record) -> Spec | ArraySpec:
-    intercept = record.flag("intercept")
-    if "n_features" in record:
-        return ArraySpec(record.count("n_features", 0, limits.MAX_PATH_COEFFICIENTS), intercept)
+def read_spec(section: Section) -> Spec | ArraySpec:
+    intercept = section.flag("intercept")
+    if "n_features" in section:
+        return ArraySpec(section.count("n_features", 0, limits.MAX_PATH_COEFFICIENTS), intercept)
     learnt: dict[str, Learnt] = {}
-    for entry in record.records("learnt"):
+    for entry in section.sections("learnt"):
         call = _read_expression(entry)
         learnt[call.text] = read_learnt(entry, call)
-    entries = record.records("variables")
+    entries = section.sections("variables")
     nodes = tuple(map(_read_node, entries))
-    record.require(len({node.text for node in nodes}) == len(nodes), "variables", "distinct")
+    section.require(len({node.text for node in nodes}) == len(nodes), "variables", "distinct")
     shapes = tuple(_read_shape(*pair, learnt) for pair in zip(entries, nodes, strict=True))
-    terms = tuple(map(tuple, record.position_lists("terms", len(nodes))))
-    record.require(
+    terms = tuple(map(tuple, section.position_lists("terms", len(nodes))))
+    section.require(
         len(terms) <= limits.MAX_TERMS
         and all(0 < len(term) <= limits.MAX_TERM_VARIABLES for term in terms)
         and _size_of_names(nodes, shapes, terms) <= _MOST_CHARACTERS_IN_NAMES,
         "terms",
         "within the limits of a formula",
     )
-    offsets = tuple(map(_read_expression, record.records("offsets")))
+    offsets = tuple(map(_read_expression, section.sections("offsets")))
     n_levels = sum(len(shape[0]) for shape in shapes if isinstance(shape, tuple))
     layout = lay_out(Part(intercept, nodes, terms), shapes, n_levels)
     return Spec(layout, offsets, tuple(learnt.items()))
@@ -77,33 +77,33 @@ def _write_variable(variable: Variable) -> Json:
     return fields
 
 
-def _read_node(record: Record) -> Node:
-    if "matrix_column" in record:
-        name = record.text("matrix_column")
+def _read_node(section: Section) -> Node:
+    if "matrix_column" in section:
+        name = section.text("matrix_column")
         return Name(name, name, in_matrix=True)
-    return name_node(record.text("column")) if "column" in record else _read_expression(record)
+    return name_node(section.text("column")) if "column" in section else _read_expression(section)
 
 
-def _read_expression(record: Record) -> Node:
-    node, _ = read_formula(record.text("expression") + "~1")
+def _read_expression(section: Section) -> Node:
+    node, _ = read_formula(section.text("expression") + "~1")
     if node is None:
-        raise record.error("expression", "an expression of a formula")
+        raise section.error("expression", "an expression of a formula")
     return node
 
 
-def _read_shape(record: Record, node: Node, learnt: dict[str, Learnt]) -> Shape:
+def _read_shape(section: Section, node: Node, learnt: dict[str, Learnt]) -> Shape:
     while isinstance(node, Call) and node.function in ("I", "(") and node.operands:
         node = node.operands[0]
     if isinstance(node, Call) and node.function in ("poly", "ns", "bs"):
         basis = learnt.get(node.text)
         if not isinstance(basis, Basis):
-            raise record.error("expression", "among the learnt calls")
+            raise section.error("expression", "among the learnt calls")
         return basis.width
-    if "levels" not in record:
+    if "levels" not in section:
         return None
-    levels = record.levels("levels")
-    reference = record.level("reference") if record.has("reference") else None
-    return levels, Contrast(record.choice("coding", get_args(Scheme)), reference), type(levels[0])
+    levels = section.levels("levels")
+    reference = section.level("reference") if section.has("reference") else None
+    return levels, Contrast(section.choice("coding", get_args(Scheme)), reference), type(levels[0])
 
 
 def _size_of_names(

@@ -44,7 +44,7 @@ def write_hash(value: int) -> str:
     return f"{value:016x}"
 
 
-class Record:
+class Section:
     """A JSON object from a file that is not trusted. `where` names it in messages."""
 
     def __init__(self, fields: Any, where: str) -> None:
@@ -53,7 +53,7 @@ class Record:
         self._fields: Json = fields
         self._where = where
         self._unread = set(fields)
-        self._children: list[Record] = []
+        self._children: list[Section] = []
 
     def __contains__(self, key: str) -> bool:
         return key in self._fields
@@ -143,20 +143,20 @@ class Record:
         self.require(0 < len(levels) == len(set(map(repr, levels))), key, "distinct levels")
         return levels
 
-    def record(self, key: str) -> Record:
-        self._children.append(Record(self.value(key), f"{self._where}.{key}"))
+    def section(self, key: str) -> Section:
+        self._children.append(Section(self.value(key), f"{self._where}.{key}"))
         return self._children[-1]
 
     def optional(self, key: str, read: Callable[..., _Read], *arguments: Any) -> _Read | None:
         """What `read` makes of an object, or None for null."""
-        return read(self.record(key), *arguments) if self.has(key) else None
+        return read(self.section(key), *arguments) if self.has(key) else None
 
-    def records(self, key: str, most: int = 2**63) -> list[Record]:
+    def sections(self, key: str, most: int = 2**63) -> list[Section]:
         values = self.value(key, list)
         self.require(len(values) <= most, key, f"a list of at most {most:,}")
-        records = [Record(value, f"{self._where}.{key}[{k}]") for k, value in enumerate(values)]
-        self._children += records
-        return records
+        sections = [Section(value, f"{self._where}.{key}[{k}]") for k, value in enumerate(values)]
+        self._children += sections
+        return sections
 
     def _numbers(self, key: str, values: list[Any], finite: bool) -> Floats:
         if not set(map(type, values)) <= {float}:
