@@ -60,9 +60,8 @@ class _TweedieLoglik:
 
 
 def find_figures(rows: Rows, family: Family, fitted: Fitted, survey: Any, firth: bool) -> Figures:
-    nobs = len(rows.y) if rows.frequencies is None else round(rows.frequencies.sum())
-    loglik = _loglik(rows, family, fitted, survey, nobs)
-    return collect_figures(family, fitted, survey, nobs, rows.n_dropped, loglik, firth)
+    loglik = _loglik(rows, family, fitted, survey, rows.nobs)
+    return collect_figures(family, fitted, survey, rows.nobs, rows.n_dropped, loglik, firth)
 
 
 def collect_figures(
