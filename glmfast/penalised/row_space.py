@@ -17,6 +17,7 @@ from glmfast.design.blocks import Dense
 from glmfast.design.columns import column_moments, gather, left_product, row_products
 from glmfast.fitting.problem import Problem
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
+from glmfast.penalised.likelihood import by_predictor
 from glmfast.penalised.penalty import Penalty, row_shares
 from glmfast.penalised.routes import (
     USUAL_PASSES,
@@ -26,13 +27,14 @@ from glmfast.penalised.routes import (
     fits_of,
     likely_passes,
 )
-from glmfast.penalised.subset import Solution, Subset, by_predictor
+from glmfast.penalised.solution import Solution
+from glmfast.penalised.subset import Subset
 
 _NOISE = 1e-13  # of the trace of X X'
 
 
 def suits_row_space(problem: Problem, penalty: Penalty) -> bool:
-    n_penalised = np.count_nonzero(penalty.usable & ~penalty.free)
+    n_penalised = int(np.count_nonzero(penalty.usable & ~penalty.free))
     return penalty.l1_ratio == 0 and len(problem.y) < min(n_penalised, MAX_OTHER_COLUMNS)
 
 
@@ -66,10 +68,11 @@ def _in_row_space(
     matrix, free = problem.matrix, penalty.free
     inverse = np.zeros(matrix.n_columns)
     np.divide(1, penalty.ridge, out=inverse, where=penalty.usable & ~free)
-    means = left_product(np.full((1, matrix.n_rows), matrix.intercept / matrix.n_rows), matrix)[0]
+    shares, means = row_shares(problem), penalty.means * matrix.intercept
     products = row_products(matrix, np.sqrt(inverse), means)
-    for axis in (0, 1) if matrix.intercept else ():
-        products -= products.mean(axis=axis, keepdims=True)
+    if matrix.intercept:
+        products -= shares @ products
+        products -= (products @ shares)[:, None]
     lower, order, rank, _ = dpstrf(products, _NOISE * products.trace(), lower=True)
     lower, order = np.tril(lower[:, :rank]), order - 1
 
@@ -79,7 +82,7 @@ def _in_row_space(
         own, n_columns=width, blocks=(*own.blocks, Dense(lower[order.argsort()], n_free))
     )
     ridge = (np.arange(width) >= n_free).astype(np.float64)
-    moments = column_moments(reduced, row_shares(problem))
+    moments = column_moments(reduced, shares)
     subset = Subset(
         problem.with_matrix(reduced),
         response,
@@ -89,10 +92,10 @@ def _in_row_space(
     start = replace(first, columns=ridge == 0, beta=first.whole()[:, free])
     square = np.asfortranarray(lower[:rank])
     for solution in fits_of(subset, start, targets, USUAL_PASSES):
-        shares = np.zeros((len(solution.beta), matrix.n_rows))
-        shares[:, order[:rank]] = solve_triangular(square, solution.beta[:, n_free:].T, "T", True).T
-        shares -= matrix.intercept * shares.mean(axis=1, keepdims=True)
-        beta = left_product(shares, matrix) * inverse
+        by_row = np.zeros((len(solution.beta), matrix.n_rows))
+        by_row[:, order[:rank]] = solve_triangular(square, solution.beta[:, n_free:].T, "T", True).T
+        by_row -= matrix.intercept * by_row.sum(axis=1, keepdims=True) * shares
+        beta = left_product(by_row, matrix) * inverse
         moved = beta @ means
         beta[:, free] = solution.beta[:, :n_free]
         beta[:, 0] -= moved
