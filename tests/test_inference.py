@@ -10,6 +10,7 @@ from scipy import optimize, sparse, stats
 
 import glmfast as gf
 from glmfast.inference.multiplicity import range_tail
+from glmfast.results.rows import reference_of
 
 FAMILIES = {
     "gaussian": ("amount", "gaussian"),
@@ -192,6 +193,24 @@ def test_marginal_effects_of_many_levels(name):
     gradient = gradients[1] - gradients[0]
     assert_allclose(table["std_error"].iloc[8] ** 2, gradient @ fit.cov.fillna(0) @ gradient)
     assert np.isnan(table["std_error"].iloc[4]) == (name != "gaussian")
+
+
+@pytest.mark.parametrize("link", ["identity", "log", "logit", "cauchit"])
+@pytest.mark.parametrize(("n_rows", "n_sites"), [(600, 20), (3000, 150)])
+def test_effects_by_shifts_equal_effects_level_by_level(link, n_rows, n_sites, monkeypatch):
+    data = make_data(n_rows, n_sites).assign(part=lambda rows: rows["share"] / 2)
+    family = gf.QuasiBinomial(link) if link in ("logit", "cauchit") else gf.Gaussian(link)
+    fit = gf.glm("part ~ x + factor(site)", data, family=family, cov="HC0", freq_weights="copies")
+    by_shifts = fit.marginal_effects()
+    monkeypatch.setattr("glmfast.inference.effects._ROWS_IN_A_GRID", np.inf)
+    assert_same_table(by_shifts, fit.marginal_effects(), rtol=1e-7)
+
+
+def test_marginal_effects_of_two_classes_are_those_of_a_logistic_model():
+    classes = gf.glm("event ~ x + g", DATA, family="multinomial").marginal_effects()
+    logistic = gf.glm("event ~ x + g", DATA, family="binomial").marginal_effects()
+    assert_same_table(classes.iloc[3:], logistic)
+    assert_allclose(classes.iloc[:3, :2], logistic.iloc[:, :2] * [-1, 1], rtol=1e-6)
 
 
 def test_marginal_effects_without_excess_zeros_are_those_of_the_counts():
@@ -427,6 +446,23 @@ def test_sandwich_beside_a_large_factor(by):
     elif len(by) == 1:
         with pytest.raises(gf.DataError, match="too few clusters"):
             gf.wald_test(fit, "factor(site)")
+
+
+@pytest.mark.parametrize(
+    "form", [np.ascontiguousarray, np.asfortranarray, np.float32, sparse.csr_array]
+)
+@pytest.mark.parametrize("by", [[], ["site"]])
+def test_sandwich_and_typical_values_of_every_kind_of_array(form, by):
+    x = (DATA[["x", "z", "day"]].to_numpy() * 8).round() + np.array([0, 500, 0])
+    y = DATA["count"].to_numpy()
+    labels = [DATA[name].to_numpy() for name in by]
+    fit = gf.glm(form(x), y, family="poisson", cov="HC0", cluster=labels[0] if by else None)
+    mu = np.asarray(fit.fitted)
+    assert_allclose(
+        fit.cov, sandwich(np.column_stack([np.ones(300), x]), y - mu, mu, *labels), rtol=1e-6
+    )
+    typical = [(c.low, c.mean, c.high) for c in reference_of(fit.record).columns]
+    assert_allclose(typical, np.transpose([x.min(axis=0), x.mean(axis=0), x.max(axis=0)]))
 
 
 def test_diagnostics_beside_a_large_factor():

@@ -69,7 +69,7 @@ def bernoulli(mu: Floats) -> Law:
 
 def binomial(mu: Floats, trials: Floats) -> Law:
     return Law(
-        lambda y, mu, n: np.where(y < n, special.betaincc(y + 1, np.maximum(n - y, 1), mu), 1),
+        lambda y, mu, n: np.where(y < n, special.betainc(np.maximum(n - y, 1), y + 1, 1 - mu), 1),
         lambda y, mu, n: np.where(y < n, special.betainc(y + 1, np.maximum(n - y, 1), mu), 0),
         lambda rng, size, mu, n: rng.binomial(n.astype(np.int64), mu, size),
         (mu, trials),

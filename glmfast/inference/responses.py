@@ -93,7 +93,8 @@ def _lower_tail(law: laws.Law, y: Floats, share: Floats) -> Floats:
 def _upper_tail(law: laws.Law, y: Floats, share: Floats) -> Floats:
     if not law.is_discrete:
         return law.sf(y)
-    return share * law.sf(y) + (1 - share) * np.where(y > 0, law.sf(np.maximum(y - 1, 0)), 1)
+    from_y: Floats = np.where(y > 0, law.sf(np.maximum(y - 1, 0)), 1)
+    return share * law.sf(y) + (1 - share) * from_y
 
 
 def _draw(fit: FitRecord, data: Training, size: tuple[int, int], rng: Any) -> Any:

@@ -60,16 +60,15 @@ def stars_of(pvalue: float) -> str:
 
 def _pairs_as_text(pairs: list[tuple[str, str]]) -> list[str]:
     width = max(len(label) for label, _ in pairs) + 2
-    return [
-        textwrap.fill(
-            text,
-            _WIDTH,
-            initial_indent=f"{label}:".ljust(width),
-            subsequent_indent=" " * width,
-            break_on_hyphens=False,
-        )
-        for label, text in pairs
-    ]
+    lines = []
+    for label, text in pairs:
+        start = f"{label}:".ljust(width)
+        if width + len(text) <= _WIDTH:  # wrapping costs more than a small fit
+            lines.append(start + text)
+        else:
+            wrapper = textwrap.TextWrapper(_WIDTH, start, " " * width, break_on_hyphens=False)
+            lines.append(wrapper.fill(text))
+    return lines
 
 
 def _html_row(cells: Iterable[str], sides: list[str], tag: str = "td") -> str:
