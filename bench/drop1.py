@@ -1,44 +1,44 @@
-"""Time `drop1` on a nine-term Poisson model of freMTPL2freq against nine fits of that model."""
+"""Time `drop1` on the nine-term insurance model against one fit of that model."""
 
-import argparse
-import statistics
-import time
+import sys
+from dataclasses import replace
 
-import pandas as pd
+import command
+import entrants
+import report
+from contender import Entrant
+from interfaces import Glmfast
+from problem import Problem
+from race import glmfast_agrees, race
+from workloads import WORKLOADS
 
-import glmfast as gf
 
-FORMULA = (
-    "ClaimNb ~ Area + VehPower + VehAge + DrivAge + BonusMalus + VehBrand + VehGas + log(Density)"
-    " + Region + offset(log(Exposure))"
-)
+class Drop1(Glmfast):
+    def __init__(self, problem: Problem, tolerance: float | None) -> None:
+        super().__init__(problem, tolerance)
+        super().fit()
+
+    def fit(self) -> None:
+        import glmfast as gf
+
+        gf.drop1(self.model)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", help="the path of freMTPL2freq.parquet")
-    parser.add_argument("--turns", type=int, default=7)
-    options = parser.parse_args()
-    policies = pd.read_parquet(options.data)
-    # Encoding text would slow only the fits.
-    policies = policies.astype(dict.fromkeys(["Area", "VehBrand", "VehGas", "Region"], "category"))
-    fit = gf.glm(FORMULA, policies, family="poisson")
-    print(gf.drop1(fit).to_string(), end="\n\n")
-    work = {
-        "nine fits": lambda: [gf.glm(FORMULA, policies, family="poisson") for _ in range(9)],
-        "drop1": lambda: gf.drop1(fit),
-    }
-    seconds: dict[str, list[float]] = {name: [] for name in work}
-    for _ in range(options.turns):
-        for name, run in work.items():
-            start = time.perf_counter()
-            run()
-            seconds[name].append(time.perf_counter() - start)
-    medians = {name: statistics.median(times) for name, times in seconds.items()}
-    for name, median in medians.items():
-        print(f"{name:<10}{1000 * median:8.1f} ms")
-    print(f"drop1 takes as long as {9 * medians['drop1'] / medians['nine fits']:.1f} fits")
+def main() -> int:
+    parser = command.make_parser(__doc__)
+    parser.add_argument("policies", nargs="?", help="the same as --data")
+    args, options, rules = command.start(parser)
+    options = replace(options, data=args.policies or options.data)
+    # Encoding text would slow only the fit.
+    problem = WORKLOADS["insurance"].problem(replace(options, factors="categorical"))
+    field = [entrants.glmfast(problem), Entrant("drop1", Drop1, "glmfast")]
+    fit, drop1 = outcomes = race(field, problem, rules)
+    print(report.details(report.Result("drop1", report.describe(problem), 1, outcomes)))
+    if not glmfast_agrees(outcomes):
+        return 1
+    print(f"drop1 takes as long as {drop1.seconds / fit.seconds:.1f} fits")
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -4,11 +4,16 @@ import ctypes
 import gc
 import os
 import platform
+import sys
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import TypeVar
+
+import pyarrow
+from threadpoolctl import threadpool_info
 
 T = TypeVar("T")
 
@@ -23,18 +28,35 @@ THREAD_VARIABLES = [
 
 
 def configure(threads: int | None) -> None:
-    """Set the environment. Call before importing NumPy, since BLAS reads it once."""
+    """Set the environment, and start the script again if that changes it: BLAS reads it once."""
+    wanted = dict(os.environ)
     # These hold OpenBLAS to an older kernel, which would slow the peers.
     for variable in ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"]:
-        os.environ.pop(variable, None)
-    if threads is not None:
-        os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
+        wanted.pop(variable, None)
+    wanted |= dict.fromkeys(THREAD_VARIABLES, str(threads or cores()))
+    if wanted != dict(os.environ):
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], wanted)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+def threads() -> int:
+    """How many each library has, after `configure`."""
+    return int(os.environ["OMP_NUM_THREADS"])
+
+
+def settle(step: float = 0.02, longest: float = 0.5) -> None:
+    """Wait while this process's idle BLAS and OpenMP threads spin on the next turn's cores."""
+    for _ in range(round(longest / step)):
+        before = time.process_time()
+        time.sleep(step)
+        if time.process_time() - before < step / 20:
+            return
 
 
 def describe(packages: Iterable[str]) -> str:
-    from threadpoolctl import threadpool_info
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     blas = {
         f"{pool['internal_api']} {pool['version']}, kernel {pool.get('architecture', 'unknown')}, "
         f"{pool['num_threads']} threads"
@@ -43,7 +65,7 @@ def describe(packages: Iterable[str]) -> str:
     }
     versions = [f"{name} {_version(name)}" for name in dict.fromkeys(packages)]
     return (
-        f"CPU: {_proc_field('cpuinfo', 'model name') or platform.machine()}, {cores} cores\n"
+        f"CPU: {_proc_field('cpuinfo', 'model name') or platform.machine()}, {cores()} cores\n"
         f"BLAS: {'; '.join(sorted(blas)) or 'unknown'}\n"
         f"Python {platform.python_version()}, {', '.join(versions)}"
     )
@@ -51,8 +73,6 @@ def describe(packages: Iterable[str]) -> str:
 
 def with_peak_memory(call: Callable[[], T]) -> tuple[T, int | None]:
     """The call's result, and the bytes by which it raised resident memory (Linux only)."""
-    import pyarrow
-
     # Freed pages go back first: the call could reuse them, or release them, and hide its own.
     gc.collect()
     pyarrow.default_memory_pool().release_unused()

@@ -1,18 +1,23 @@
 """What every contender is asked to do, and how its answer is judged."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import betaln, gammaln, xlogy
 
 Array = NDArray[np.floating]
-Rows = Array | pd.DataFrame
+Rows = Array | sparse.csr_array | pd.DataFrame
 
 TWEEDIE_POWER = 1.5
+
+
+def _binomial(y: Array, mu: Array) -> Array:
+    return -xlogy(y, mu) - xlogy(1 - y, 1 - mu)
 
 
 def _tweedie(y: Array, mu: Array) -> Array:
@@ -39,7 +44,9 @@ def _beta(y: Array, mu: Array, precision: Array) -> Array:
 # The harness scores all fitted values itself, so that no library's own figure is trusted and the
 # way it codes factors does not matter.
 HALF_DEVIANCE: dict[str, Callable[..., Array]] = {
-    "binomial": lambda y, mu: -xlogy(y, mu) - xlogy(1 - y, 1 - mu),
+    "gaussian": lambda y, mu: (y - mu) ** 2 / 2,
+    "binomial": _binomial,
+    "probit": _binomial,
     "poisson": lambda y, mu: xlogy(y, y / mu) - (y - mu),
     "gamma": lambda y, mu: y / mu - 1 - np.log(y / mu),
     "tweedie": _tweedie,
@@ -52,7 +59,11 @@ HALF_DEVIANCE: dict[str, Callable[..., Array]] = {
 
 @dataclass(frozen=True)
 class Problem:
-    """A model with an intercept and a logit or log link, on an array or on a frame's columns."""
+    """A model with an intercept, on a matrix or on a frame's columns.
+
+    The link is the logit or the log, except for "gaussian" and "probit". `incomplete` names the
+    columns that have missing values, and `y` leaves those rows out.
+    """
 
     family: str
     data: Rows
@@ -61,27 +72,58 @@ class Problem:
     numeric: tuple[str, ...] = ()
     factors: tuple[str, ...] = ()
     exposure: str | None = None
+    incomplete: tuple[str, ...] = ()
     timed: Literal["fit", "predict-frame", "predict-row"] = "fit"
-    predictors: int = 1
 
     @property
-    def formula(self) -> str:
+    def is_frame(self) -> bool:
+        return isinstance(self.data, pd.DataFrame)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [*self.factors, *self.numeric, *([self.exposure] if self.exposure else [])]
+
+    @property
+    def terms(self) -> str:
+        coded = [name for name in self.factors if self.data[name].dtype.kind == "i"]
+        factors = [f"factor({name})" if name in coded else name for name in self.factors]
         offset = [f"offset(log({self.exposure}))"] if self.exposure else []
-        return f"{self.response} ~ {' + '.join([*self.factors, *self.numeric, *offset])}"
+        return " + ".join([*factors, *self.numeric, *offset])
 
     @property
-    def n_coefficients(self) -> int:
-        return self.predictors * self._n_columns
+    def n_columns(self) -> int:
+        """Of the model matrix, without the intercept."""
+        if not self.is_frame:
+            return self.data.shape[1]
+        rows = self.complete_rows()
+        return len(self.numeric) + sum(rows[name].nunique() - 1 for name in self.factors)
 
-    @property
-    def _n_columns(self) -> int:
-        if isinstance(self.data, np.ndarray):
-            return 1 + self.data.shape[1]
-        return 1 + len(self.numeric) + sum(self.data[name].nunique() - 1 for name in self.factors)
+    def complete_rows(self) -> Rows:
+        if not self.incomplete:
+            return self.data
+        return self.data[[*self.inputs, self.response]].dropna(subset=list(self.incomplete))
 
     def first_row(self) -> dict[str, object]:
-        names = [*self.factors, *self.numeric, *([self.exposure] if self.exposure else [])]
-        return self.data[names].head(1).to_dict("records")[0]
+        return self.data[self.inputs].head(1).to_dict("records")[0]
+
+    def thinned(self, rows: int) -> Self:
+        """With at least this many of its complete rows, evenly spaced."""
+        every = slice(None, None, max(len(self.y) // rows, 1))
+        data = self.complete_rows()[every].copy()
+        return replace(self, data=data, y=self.y[every].copy(), incomplete=())
+
+    def miniature(self, rows: int = 5_000, width: int = 10) -> Self:
+        """A problem of the same kind that every library fits in a moment."""
+        small = self.thinned(rows)
+        if not self.is_frame:
+            y = small.y if small.y.ndim == 1 else small.y[:, :width]
+            return replace(small, data=small.data[:, :width].copy(), y=y)
+        frame = small.data.reset_index(drop=True)
+        for name in self.factors:
+            codes, levels = frame[name].factorize()
+            merged = np.asarray(levels)[codes % width]
+            frame[name] = pd.Series(merged, dtype=frame[name].dtype.name)
+        return replace(small, data=frame, numeric=self.numeric[:width])
 
     def answer(self, fitted: Array) -> Array:
         """What is compared: the deviance of the fitted values, or the predictions themselves."""

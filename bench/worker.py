@@ -1,8 +1,8 @@
 """One contender in a process of its own, so that its memory, threads and crashes stay its own."""
 
 import multiprocessing
+import os
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,43 +11,55 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-from contenders import Contender, Unsupported, make_contender
-from machine import with_peak_memory
+import machine
+import scipy.linalg  # noqa: F401  (threadpoolctl can limit only a BLAS that is loaded)
+from contender import Entrant, Unsupported
 from problem import Array, Problem
 from threadpoolctl import threadpool_limits
 
 # A fast call is repeated for this long in each turn, and the mean is taken.
 SHORTEST_TURN_SECONDS = 0.1
+# The fit behind a timed prediction is not itself timed, so it may as well be small and exact.
+PREDICTION_FIT_ROWS = 100_000
+PREDICTION_FIT_TOLERANCE = 1e-10
 
 
 class Withdrawn(Exception):
     """The contender gives no result; the message says why."""
 
 
+class Skipped(Withdrawn):
+    """It is not installed, or lacks the model."""
+
+
+class Stopped(Withdrawn):
+    """It ran out of time."""
+
+
 @dataclass(frozen=True)
 class Trial:
-    answer: Array
+    seconds: float
     peak_bytes: int | None
+    answer: Array | None
 
 
 class Worker:
-    def __init__(self, name: str, problem: Problem, primer: Problem, timeout: float) -> None:
-        # Forking shares the data. It is safe because no contender is imported in the parent.
+    def __init__(self, entrant: Entrant, problem: Problem, timeout: float) -> None:
+        # Forking shares the data and the imports. It is safe because no peer runs in the parent.
         context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        self.blas_threads = entrant.blas_threads
         self._timeout = timeout
         self._pipe, far_end = context.Pipe()
-        runner = _Runner(name, problem, primer)
+        runner = _Runner(entrant, problem)
         self._process = context.Process(target=runner.serve, args=(far_end,), daemon=True)
         self._process.start()
         far_end.close()
 
-    def try_out(self, tolerance: float | None) -> Trial:
-        """Run once at this tolerance, which later turns keep."""
-        return self._ask("try_out", tolerance)
-
-    def limit_blas(self, threads: int | None) -> None:
-        """Hold BLAS to this many threads in later turns; None lifts the limit."""
-        self._ask("limit_blas", threads)
+    def try_out(self, tolerance: float | None, allowed: float) -> Trial:
+        """Run once at this tolerance, which later turns keep. Only the run has a short limit."""
+        self._ask("prepare", tolerance)
+        seconds, peak_bytes = self._ask("run_once", allowed=allowed)
+        return Trial(seconds, peak_bytes, self._ask("answer"))
 
     def take_turn(self) -> float:
         return self._ask("take_turn")
@@ -56,11 +68,12 @@ class Worker:
         self._process.kill()
         self._process.join()
 
-    def _ask(self, *request: object) -> Any:
+    def _ask(self, *request: object, allowed: float = float("inf")) -> Any:
+        allowed = min(allowed, self._timeout)
         try:
-            self._pipe.send(request)
-            if not self._pipe.poll(self._timeout):
-                raise Withdrawn(f"stopped after {self._timeout:g} s")
+            self._pipe.send((self.blas_threads, *request))
+            if not self._pipe.poll(allowed):
+                raise Stopped(f"stopped after {allowed:.3g} s")
             reply = self._pipe.recv()
         except (EOFError, OSError):
             raise Withdrawn("failed: its process died") from None
@@ -72,51 +85,67 @@ class Worker:
 class _Runner:
     """The worker's far side."""
 
-    def __init__(self, name: str, problem: Problem, primer: Problem) -> None:
-        self.name, self.problem, self.primer = name, problem, primer
+    def __init__(self, entrant: Entrant, problem: Problem) -> None:
+        self.entrant, self.problem = entrant, problem
         self.call: Callable[[], Any] | None = None
-        self.blas_threads: int | None = None
 
     def serve(self, pipe: Connection) -> None:
         warnings.simplefilter("ignore")  # answers are judged by the harness
+        os.environ.update(self.entrant.environment)
         while True:
-            method, *arguments = pipe.recv()
+            blas_threads, method, *arguments = pipe.recv()
             try:
-                pipe.send(getattr(self, method)(*arguments))
+                with threadpool_limits(blas_threads, user_api="blas"):
+                    reply = getattr(self, method)(*arguments)
             except (Unsupported, ModuleNotFoundError) as reason:
-                pipe.send(Withdrawn(f"skipped: {reason}"))
+                reply = Skipped(str(reason))
             except Exception as error:
                 first_line = str(error).strip().partition("\n")[0]
-                pipe.send(Withdrawn(f"failed: {type(error).__name__}: {first_line}"))
+                reply = Withdrawn(f"failed: {type(error).__name__}: {first_line}")
+            pipe.send(reply)
 
-    def try_out(self, tolerance: float | None) -> Trial:
+    def prepare(self, tolerance: float | None) -> None:
         # Memory is read from the first full run on, before an allocator holds pages to reuse. A
-        # small problem goes before it, to keep imports and compilation out of the figure.
+        # small problem goes before it, to keep lazy imports and compilation out of that run.
         if self.call is None:
             with suppress(Exception):
-                _timed_call(make_contender(self.name, self.primer, tolerance))()
-        contender = make_contender(self.name, self.problem, tolerance)
-        self.call = _timed_call(contender)
-        result, peak_bytes = with_peak_memory(self.call)
-        means = contender.fitted() if self.problem.timed == "fit" else result
-        return Trial(self.problem.answer(means), peak_bytes)
+                self._set_up(self.problem.miniature(), tolerance)
+                self.call()
+        self._set_up(self.problem, tolerance)
 
-    def limit_blas(self, threads: int | None) -> None:
-        self.blas_threads = threads
+    def run_once(self) -> tuple[float, int | None]:
+        return machine.with_peak_memory(partial(self._seconds_each, 0))
+
+    def answer(self) -> Array | None:
+        answer = None
+        if self.entrant.role != "yardstick":
+            fitted = self.contender.fitted if self.problem.timed == "fit" else self.call
+            answer = self.problem.answer(fitted())
+        machine.settle()
+        return answer
 
     def take_turn(self) -> float:
-        with threadpool_limits(self.blas_threads, user_api="blas"):
-            calls, elapsed, start = 0, 0.0, time.perf_counter()
-            while elapsed < SHORTEST_TURN_SECONDS:
-                self.call()
-                calls, elapsed = calls + 1, time.perf_counter() - start
+        seconds = self._seconds_each(SHORTEST_TURN_SECONDS)
+        machine.settle()
+        return seconds
+
+    def _seconds_each(self, duration: float) -> float:
+        call, clock = self.call, self.contender.clock
+        calls, elapsed, start = 0, 0.0, clock()
+        while elapsed < duration or not calls:
+            call()
+            calls, elapsed = calls + 1, clock() - start
         return elapsed / calls
 
-
-def _timed_call(contender: Contender) -> Callable[[], Any]:
-    if contender.problem.timed == "fit":
-        return contender.fit
-    contender.fit()
-    if contender.problem.timed == "predict-row":
-        return partial(contender.predict_row, contender.problem.first_row())
-    return partial(contender.predict, contender.data)
+    def _set_up(self, problem: Problem, tolerance: float | None) -> None:
+        if problem.timed == "fit":
+            self.contender = self.entrant.make(problem, tolerance)
+            self.call = self.contender.fit
+            return
+        training = problem.thinned(PREDICTION_FIT_ROWS)
+        self.contender = self.entrant.make(training, PREDICTION_FIT_TOLERANCE)
+        self.contender.fit()
+        if problem.timed == "predict-row":
+            self.call = partial(self.contender.predict_row, problem.first_row())
+        else:
+            self.call = partial(self.contender.predict, self.contender.convert(problem.data))

@@ -1,222 +1,56 @@
-"""The benchmark problems. A new one is a function from `Options` and a line in `WORKLOADS`."""
+"""The benchmark's problems, each with its usual shape and the speed that glmfast aims for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from problem import TWEEDIE_POWER, Array, Problem
-from scipy.special import expit
-
-# From a generator and each linear predictor to a response.
-Draw = Callable[..., Array]
-
-
-@dataclass(frozen=True)
-class Options:
-    rows: int
-    columns: int
-    seed: int = 0
-    layout: str = "c"
-    dtype: str = "float64"
-    factors: str = "text"
-    data: Path | None = None
+import real
+import simulated
+from options import Options
+from problem import Problem
 
 
 @dataclass(frozen=True)
 class Workload:
+    """`aim` is the least ratio of the fastest peer's time to glmfast's.
+
+    The `favourite` peer runs first. A good guess shortens the race, and changes no result.
+    """
+
     build: Callable[[Options], Problem]
     rows: int
     columns: int = 0
+    aim: float = 1
+    favourite: str = "glum irls"
+    timed: str = "fit"
+
+    def problem(self, options: Options) -> Problem:
+        rows, columns = options.rows or self.rows, options.columns or self.columns
+        return replace(self.build(replace(options, rows=rows, columns=columns)), timed=self.timed)
 
 
-def regression(family: str, draw: Draw, options: Options, predictors: int = 1) -> Problem:
-    """Normal columns, neighbours correlated 0.5, and a response drawn from etas of spread 0.5."""
-    rng = np.random.default_rng(options.seed)
-    X = rng.standard_normal((options.columns, options.rows))
-    for j in range(1, options.columns):
-        X[j] = 0.5 * X[j - 1] + np.sqrt(0.75) * X[j]
-    signals = [rng.standard_normal(options.columns) @ X for _ in range(predictors)]
-    y = draw(rng, *(0.3 + 0.5 * signal / signal.std() for signal in signals))
-    if family != "multinomial":
-        y = y.astype(options.dtype)
-    X = X.T.astype(options.dtype, order="C" if options.layout == "c" else "F", copy=False)
-    if options.layout != "frame":
-        return Problem(family, X, y, predictors=predictors)
-    names = tuple(f"x{j}" for j in range(options.columns))
-    frame = pd.DataFrame(X, columns=names).assign(y=y)
-    return Problem(family, frame, y, numeric=names, predictors=predictors)
-
-
-def logistic(options: Options) -> Problem:
-    return regression("binomial", lambda rng, eta: rng.binomial(1, expit(eta)), options)
-
-
-def poisson(options: Options) -> Problem:
-    return regression("poisson", lambda rng, eta: rng.poisson(np.exp(eta)), options)
-
-
-def gamma(options: Options) -> Problem:
-    return regression("gamma", lambda rng, eta: rng.gamma(2, np.exp(eta) / 2), options)
-
-
-def negative_binomial(options: Options) -> Problem:
-    def draw(rng: np.random.Generator, eta: Array, theta: float = 2) -> Array:
-        return rng.negative_binomial(theta, theta / (theta + np.exp(eta)))
-
-    return regression("negative_binomial", draw, options)
-
-
-def zero_inflated(options: Options) -> Problem:
-    """Poisson counts near 3, of which about a third are replaced by zero."""
-
-    def draw(rng: np.random.Generator, count: Array, zero: Array) -> Array:
-        return rng.poisson(2 * np.exp(count)) * rng.binomial(1, expit(1 - zero))
-
-    return regression("zero_inflated", draw, options, predictors=2)
-
-
-def beta(options: Options) -> Problem:
-    def draw(rng: np.random.Generator, eta: Array, precision: float = 20) -> Array:
-        return rng.beta(precision * expit(eta), precision * expit(-eta))
-
-    return regression("beta", draw, options)
-
-
-def multinomial(options: Options) -> Problem:
-    """Five classes. The largest of eta plus Gumbel noise has the softmax's probabilities."""
-
-    def draw(rng: np.random.Generator, *etas: Array) -> Array:
-        return rng.gumbel([np.zeros(options.rows), *etas]).argmax(axis=0)
-
-    return regression("multinomial", draw, options, predictors=4)
-
-
-def tweedie(options: Options) -> Problem:
-    """A Poisson number of gamma amounts; about a third of the sums are zero."""
-
-    def draw(rng: np.random.Generator, eta: Array, dispersion: float = 2) -> Array:
-        mu, power = np.exp(eta), TWEEDIE_POWER
-        rate, shape = mu ** (2 - power) / (dispersion * (2 - power)), (2 - power) / (power - 1)
-        return rng.gamma(shape * rng.poisson(rate), mu / (rate * shape))
-
-    return regression("tweedie", draw, options)
-
-
-def small(options: Options) -> Problem:
-    return poisson(replace(options, layout="frame"))
-
-
-def many(options: Options, responses: int = 3000) -> Problem:
-    """Poisson responses on one design, each with its own level and slopes."""
-    rng = np.random.default_rng(options.seed)
-    X = rng.standard_normal((options.rows, options.columns))
-    eta = rng.normal(2, 1, responses) + X @ rng.normal(0, 0.2, (options.columns, responses))
-    return Problem("poisson", X, rng.poisson(np.exp(eta)).astype(float))
-
-
-def factors(options: Options) -> Problem:
-    """Counts by two crossed factors, of `columns` levels and a twentieth as many, and a slope."""
-    rng = np.random.default_rng(options.seed)
-    frame = pd.DataFrame({"x": rng.standard_normal(options.rows)})
-    eta = 0.3 + 0.2 * frame["x"].to_numpy()
-    levels = {"site": options.columns, "week": max(options.columns // 20, 2)}
-    for name, count in levels.items():
-        frame[name], effect = _random_factor(rng, options.rows, np.ones(count))
-        eta += effect
-    frame["y"] = rng.poisson(np.exp(eta))
-    frame = _store_factors(frame, tuple(levels), options)
-    return Problem("poisson", frame, frame["y"].to_numpy(), numeric=("x",), factors=tuple(levels))
-
-
-POLICY_LEVELS = {
-    "Area": 6,
-    "VehBrand": 11,
-    "VehGas": 2,
-    "Region": 22,
-    "VehPower": 12,
-    "VehAge": 3,
-    "DrivAge": 7,
-}
-
-
-def insurance(options: Options) -> Problem:
-    """Claim frequency of French motor policies: freMTPL2freq, or a simulation of its shape."""
-    frame = _read_policies(options) if options.data else _simulate_policies(options)
-    return Problem(
-        "poisson",
-        _store_factors(frame, tuple(POLICY_LEVELS), options),
-        frame["ClaimNb"].to_numpy(),
-        response="ClaimNb",
-        numeric=("BonusMalus", "LogDensity"),
-        factors=tuple(POLICY_LEVELS),
-        exposure="Exposure",
-    )
-
-
-def predict_row(options: Options) -> Problem:
-    return replace(insurance(options), timed="predict-row")
-
-
-def predict_frame(options: Options) -> Problem:
-    return replace(insurance(options), timed="predict-frame")
-
+LBFGS = "scikit-learn lbfgs"
 
 WORKLOADS = {
-    "logistic": Workload(logistic, 1_000_000, 10),
-    "poisson": Workload(poisson, 1_000_000, 50),
-    "gamma": Workload(gamma, 100_000, 500),
-    "negative-binomial": Workload(negative_binomial, 200_000, 10),
-    "zero-inflated": Workload(zero_inflated, 200_000, 10),
-    "beta": Workload(beta, 200_000, 10),
-    "multinomial": Workload(multinomial, 200_000, 10),
-    "tweedie": Workload(tweedie, 200_000, 10),
-    "insurance": Workload(insurance, 678_013),
-    "factors": Workload(factors, 1_000_000, 2_000),
-    "small": Workload(small, 200, 4),
-    "many": Workload(many, 120, 4),
-    "predict-row": Workload(predict_row, 100_000),
-    "predict-frame": Workload(predict_frame, 678_013),
+    "logistic": Workload(simulated.logistic, 1_000_000, 10, aim=10),
+    "poisson": Workload(simulated.poisson, 1_000_000, 50, aim=6, favourite=LBFGS),
+    "gamma": Workload(simulated.gamma, 100_000, 500, aim=4, favourite=LBFGS),
+    "gaussian": Workload(simulated.gaussian, 1_000_000, 20),
+    "probit": Workload(simulated.probit, 500_000, 10, favourite="statsmodels newton"),
+    "sparse": Workload(simulated.sparse_logistic, 500_000, 1_000),
+    "negative-binomial": Workload(simulated.negative_binomial, 200_000, 10, aim=10),
+    "zero-inflated": Workload(simulated.zero_inflated, 200_000, 10, aim=20),
+    "beta": Workload(simulated.beta, 200_000, 10, aim=15),
+    "multinomial": Workload(simulated.multinomial, 200_000, 10, aim=6),
+    "tweedie": Workload(simulated.tweedie, 200_000, 10, aim=10),
+    "factors": Workload(simulated.factors, 1_000_000, 2_000, aim=10),
+    "small": Workload(simulated.small, 200, 4, aim=2),
+    "many": Workload(simulated.many, 120, 4, aim=20, favourite="statsmodels newton"),
+    "insurance": Workload(real.insurance, 678_013, aim=10),
+    "flights": Workload(real.flights, 336_776),
+    "flights-separated": Workload(real.flights_by_destination, 336_776),
+    "diamonds": Workload(real.diamonds, 53_940),
+    "insteval": Workload(real.insteval, 73_421, favourite="pyfixest"),
+    "military": Workload(real.military, 1_414_593),
+    "predict-row": Workload(real.insurance, 100_000, aim=4, timed="predict-row"),
+    "predict-frame": Workload(real.insurance, 678_013, aim=10, timed="predict-frame"),
 }
-
-
-def _read_policies(options: Options) -> pd.DataFrame:
-    frame = pd.read_parquet(options.data)
-    if options.rows < len(frame):
-        frame = frame.sample(options.rows, random_state=options.seed, ignore_index=True)
-    return frame.assign(
-        VehAge=pd.cut(frame["VehAge"], [-1, 0, 10, np.inf]),
-        DrivAge=pd.cut(frame["DrivAge"], [0, 20, 25, 30, 40, 50, 70, np.inf]),
-        LogDensity=np.log(frame["Density"]),
-    )
-
-
-def _simulate_policies(options: Options) -> pd.DataFrame:
-    rng, rows = np.random.default_rng(options.seed), options.rows
-    frame = pd.DataFrame(
-        {
-            "Exposure": rng.uniform(0.01, 1.2, rows).clip(max=1),
-            "BonusMalus": 50 + rng.gamma(0.4, 25, rows).astype(int),
-            "LogDensity": rng.normal(6, 1.9, rows),
-        }
-    )
-    eta = -4 + 0.02 * frame["BonusMalus"] + 0.04 * frame["LogDensity"]
-    for name, count in POLICY_LEVELS.items():
-        frame[name], effect = _random_factor(rng, rows, 1 / np.arange(1, count + 1))
-        eta += effect
-    return frame.assign(ClaimNb=rng.poisson(frame["Exposure"] * np.exp(eta)))
-
-
-def _random_factor(
-    rng: np.random.Generator, rows: int, shares: Array
-) -> tuple[pd.Categorical, Array]:
-    """A factor whose levels have these relative shares, and its effect on each row's eta."""
-    codes = rng.choice(len(shares), rows, p=shares / shares.sum())
-    labels = [f"L{level}" for level in range(len(shares))]
-    return pd.Categorical.from_codes(codes, labels), rng.normal(0, 0.2, len(shares))[codes]
-
-
-def _store_factors(frame: pd.DataFrame, names: tuple[str, ...], options: Options) -> pd.DataFrame:
-    text = frame.astype(dict.fromkeys(names, "str"))
-    return text if options.factors == "text" else text.astype(dict.fromkeys(names, "category"))

@@ -1,4 +1,4 @@
-# glmnet's side of paths.py, with its default tolerance and its built-in family.
+# glmnet's side of lasso.py, with its default tolerance and its built-in family.
 
 suppressMessages(library(glmnet))
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -15,11 +15,8 @@ x <- if (file.exists("rows")) {
 y <- read_doubles("y")
 alphas <- read_doubles("alphas")
 
-seconds <- numeric()
-for (turn in 0:as.integer(arguments[3])) {
-  taken <- system.time(fit <- glmnet(x, y, family = arguments[2], lambda = alphas))[["elapsed"]]
-  if (turn > 0 || taken > 10) seconds <- c(seconds, taken)
-  if (taken > 10) break
-}
-writeBin(median(seconds), "seconds")
+invisible(glmnet(cbind(1:40, sin(1:40)), rep(0:1, 20), family = arguments[2]))  # loads its code
+start <- Sys.time()
+fit <- glmnet(x, y, family = arguments[2], lambda = alphas)
+writeBin(as.numeric(Sys.time() - start, units = "secs"), "seconds")
 writeBin(as.vector(as.matrix(coef(fit))), "params")
