@@ -22,8 +22,8 @@ def draw(results: list[Result], path: Path) -> None:
             kind = {"color": MET, "label": "aim met"} if is_met else {"color": MISSED}
             axes.barh(place, ratio - 1, 0.62, left=1, **{"label": "aim missed"} | kind)
         axes.plot(aim, place, "|", color=AIM, markersize=14, markeredgewidth=2, label="aim")
-        label, edge = number(ratio) if ratio else "no ratio", ratio or aim
-        if edge < aim < 1.5 * edge:  # the aim's mark is in the way
+        label, edge = number(ratio) if ratio else "no ratio", max(ratio or aim, 1)
+        if edge < aim < 1.7 * edge:  # the aim's mark is in the way
             edge = aim
         axes.annotate(label, (edge, place), (6, 0), textcoords="offset points", va="center")
     values = [value for ratio, aim, _ in rows for value in (ratio or 1, aim)]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import betaln, gammaln, xlogy
+from scipy.special import betaln, gammaln, kl_div, xlogy
 
 Array = NDArray[np.floating]
 Rows = Array | sparse.csr_array | pd.DataFrame
@@ -47,7 +47,7 @@ HALF_DEVIANCE: dict[str, Callable[..., Array]] = {
     "gaussian": lambda y, mu: (y - mu) ** 2 / 2,
     "binomial": _binomial,
     "probit": _binomial,
-    "poisson": lambda y, mu: xlogy(y, y / mu) - (y - mu),
+    "poisson": kl_div,  # y log(y / mu) - (y - mu), also where mu is 0
     "gamma": lambda y, mu: y / mu - 1 - np.log(y / mu),
     "tweedie": _tweedie,
     "negative_binomial": _negative_binomial,
