@@ -1,10 +1,9 @@
-"""`glm` for a Dask frame: from the caller's arguments to an ordinary result."""
+"""`glm` for a Dask frame: from the caller's arguments to the record of an ordinary fit."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Floats
 from glmfast.distributed.fitting import fit_problem
 from glmfast.distributed.learning import SpreadRows, learn_model
+from glmfast.distributed.nesting import FittedPartitions
 from glmfast.distributed.problem import View, survey_rows
 from glmfast.distributed.reading import Piece
 from glmfast.distributed.robust import robust_covariance
@@ -24,23 +23,22 @@ from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.problem import Settings
 from glmfast.fitting.shapes import tweedie_loglik
 from glmfast.inputs.clusters import cluster_names
-from glmfast.inputs.response import warn_of_fractions
+from glmfast.inputs.options import read_start
 from glmfast.inputs.training import Arguments
 from glmfast.progress import progress
 from glmfast.results.figures import Figures, sum_log_weights
-from glmfast.results.result import GlmResult
-from glmfast.results.summary import unusual_maximum
+from glmfast.results.record import FitRecord
+from glmfast.results.recording import warn_of_unusual
 
 
 def fit_frame(
     arguments: Arguments,
     family: Family,
     settings: Settings,
-    read_start: Callable[[tuple[Any, ...]], Floats | None],
+    start: Any,
     firth: bool,
     cov: str,
-) -> GlmResult:
-    """`read_start` takes the labels of the coefficients."""
+) -> FitRecord:
     if firth or (isinstance(family, Tweedie) and family.power is None):
         what = "firth=True" if firth else "estimating the Tweedie power"
         way_out = "" if firth else "give Tweedie(power=...), or "
@@ -51,7 +49,7 @@ def fit_frame(
         family = model.family
         problem = survey_rows(rows, View(family), settings, model.response_name)
         survey = problem.survey
-        fitted = fit_problem(problem, read_start(model.labels), model.labels)
+        fitted = fit_problem(problem, read_start(start, model.labels), model.labels)
         figures = Figures(
             rows.nobs,
             rows.n_dropped,
@@ -64,15 +62,13 @@ def fit_frame(
             False,
         )
         if cov != "model":
-            plain = GlmResult(model, fitted.estimate, replace(figures))
+            plain = FitRecord(model, fitted.estimate, replace(figures))
             figures.robust = robust_covariance(plain, rows, cov, cluster_names(arguments.cluster))
     if math.isnan(fitted.null_deviance) and any(spec.intercept for spec in model.specs):
         warn("the null model has no maximum that can be found over partitions; its deviance is NaN")
-    warn_of_fractions(survey, model.response_name, family)
-    result = GlmResult(model, fitted.estimate, figures, _partitions=rows)
-    for note in unusual_maximum(result):
-        warn(note)
-    return result
+    record = FitRecord(model, fitted.estimate, figures, partitions=FittedPartitions(rows))
+    warn_of_unusual(record, survey)
+    return record
 
 
 def _loglik(rows: SpreadRows, family: Family, fitted: Fitted, survey: Any) -> float:

@@ -6,11 +6,11 @@ from collections import Counter
 from functools import partial
 from typing import Any, Literal
 
-from glmfast.api import check_options, glm
 from glmfast.errors import DataError, warn
 from glmfast.families import Family, JointFamily, as_family
 from glmfast.fitting.problem import Settings
-from glmfast.inference.lrtest import reproduces
+from glmfast.inference.nested import reproduces
+from glmfast.inputs.options import check_flag, read_limits, read_threads
 from glmfast.inputs.training import Arguments
 from glmfast.kernel.threads import thread_pool
 from glmfast.many.groups import plan_groups
@@ -18,6 +18,8 @@ from glmfast.many.plan import Plan
 from glmfast.many.responses import plan_responses
 from glmfast.many.result import ManyResult
 from glmfast.many.run import Outcomes, run_plan
+from glmfast.results.record import FitRecord
+from glmfast.results.recording import fit_in_memory
 
 
 def glm_many(
@@ -66,20 +68,12 @@ def glm_many(
     family = as_family(family)
     if isinstance(family, JointFamily):
         raise DataError(f"glm_many takes families with one linear predictor, not {family.name}")
-    n_threads = None if n_threads == -1 else n_threads
-    check_options(family, False, intercept, max_iter, tol, n_threads)
+    check_flag("intercept", intercept)
+    limits, n_threads = read_limits(tol, max_iter), read_threads(n_threads)
     if data is None:
         raise DataError("glm_many needs a formula and its data, or X and Y")
     arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept)
-    fitter = partial(
-        glm,
-        family=family,
-        missing=missing,
-        intercept=intercept,
-        max_iter=max_iter,
-        tol=tol,
-        n_threads=n_threads,
-    )
+    fitter = partial(_fit_alone, family, limits, n_threads)
     if isinstance(formula, str):
         plans = plan_groups(arguments, by, reduced, family, fitter)
     elif by is None:
@@ -92,7 +86,7 @@ def glm_many(
             raise DataError(
                 "reduced= is not nested in the model, which cannot reproduce its columns and offset"
             )
-        settings = Settings(pool, tol, min(max_iter, 10**9))
+        settings = Settings(pool, *limits)
         full = run_plan(plan, settings, "fits")
         smaller = None if reduced is None else run_plan(plans[1], settings, "reduced fits")
     for k, status in enumerate(smaller.status if smaller else []):
@@ -102,9 +96,16 @@ def glm_many(
     return ManyResult(family, plan.keys, plan.model.labels, full, smaller, plan.fit_one)
 
 
+def _fit_alone(
+    family: Family, limits: tuple[float | None, int], n_threads: int | None, arguments: Arguments
+) -> FitRecord:
+    with thread_pool(n_threads) as pool:
+        return fit_in_memory(arguments, family, Settings(pool, *limits))
+
+
 def _warn_once(plan: Plan, outcomes: Outcomes) -> None:
-    kinds = Counter(status.partition(":")[0] for status in outcomes.status)
-    del kinds["ok"], kinds["not estimable"]  # nor does glm warn of aliased columns
+    kinds = Counter(status.partition(":")[0] for status in outcomes.status if status != "ok")
+    del kinds["not estimable"]  # nor does glm warn of aliased columns
     if kinds:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
         warn(f"some of the {len(plan.keys):,} fits are unusual ({counts}); `status` says why")
