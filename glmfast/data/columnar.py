@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Array
-from glmfast.data.factor import Factor, boolean_factor
-from glmfast.data.text import encode_arrow, encode_polars
+from glmfast.data.factor import Factor, boolean_factor, code_type
+from glmfast.data.text import encode_text
 
 
 def is_from(library: str, value: object, *classes: str) -> bool:
@@ -39,13 +39,14 @@ def from_polars(series: Any) -> Any:
     """Numbers in one chunk without nulls are not copied."""
     pl, dtype = sys.modules["polars"], series.dtype
     if dtype == pl.String:
-        return encode_polars(series)
+        return encode_text(series)
     if dtype == pl.Categorical:  # it has no order of its own, and polars sorts it as text
-        factor = encode_polars(series.cast(pl.String))
+        factor = encode_text(series.cast(pl.String))
         return Factor(factor.codes, factor.levels)
     if dtype == pl.Enum:
-        codes = series.to_physical().cast(pl.Int32).fill_null(-1)
-        return pd.Categorical.from_codes(codes.to_numpy(), dtype.categories.to_list())
+        levels, codes = tuple(dtype.categories.to_list()), series.to_physical()
+        codes = codes.cast(pl.Int32).fill_null(-1) if series.null_count() else codes
+        return Factor(codes.to_numpy().astype(code_type(len(levels))), levels)
     if dtype == pl.Boolean:
         missing = series.is_null().to_numpy() if series.null_count() else None
         return boolean_factor(series.fill_null(False).to_numpy(), missing)
@@ -67,10 +68,8 @@ def from_arrow(array: Any) -> Any:
     kind, types = array.type, pa.types
     if types.is_integer(kind) or types.is_floating(kind):
         return array.to_numpy()
-    if types.is_string(kind) or types.is_large_string(kind):
-        return encode_arrow(array)
-    if kind == pa.string_view():
-        return encode_arrow(array.cast(pa.large_string()))
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+        return encode_text(array)
     if types.is_dictionary(kind):
         return _from_dictionaries(array)
     if types.is_boolean(kind):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,9 @@ from glmfast.errors import DataError
 from glmfast.families.custom import TERMS, CustomLink, RowFunctions
 from glmfast.families.links import Link
 from glmfast.kernel import compiled
+
+if TYPE_CHECKING:  # that file loads SciPy
+    from glmfast.families.laws import Law
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,8 +133,8 @@ class Family:
     def loglik(self, totals: Totals) -> float:
         return totals.constant - totals.deviance / 2
 
-    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
-        """SciPy's distribution of y, from which simulation and quantile residuals are made."""
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        """The distribution of y, from which simulations and quantile residuals are made."""
         raise DataError(f"the {self.name} family has no distribution to draw from")
 
     def limit_sides(self, y: Array) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,11 +15,8 @@ from glmfast.families.base import Family, Totals
 from glmfast.families.custom import CustomLink
 from glmfast.kernel import compiled
 
-
-def _stats() -> Any:
-    from scipy import stats  # takes longer to load than all of glmfast
-
-    return stats
+if TYPE_CHECKING:  # that file loads SciPy
+    from glmfast.families.laws import Law
 
 
 def _normal_loglik(deviance: float, count: float) -> float:
@@ -37,8 +34,10 @@ class Gaussian(Family):
     def loglik(self, totals: Totals) -> float:
         return _normal_loglik(totals.deviance, totals.nobs) + totals.log_weights / 2
 
-    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
-        return _stats().norm(mu, np.sqrt(dispersion))
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.gaussian(mu, dispersions)
 
 
 class Binomial(Family):
@@ -78,8 +77,10 @@ class Poisson(Family):
     links = ("log", "identity", "sqrt")
     is_count = True
 
-    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
-        return _stats().poisson(mu)
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.poisson(mu)
 
     def bound_sides(self, y: Array) -> Array:
         return _ends(y, lower=self.link in ("identity", "sqrt"), upper=False)
@@ -110,8 +111,10 @@ class Gamma(Family):
         by_weight: float = compiled.count_log_probability(shape) + math.log(shape) - 0.5
         return totals.weight * by_weight + totals.constant
 
-    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
-        return _stats().gamma(1 / dispersion, scale=mu * dispersion)
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.gamma(mu, dispersions)
 
 
 class Exponential(Family):
@@ -123,8 +126,10 @@ class Exponential(Family):
     def loglik(self, totals: Totals) -> float:
         return totals.constant - totals.weight - totals.deviance / 2
 
-    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
-        return _stats().gamma(1 / dispersion, scale=mu * dispersion)
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.gamma(mu, dispersions)
 
 
 class InverseGaussian(Family):
@@ -137,8 +142,10 @@ class InverseGaussian(Family):
     def loglik(self, totals: Totals) -> float:
         return _normal_loglik(totals.deviance, totals.weight) + totals.constant
 
-    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
-        return _stats().invgauss(mu * dispersion, scale=1 / dispersion)
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.inverse_gaussian(mu, dispersions)
 
     def bound_sides(self, y: Array) -> Array:
         # The deviance stays finite as the mean goes to infinity.
@@ -185,9 +192,10 @@ class NegativeBinomial(Poisson):
     def with_shape(self, shape: float) -> Family:
         return Poisson(self.link) if shape == math.inf else NegativeBinomial(self.link, shape)
 
-    def distribution(self, mu: Floats, dispersion: Floats | float) -> Any:
-        theta = self._known_shape()
-        return _stats().nbinom(theta, theta / (theta + mu))
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.negative_binomial(mu, self._known_shape())
 
     def likelihood(self) -> Any:
         if self.theta is None:

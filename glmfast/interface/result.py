@@ -18,13 +18,15 @@ from glmfast.formula import Spec
 from glmfast.interface.analysis import Analysis, Scale
 from glmfast.interface.output import Output
 from glmfast.interface.scalars import Scalars
+from glmfast.kernel.threads import thread_pool
 from glmfast.results import tables
 from glmfast.results.distributions import two_sided
 from glmfast.results.one_row import RowPredictor
+from glmfast.results.page import Summary
 from glmfast.results.prediction import on_scale, probabilities
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import complete_figures, rows_and_predictors
-from glmfast.results.summary import Summary, summarise
+from glmfast.results.summary import summarise
 
 Interval = Literal["wald", "profile"]
 
@@ -168,8 +170,9 @@ class GlmResult(Scalars, Analysis, Output):
                 return eta if scale == "link" else float(self.family.link.inverse(eta))
         if is_dask(data):
             return self._lazily(GlmResult.predict, data, offset, scale=scale, part=part)
-        rows, etas = rows_and_predictors(self.record, data, offset)
-        return rows.labelled(*on_scale(self.record.fitted_family, etas, scale, part))
+        with thread_pool():
+            rows, etas = rows_and_predictors(self.record, data, offset)
+            return rows.labelled(*on_scale(self.record.fitted_family, etas, scale, part))
 
     def predict_proba(self, data: Any = None, values: Any = None, *, offset: Any = None) -> Any:
         """P(y = k) for a discrete family, with a column for each k in `values`.

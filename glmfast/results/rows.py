@@ -15,6 +15,7 @@ from glmfast.errors import DataError
 from glmfast.fitting.problem import Problem, Settings
 from glmfast.fitting.solve import take_checksum
 from glmfast.formula import Spec
+from glmfast.formula.missing import is_finite
 from glmfast.inputs.new_rows import NewRows, read_new_rows
 from glmfast.inputs.problem import as_problem
 from glmfast.inputs.training import Rows
@@ -60,7 +61,10 @@ def checked_rows(fit: FitRecord) -> Rows:
 
 def checked_columns(fit: FitRecord) -> Rows:
     """The training rows, with their table checked too: X may hold only a copy of a column."""
-    rows = checked_rows(fit)
+    return _check_table(fit, checked_rows(fit))
+
+
+def _check_table(fit: FitRecord, rows: Rows) -> Rows:
     for k, (spec, part) in enumerate(zip(fit.model.specs, rows.predictors, strict=True)):
         if isinstance(spec, Spec) and not (k and part.matrix is rows.predictors[0].matrix):
             matrix, offset, _ = spec.replay(rows.table)
@@ -68,7 +72,9 @@ def checked_columns(fit: FitRecord) -> Rows:
             if fit.model.offset and not k:
                 offset = part.offset
             now, then = multiply(matrix, probe, offset), multiply(part.matrix, probe, part.offset)
-            if not np.allclose(now, then, rtol=1e-9, atol=1e-12 * abs(then).max()):
+            if not (
+                np.array_equal(now, then) or np.allclose(now, then, 1e-9, 1e-12 * abs(then).max())
+            ):
                 raise DataError(_CHANGED)
     return rows
 
@@ -87,7 +93,7 @@ def rows_and_predictors(fit: FitRecord, data: Any, offset: Any) -> tuple[NewRows
         rows = NewRows(list(training.predictors), None, Table(len(labels), labels), False)
         estimate = estimate.of_training_rows()
     etas = linear_predictors(estimate, fit.fitted_family, rows.predictors)
-    if rows.array is not None and not np.isfinite(etas[0]).all():
+    if rows.array is not None and not is_finite(etas[0]):
         rows.refuse_infinite()
     return rows, etas
 
@@ -100,8 +106,12 @@ def reference_of(fit: FitRecord) -> Reference:
 
 def complete_figures(fit: FitRecord) -> Figures:
     """With all that must outlive the rows, unless those have gone or changed."""
-    with suppress(DataError):
-        if fit.figures.sketch is None:
-            fit.figures.sketch = take_sketch(checked_rows(fit))
-        reference_of(fit)
-    return fit.figures
+    figures = fit.figures
+    if not (figures.sketch and figures.reference):
+        with suppress(DataError):
+            rows = checked_rows(fit)
+            figures.sketch = figures.sketch or take_sketch(rows)
+            figures.reference = figures.reference or find_reference(
+                fit.model, _check_table(fit, rows)
+            )
+    return figures

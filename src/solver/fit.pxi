@@ -3,9 +3,9 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, isnan
-from libc.string cimport memcpy, memset
+from libc.string cimport memmove, memset
 
-from numeric.products cimport PAD, add_scaled, dot, padded
+from numeric.products cimport add_scaled, dot
 
 cdef enum:
     SAMPLE_ROWS = 8192  # a rough fit needs this many rows, and ROWS_PER_PARAMETER for each
@@ -57,19 +57,18 @@ cdef class Fit:
 
     cdef void set_constant(self) noexcept nogil:
         cdef Py_ssize_t a, intercept
+        self.newton.has_begun = False
         memset(self.newton.beta, 0, self.parameters.size * sizeof(double))
         for a in range(self.parameters.n_predictors):
             intercept = self.parameters.maps[a].intercept
             if intercept >= 0:
-                self.newton.beta[intercept] = self.response.likelihood.constant_start(a) - (
-                    self.response.typical_offset() if a == 0 else 0)
+                self.newton.beta[intercept] = self.response.constant_start(a)
 
     cdef bint constant_is_maximum(self) noexcept nogil:
-        return self.parameters.size == 1 and self.parameters.maps[0].constant and (
-            self.response.offsets[0].storage == ABSENT
-            or self.response.likelihood.multiplicative and self.response.likelihood.canonical)
+        return (self.parameters.size == 1 and self.parameters.maps[0].constant
+                and self.response.has_known_constant())
 
-    cdef int guess(self, double null_deviance) except -1 nogil:
+    cdef int guess(self, double null_deviance, bint keeps_factor=False) except -1 nogil:
         """The better of a constant and of least squares on the transformed response."""
         cdef double* beta = self.newton.beta
         self.set_constant()
@@ -81,7 +80,8 @@ cdef class Fit:
         self.step.factor(self.newton.sums)
         self.step.solve(self.newton.sums.gradient)
         add_scaled(beta, 1, self.newton.sums.gradient, self.parameters.size)
-        if not (self.newton.evaluate(NO_CURVATURE) and self.newton.objective() < null_deviance):
+        if not (self.newton.begin(keeps_factor and self.step.n_weak == 0)
+                and self.newton.objective() < null_deviance):
             self.set_constant()
         return 0
 
@@ -89,34 +89,53 @@ cdef class Fit:
         """Returns whether the step then holds a curvature that will serve for a while."""
         cdef Py_ssize_t size = self.parameters.size, n_rows = self.response.n_rows
         cdef Py_ssize_t every = min(THINNEST, n_rows // max(SAMPLE_ROWS, ROWS_PER_PARAMETER * size))
-        cdef int outcome, max_iterations = self.newton.max_iterations
+        cdef int max_iterations = self.newton.max_iterations
         if self.source.fixed_information and self.source.curvature_cost > 6:
             # The first guess forms the final curvature, which is better than any sample's.
-            self.guess(null_deviance)
+            self.guess(null_deviance, True)
             return self.step.n_weak == 0
         if (every < 3 or self.source.quadratic or self.constant_is_maximum()
                 or self.parameters.maps[0].intercept < 0 and self.source.scale == NULL):
             self.guess(null_deviance)
             return False
-        self.source.every = every
-        self.set_constant()
-        outcome = INFEASIBLE
-        if self.newton.evaluate(EXPECTED):
-            # Shrinkage tames the levels that the sample hardly has: a prior spread of about a
-            # third in eta or, where eta has a unit, one row's worth.
-            self.source.ridge = every * (
-                10 * self.newton.mean_deviance() if self.response.likelihood.unit_free
-                else self.newton.sums.diagonal[self.parameters.maps[0].intercept] / n_rows)
-            self.guess(self.newton.objective())
-            # The sample's own error is a decrement of about size * every.
-            self.newton.good_enough, self.newton.max_iterations = size * every, 20
-            self.newton.n_iterations = 0
-            outcome = self.newton.run(False)
+        self.newton.max_iterations = 20
+        cdef bint found = self.fit_sample(every) == CONVERGED
         self.source.every, self.source.ridge = 1, 0
         self.newton.good_enough, self.newton.max_iterations = 0, max_iterations
-        if outcome != CONVERGED and not isnan(self.newton.objective()):  # NaN: X has gaps
+        if not found and not isnan(self.newton.objective()):  # NaN: X has gaps
             self.guess(null_deviance)
-        return outcome == CONVERGED
+        return found
+
+    cdef int fit_sample(self, Py_ssize_t every) except -1 nogil:
+        """A rough fit of one block in `every`. Returns its status."""
+        cdef const Layout* layout = self.source.rows.layout
+        cdef Py_ssize_t size = self.parameters.size, intercept = self.parameters.maps[0].intercept
+        cdef bint has_levels = layout.n_stored > layout.dense_width
+        cdef double shrinkage
+        self.source.every = every
+        self.set_constant()
+        if not self.newton.evaluate(NO_CURVATURE if self.response.likelihood.unit_free
+                                    else EXPECTED):
+            return INFEASIBLE
+        # Shrinkage tames what the sample hardly has: a prior spread in eta of about a third, or of
+        # 1 for a few dense columns. Where eta has a unit, it is one row's worth.
+        if not self.response.likelihood.unit_free:
+            shrinkage = self.newton.sums.diagonal[intercept] / layout.n_rows
+        elif has_levels or layout.n_rows < 100 * size * every:
+            shrinkage = 10 * self.newton.mean_deviance()
+        else:
+            shrinkage = self.newton.mean_deviance()
+        self.source.ridge = every * shrinkage
+        self.newton.good_enough = size * every  # about the decrement of the sample's own error
+        self.guess(self.newton.objective())
+        self.newton.n_iterations = 0
+        cdef int outcome = self.newton.run(False)
+        if outcome == CONVERGED and has_levels and every >= 12:
+            # Rare levels are still far off, and a step on a quarter of the rows saves one on all.
+            self.source.every, self.source.ridge = 4, 4 * shrinkage
+            self.newton.good_enough = 4 * size * every
+            outcome = self.newton.run(False)
+        return outcome
 
     def approach(self, start, double decrement):
         """Like `run`, but stop once the Newton decrement is under the given one."""
@@ -167,15 +186,12 @@ cdef class Fit:
         `inflation` is the most by which other columns raise a variance: the factor by which
         rounding errors in the curvature have grown.
         """
-        cdef Arena arena = Arena()
-        cdef Py_ssize_t m, size = self.step.size, stride = self.step.stride
-        cdef double* root = arena.doubles(padded(size, PAD) * (stride + 1))
-        cdef double* own = root + padded(size, PAD) * stride
+        cdef Py_ssize_t m, size = self.step.size, q = self.step.q, stride = self.step.stride
+        cdef cnp.npy_intp length = self.step.root_size() + size + stride
+        cdef cnp.ndarray memory = cnp.PyArray_ZEROS(1, &length, cnp.NPY_DOUBLE, 0)
+        cdef double* root = doubles_of(memory)
+        cdef double* own = root + self.step.root_size()
         cdef double variance, inflation = 1
-        cdef cnp.npy_intp shape[2]
-        shape[0], shape[1] = size, self.step.q
-        cdef cnp.ndarray result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
-        cdef double* out = doubles_of(result)
         with nogil:
             self.step.invert(root, own)
             for m in range(size):
@@ -183,6 +199,6 @@ cdef class Fit:
                 inflation = max(inflation, variance * self.step.curvature[m])
             self.parameters.move_intercepts(root, stride, stride, -1)
             for m in range(size):
-                memcpy(out + m * shape[1], root + self.parameters.position[m] * stride,
-                       shape[1] * sizeof(double))
-        return result, self.parameters.reordered(own), inflation
+                memmove(root + m * q, root + m * stride, q * sizeof(double))
+            self.parameters.reorder_rows(root, q, own + size)
+        return memory[:size * q].reshape(size, q), self.parameters.reordered(own), inflation

@@ -118,6 +118,8 @@ cdef class Pass(Task):
                 if self.response.offsets[a].storage != ABSENT:
                     totals.checksum += hash_values(rows.eta + a * BLOCK, keys, block.n,
                                                    n_stored + a)
+            if self.kind == NO_CURVATURE:  # such a pass is made for the checksum alone
+                return
         for a in range(n):
             add_product(block, self.coefficients + a * n_stored, rows.eta + a * BLOCK)
         fetch_ahead(block)
@@ -147,7 +149,6 @@ cdef class RowSource(Source):
     cdef Pass rows
     cdef Py_ssize_t every
     cdef double ridge  # keeps a sample's estimates finite; zero for the whole data
-    cdef bint fixed_information  # the expected curvature does not depend on the parameters
     cdef void* holds_information  # the sums that then have it already
     cdef bint has_checksum, needs_checksum
     cdef uint64_t checksum  # of X and the offsets, from the first pass over all rows
