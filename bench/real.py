@@ -52,8 +52,8 @@ def insurance(options: Options) -> Problem:
 def _read_policies(options: Options) -> pd.DataFrame:
     frame = pd.read_parquet(options.data)
     return frame.assign(
-        VehAge=pd.cut(frame["VehAge"], [-1, 0, 10, np.inf]),
-        DrivAge=pd.cut(frame["DrivAge"], [0, 20, 25, 30, 40, 50, 70, np.inf]),
+        VehAge=pd.cut(frame["VehAge"], [-1, 0, 10, np.inf], labels=False),
+        DrivAge=pd.cut(frame["DrivAge"], [0, 20, 25, 30, 40, 50, 70, np.inf], labels=False),
         LogDensity=np.log(frame["Density"]),
     )
 
