@@ -143,7 +143,11 @@ class FitRecord:
 
     def std_errors(self) -> Floats:
         estimate = self.estimate
-        errors: Floats = np.sqrt(self.covariance().diagonal())
+        if self.figures.robust:
+            variances = self.figures.robust.diagonal()
+        else:  # beside a large factor, a scaled copy of the root would take longer than this
+            variances = (np.vecdot(estimate.root, estimate.root) + estimate.own) * self.dispersion
+        errors: Floats = np.sqrt(variances)
         if estimate.aliasing or estimate.limit or estimate.on_boundary:
             errors[self.without_std_error()] = np.nan
         return errors

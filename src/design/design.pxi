@@ -285,10 +285,11 @@ cdef class Design:
         """Rough processor cycles for one row of a pass; the same on every CPU level."""
         cdef Layout* layout = &self.layout
         cdef double dense = layout.n_dense, scattered = layout.n_groups
+        cdef double pair_cost = 3 if layout.sparse.n_columns > 400 else 1  # sums beyond the cache
         if layout.sparse.n_columns and self.n_rows:
             scattered = sparse_index(&layout.sparse, layout.sparse.row_starts, self.n_rows)
             scattered /= self.n_rows
         cdef double cost = 8 + 0.6 * dense + 4 * scattered
         if with_gram:
-            cost += dense * (dense + 8) / 24 + scattered * (scattered + 2 + dense / 4)
+            cost += dense * (dense + 8) / 24 + scattered * (pair_cost * scattered + 2 + dense / 4)
         return cost

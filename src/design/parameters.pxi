@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
-from numeric.products cimport PAD, add_scaled, padded
+from numeric.products cimport PAD, add_scaled, all_zero, padded
 
 cdef enum:
     ELIMINATE_FROM = 32  # a smaller diagonal block saves nothing worth a different column order
@@ -29,11 +29,12 @@ cdef void expand(const Map* map, Py_ssize_t n_stored, const double* beta,
 
 cdef inline void collect(const Map* map, Py_ssize_t n_stored, const double* v, double* out,
                          Py_ssize_t stride) noexcept nogil:
-    """out += M'v."""
-    cdef Py_ssize_t j, k
-    for j in range(n_stored):
-        for k in range(map.starts[j], map.starts[j + 1]):
-            out[map.parameters[k] * stride] += map.weights[k] * v[j]
+    """out += M'v. Most pairs of levels of two large factors have no rows."""
+    cdef Py_ssize_t first, j, k
+    for first from 0 <= first < n_stored by PAD:
+        for j in range(first, first if all_zero(v + first) else min(first + PAD, n_stored)):
+            for k in range(map.starts[j], map.starts[j + 1]):
+                out[map.parameters[k] * stride] += map.weights[k] * v[j]
 
 
 @cython.final

@@ -15,24 +15,38 @@ cdef extern from * nogil:
     """
     void forbid(const void* address, size_t size)  # AddressSanitizer reports any use of these bytes
 
+cdef size_t LARGE_BYTES = 4 << 20
+
 
 @cython.final
+@cython.no_gc
 cdef class Arena:
     """Hands out zeroed memory aligned to a cache line, and frees it all at once."""
 
     cdef void* newest  # each allocation begins with the address of the one before
+    cdef list large
 
     cdef void* allocate(self, size_t size) except NULL nogil:
-        cdef void** memory = <void**>calloc(size + 128, 1)
-        if memory == NULL:
+        cdef void** memory
+        if size >= LARGE_BYTES:
             with gil:
-                raise MemoryError(f"the model needs another {size >> 20} MiB of memory")
-        memory[0] = self.newest
-        self.newest = memory
+                memory = <void**>self.allocate_large(size + 128)
+        else:
+            memory = <void**>calloc(size + 128, 1)
+            if memory == NULL:
+                with gil:
+                    raise MemoryError
+            memory[0], self.newest = self.newest, memory
         cdef size_t skipped = 8 + (-(<size_t>memory + 8) & 63)
         forbid(memory + 1, skipped - 8)
         forbid(<char*>memory + skipped + size, 128 - skipped)
         return <char*>memory + skipped
+
+    cdef void* allocate_large(self, cnp.npy_intp size) except NULL:
+        """NumPy asks for huge pages, which are faster to fill and to jump about in."""
+        cdef cnp.ndarray array = cnp.PyArray_ZEROS(1, &size, cnp.NPY_UINT8, 0)
+        self.large = [array, self.large]
+        return cnp.PyArray_DATA(array)
 
     cdef double* doubles(self, Py_ssize_t n) except NULL nogil:
         return <double*>self.allocate(n * sizeof(double))

@@ -2,6 +2,9 @@
 # Dense products on vectors that are padded with zeros to a multiple of LANES. Two register
 # tiles serve X'WX, the Cholesky factor and its inverse, so no BLAS threads compete with ours.
 
+from libc.stdint cimport uint64_t
+
+from numeric.elementary cimport to_bits
 from numeric.lanes cimport LANES, LOG2_LANES, alternate, splat, vector, widen
 
 cdef enum:
@@ -64,6 +67,15 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept 
     for i from 0 <= i < n by LANES:
         partial = partial + load(a + i) * load(b + i)
     return sum_lanes(partial)
+
+
+cdef inline bint all_zero(const double* a) noexcept nogil:
+    """Of PAD values."""
+    cdef uint64_t bits = 0
+    cdef int k
+    for k in range(PAD):
+        bits |= to_bits(a[k])
+    return bits == 0
 
 
 cdef inline void add_scaled(double* out, double scale, const double* a,

@@ -2,8 +2,19 @@
 
 cimport cython
 
-from numeric.lanes cimport LANES
-from numeric.products cimport PAD, PANEL, TILE, add_panel, add_strip, padded, panel_height
+from numeric.lanes cimport LANES, splat, vector
+from numeric.products cimport (
+    PAD,
+    PANEL,
+    TILE,
+    add_panel,
+    add_strip,
+    load,
+    padded,
+    panel_height,
+    store,
+    transpose,
+)
 
 cdef enum:
     STAGE = 24  # columns solved for at a time; a multiple of PAD and of every panel's width
@@ -49,7 +60,7 @@ cdef class Substitution(Task):
         return self.pool.run(self, self.n_chunks)
 
     cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
-        cdef Py_ssize_t band, i, first, end = min(self.stage + STAGE, self.size)
+        cdef Py_ssize_t band, first, end = min(self.stage + STAGE, self.size)
         cdef Py_ssize_t n_bands = padded(self.n_rows, PAD) // PAD
         cdef double* rows
         for band in range(chunk * n_bands // self.n_chunks, (chunk + 1) * n_bands // self.n_chunks):
@@ -57,8 +68,7 @@ cdef class Substitution(Task):
             self.subtract_stages(rows, band * PAD if self.is_upper else 0)
             for first from self.stage <= first < end by PAD:
                 self.subtract_within(rows, first)
-                for i in range(min(PAD, self.n_rows - band * PAD)):
-                    self.substitute(rows + i * self.stride, first, min(first + PAD, end))
+                self.substitute(rows, first)
         return 0
 
     cdef void subtract_stages(self, double* rows, Py_ssize_t first) noexcept nogil:
@@ -84,13 +94,21 @@ cdef class Substitution(Task):
             add_strip(rows + i * stride + first, stride, -1, rows + i * stride + stage, stride,
                       self.lower + first * stride + stage, stride, PAD, first - stage)
 
-    cdef inline void substitute(self, double* row, Py_ssize_t first,
-                                Py_ssize_t end) noexcept nogil:
-        """The rest of one row in columns first:end."""
-        cdef Py_ssize_t j, k
-        cdef double value
-        for j in range(first, end):
-            value = row[j]
-            for k in range(first, j):
-                value -= row[k] * self.lower[j * self.stride + k]
-            row[j] = value * self.inverse_pivot[j]
+    cdef void substitute(self, double* rows, Py_ssize_t first) noexcept nogil:
+        """For PAD rows, the rest of PAD columns from `first` on. Each lane takes one row."""
+        cdef vector columns[PAD]
+        cdef Py_ssize_t i, j, k, stride = self.stride
+        cdef const double* lower = self.lower + first * (stride + 1)
+        for i from first <= i < first + PAD * stride by LANES * stride:
+            for j from 0 <= j < PAD by LANES:
+                for k in range(LANES):
+                    columns[j + k] = load(rows + i + k * stride + j)
+                transpose(&columns[j])
+            for j in range(min(PAD, self.size - first)):
+                for k in range(j):
+                    columns[j] = columns[j] - columns[k] * splat(lower[j * stride + k])
+                columns[j] = columns[j] * splat(self.inverse_pivot[first + j])
+            for j from 0 <= j < PAD by LANES:
+                transpose(&columns[j])
+                for k in range(LANES):
+                    store(rows + i + k * stride + j, columns[j + k])

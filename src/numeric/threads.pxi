@@ -164,7 +164,8 @@ cdef class Pool:
         try:
             self.take_chunks(0)
         finally:
-            for k in range(wanted):
-                wait_for(self.helpers[k].done)
+            for k in range(wanted):  # on a crowded machine, a helper may not even have woken
+                if not PyThread_acquire_lock(self.helpers[k].go, NOWAIT_LOCK):
+                    wait_for(self.helpers[k].done)
             self.busy = self.cancelled = False
         return 0

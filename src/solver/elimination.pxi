@@ -7,7 +7,7 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 
-from numeric.products cimport PAD, TILE, add_scaled, add_strip, dot, padded
+from numeric.products cimport PAD, TILE, add_scaled, add_strip, all_zero, dot, padded
 
 cdef enum:
     SPARSE_SHARE = 6  # with fewer than one entry in so many, skipping the zeros beats the tiles
@@ -65,7 +65,7 @@ cdef class Elimination(Task):
         return True
 
     cdef int eliminate_sparse(self, const double* cross, double* lower) except -1 nogil:
-        cdef Py_ssize_t i, j, k, end = 0, room = self.n * self.q // SPARSE_SHARE + 1
+        cdef Py_ssize_t i, j, k, first, end = 0, room = self.n * self.q // SPARSE_SHARE + 2
         cdef double* row
         if self.starts == NULL:
             self.starts, self.values = self.arena.indices(self.n + 1), self.arena.doubles(room)
@@ -73,11 +73,13 @@ cdef class Elimination(Task):
         for i in range(self.n):
             if i % 256 == 0:
                 self.pool.should_stop(0)
-            for j in range(self.q):
-                if cross[i * self.stride + j] != 0:
+            for first from 0 <= first < self.q by PAD:
+                if all_zero(cross + i * self.stride + first):
+                    continue
+                for j in range(first, min(first + PAD, self.q)):  # a zero is overwritten
                     self.columns[end] = j
                     self.values[end] = cross[i * self.stride + j] * self.inverse_root[i]
-                    end += 1
+                    end += cross[i * self.stride + j] != 0
             self.starts[i + 1] = end
             for k in range(self.starts[i], end):
                 row = lower + self.columns[k] * self.stride

@@ -80,20 +80,22 @@ cdef class Cholesky(Step):
 
     cdef void factor_band(self, Py_ssize_t stage, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
         """Finish rows first:end of L, which end within the stage."""
-        cdef Py_ssize_t i, j, panel, stride = self.stride
+        cdef Py_ssize_t i, j, k, panel, stride = self.stride
         cdef double* band = self.lower + first * stride
         cdef double* row
         cdef double pivot, bound
         self.substitution.subtract_stages(band, 0)
         for panel from stage <= panel <= first by PAD:
             self.substitution.subtract_within(band, panel)
-            for i in range(first, end if panel < first else first):
-                self.substitution.substitute(self.lower + i * stride, panel, panel + PAD)
+            if panel < first:
+                self.substitution.substitute(band, panel)
         for i in range(first, end):
             row = self.lower + i * stride
-            self.substitution.substitute(row, first, i)
             pivot, bound = row[i], self.threshold * fabs(self.curvature[i])
             for j in range(first, i):
+                for k in range(first, j):
+                    row[j] -= row[k] * self.lower[j * stride + k]
+                row[j] *= self.inverse_pivot[j]
                 pivot -= row[j] * row[j]
             memset(row + i, 0, (stride - i) * sizeof(double))
             if self.lift and fabs(pivot) <= bound and 0 < bound < INFINITY:
