@@ -131,8 +131,9 @@ cdef class Fit:
         self.newton.n_iterations = 0
         cdef int outcome = self.newton.run(False)
         if outcome == CONVERGED and has_levels and every >= 12:
-            # Rare levels are still far off, and a step on a quarter of the rows saves one on all.
-            self.source.every, self.source.ridge = 4, 4 * shrinkage
+            # Rare levels are still far off. A step on a quarter of the rows, which needs less
+            # shrinkage, saves one on them all.
+            self.source.every, self.source.ridge = 4, 0.4 * shrinkage
             self.newton.good_enough = 4 * size * every
             outcome = self.newton.run(False)
         return outcome
