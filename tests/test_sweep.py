@@ -24,3 +24,7 @@ def test_the_verifier_notices_weights_that_are_slightly_off():
         if judge(case) != "refused":
             with pytest.raises(AssertionError):
                 judge(other)
+
+
+def test_a_level_ridge_of_maxima_that_ends_on_a_bound():
+    assert judge(draw_case(8123, 731)) == "boundary"

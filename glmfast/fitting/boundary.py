@@ -18,7 +18,7 @@ from glmfast.fitting.rank import Basis, combine_columns, find_basis
 
 # Over the mean deviance. It tells rows on a bound from rows 1e-6 standard errors away.
 _LAST_BARRIER = 1e-12
-_LEAST_ROOM = 1e-12  # over the unit of eta
+_LEAST_ROOM, _NEAR = 1e-12, 1e-8  # over the unit of eta
 
 
 def pinned_rows(problem: Problem, basis: Basis) -> Mask:
@@ -49,11 +49,17 @@ def approach_boundary(problem: Problem, beta: Floats) -> tuple[Floats, Mask]:
         closing = can_touch & (rooms[-1] < 0.3 * rooms[0])
         if (closing & (rooms[-1] < _LEAST_ROOM * unit)).any():
             # Rounding ends the path here. Slower rows get their turn in the fit of the rest.
-            return point.beta, closing & (rooms[-1] < 1e4 * _LEAST_ROOM * unit)
+            return point.beta, closing & (rooms[-1] < _NEAR * unit)
         mean_deviance = problem.row_term("deviance", point.eta).mean()
         if barrier < _LAST_BARRIER * np.clip(mean_deviance, _LAST_BARRIER * scale, scale):
             return point.beta, closing
         barrier /= 10
+
+
+def rows_on_bound(problem: Problem, beta: Floats) -> Mask:
+    is_near = _room(problem, problem.predictor(beta)) < _NEAR * problem.response.likelihood.unit
+    touching: Mask = is_near & (problem.family.bound_sides(problem.y) != 0)
+    return touching
 
 
 def _centre(problem: Problem, point: Point, barrier: float) -> Point:

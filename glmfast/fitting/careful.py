@@ -7,7 +7,7 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.errors import ConvergenceError
 from glmfast.fitting.aliasing import without_aliased
-from glmfast.fitting.boundary import approach_boundary, fit_on_boundary, pinned_rows
+from glmfast.fitting.boundary import approach_boundary, fit_on_boundary, pinned_rows, rows_on_bound
 from glmfast.fitting.estimate import Estimate, Limit
 from glmfast.fitting.failures import no_convergence, refuse_overflow, respect_max_iter
 from glmfast.fitting.levels import (
@@ -170,9 +170,11 @@ def _fit_within_bounds(problem: Problem) -> Estimate:
     if separation:
         return _fit_limit(problem, separation)
     beta, touching = approach_boundary(problem, start)
-    if touching.any():
-        return fit_on_boundary(problem, beta, touching, solve)
-    beta, estimate = persist(problem, beta)
-    if estimate is None:
-        raise no_convergence(problem)
-    return estimate
+    if not touching.any():
+        beta, estimate = persist(problem, beta)
+        if estimate:
+            return estimate
+        touching = rows_on_bound(problem, beta)  # a level ridge of maxima ends there
+        if not touching.any():
+            raise no_convergence(problem)
+    return fit_on_boundary(problem, beta, touching, solve)
