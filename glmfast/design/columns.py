@@ -85,9 +85,8 @@ def row_products(matrix: ModelMatrix, scales: Floats, centres: Floats) -> Floats
         for first in range(0, values.shape[1], step):
             part = slice(first, first + step)
             turned = (values[:, part] - centres[own][part]).T
-            design = kernel_design(
-                ModelMatrix(*turned.shape, False, (Dense(turned, 0),)), for_fitting=False
-            )
+            transposed = ModelMatrix(len(turned), matrix.n_rows, False, (Dense(turned, 0),))
+            design = kernel_design(transposed, for_fitting=False)
             result += compiled.ColumnSums(design, current_pool()).gram(scales[own][part] ** 2)[1]
     return result
 

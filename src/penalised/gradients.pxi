@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memmove
 from numeric.products cimport PAD, dot, padded
 
 # Of a column's own curvature. A ridge penalty alone gives a true bound, and needs no such guess.
-cdef double LEAST_CURVATURE = 1e-3
+cdef double LEAST_CURVATURE = 1e-5
 
 
 @cython.final
