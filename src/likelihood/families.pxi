@@ -4,7 +4,7 @@
 # eta, at dispersion 1. A mean outside the family's range is caught by the caller. `shape` is a
 # negative binomial's theta or a Tweedie power.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 
 from numeric.elementary cimport exp, expm1, log, log1p, log_ratio, nearest_integer
 from numeric.stirling cimport stirling_error
@@ -228,13 +228,23 @@ cdef void tweedie_rows(const double* y, const Means* m, double power, Py_ssize_t
     """For the log link."""
     cdef Py_ssize_t i
     cdef double excess, a = 2 - power, b = 1 - power
+    cdef double excesses[BLOCK]
     for i in range(n):
-        t.expected[i] = exp(a * m.log_mu[i])
-        t.deviance[i] = log_over_mean(y[i], m.mu[i], m.log_mu[i])
+        excesses[i] = (y[i] - m.mu[i]) / m.mu[i] if y[i] > 0 else -1
+    if power == 1.5:  # the usual choice, at which square roots do for three other functions
+        for i in range(n):
+            t.expected[i] = sqrt(m.mu[i])
+            t.deviance[i] = 4 * t.expected[i] * (
+                excesses[i] * t.expected[i] / (sqrt(y[i]) + t.expected[i]) if y[i] > 0 else 1) ** 2
+    else:
+        for i in range(n):
+            t.expected[i] = exp(a * m.log_mu[i])
+            t.deviance[i] = log_over_mean(y[i], m.mu[i], m.log_mu[i])
+        for i in range(n):
+            t.deviance[i] = t.expected[i] * (
+                (expm1(a * t.deviance[i]) - a * excesses[i]) * (2 / (a * b)) if y[i] > 0 else 2 / a)
     for i in range(n):
-        excess = (y[i] - m.mu[i]) / m.mu[i] if y[i] > 0 else -1
-        t.deviance[i] = t.expected[i] * (
-            (expm1(a * t.deviance[i]) - a * excess) * (2 / (a * b)) if y[i] > 0 else 2 / a)
+        excess = excesses[i]
         t.score[i], t.observed[i] = t.expected[i] * excess, t.expected[i] * (1 - b * excess)
 
 
