@@ -28,6 +28,7 @@ include "design/cells.pxi"
 include "design/gram.pxi"
 include "design/parameters.pxi"
 include "design/product.pxi"
+include "design/one_sided.pxi"
 include "design/wide.pxi"
 include "design/moments.pxi"
 

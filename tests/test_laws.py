@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from glmfast.inference import laws
+from glmfast.families import laws
 
 MU, SHARE = np.array([1e-3, 0.7, 4, 30]), np.array([1e-6, 0.2, 0.5, 0.999])
 SPREAD, TRIALS = np.array([0.3, 2, 0.05, 1]), np.array([7.0, 1, 60, 2])

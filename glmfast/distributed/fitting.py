@@ -19,10 +19,11 @@ from glmfast.distributed.problem import SpreadProblem, View, run_newton
 from glmfast.distributed.rank import condense
 from glmfast.errors import ConvergenceError
 from glmfast.families import JointFamily
+from glmfast.fitting.aliasing import generic_combination, later_columns
 from glmfast.fitting.estimate import Aliasing, Estimate
 from glmfast.fitting.newton import Attempt
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import find_basis
 from glmfast.fitting.separation import likely_separated
 
 _STRONG_SHARE = 0.01  # of its square that a column keeps, which leaves room for uneven weights
@@ -70,9 +71,7 @@ def _solve_in_basis(
         kept = {key: selection(~columns) for key, columns in aliased.items()}
         aliasing = Aliasing(
             np.concatenate([*(aliased[key] for key in keys), np.zeros(n_shapes, np.bool_)]),
-            np.concatenate(
-                [*(generic_combination(bases[key], matrices[key]) for key in keys), [0] * n_shapes]
-            ),
+            np.concatenate([*(generic_combination(bases[key]) for key in keys), [0] * n_shapes]),
         )
         labels = tuple(label for k, label in enumerate(labels) if not aliasing.columns[k])
         reduced = problem.with_changes([kept[key] for key in keys])

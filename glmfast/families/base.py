@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,9 @@ from glmfast.errors import DataError
 from glmfast.families.custom import TERMS, CustomLink, RowFunctions
 from glmfast.families.links import Link
 from glmfast.kernel import compiled
+
+if TYPE_CHECKING:  # that file loads SciPy
+    from glmfast.families.laws import Law
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +55,7 @@ class Family:
     rows: ClassVar[str]  # the kernel's row function
     support: ClassVar[str]  # completes "the response must be ..."
     estimates_dispersion: ClassVar[bool] = False
+    is_count: ClassVar[bool] = False
 
     def __init__(self, link: str | CustomLink | None = None) -> None:
         if isinstance(link, CustomLink):
@@ -73,10 +77,6 @@ class Family:
     def with_shape(self, shape: float) -> Family:
         """The family at an estimate of its shape."""
         return self
-
-    @property
-    def is_count(self) -> bool:
-        return self.rows in ("poisson", "negative_binomial")
 
     @property
     def is_custom(self) -> bool:
@@ -132,6 +132,10 @@ class Family:
 
     def loglik(self, totals: Totals) -> float:
         return totals.constant - totals.deviance / 2
+
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        """The distribution of y, from which simulations and quantile residuals are made."""
+        raise DataError(f"the {self.name} family has no distribution to draw from")
 
     def limit_sides(self, y: Array) -> Array:
         """1 or -1 for a row that fits ever better as eta goes to that infinity, else 0."""

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from glmfast.arrays import Array
+from glmfast.arrays import Array, Floats
 from glmfast.errors import DataError
 from glmfast.families.base import Family, Totals
 from glmfast.families.custom import CustomLink
 from glmfast.kernel import compiled
+
+if TYPE_CHECKING:  # that file loads SciPy
+    from glmfast.families.laws import Law
 
 
 def _normal_loglik(deviance: float, count: float) -> float:
@@ -30,6 +33,11 @@ class Gaussian(Family):
 
     def loglik(self, totals: Totals) -> float:
         return _normal_loglik(totals.deviance, totals.nobs) + totals.log_weights / 2
+
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.gaussian(mu, dispersions)
 
 
 class Binomial(Family):
@@ -67,6 +75,12 @@ class Poisson(Family):
 
     name, rows, support = "poisson", "poisson", "zero or positive"
     links = ("log", "identity", "sqrt")
+    is_count = True
+
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.poisson(mu)
 
     def bound_sides(self, y: Array) -> Array:
         return _ends(y, lower=self.link in ("identity", "sqrt"), upper=False)
@@ -97,6 +111,11 @@ class Gamma(Family):
         by_weight: float = compiled.count_log_probability(shape) + math.log(shape) - 0.5
         return totals.weight * by_weight + totals.constant
 
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.gamma(mu, dispersions)
+
 
 class Exponential(Family):
     """The gamma family with a dispersion of 1."""
@@ -106,6 +125,11 @@ class Exponential(Family):
 
     def loglik(self, totals: Totals) -> float:
         return totals.constant - totals.weight - totals.deviance / 2
+
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.gamma(mu, dispersions)
 
 
 class InverseGaussian(Family):
@@ -117,6 +141,11 @@ class InverseGaussian(Family):
 
     def loglik(self, totals: Totals) -> float:
         return _normal_loglik(totals.deviance, totals.weight) + totals.constant
+
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.inverse_gaussian(mu, dispersions)
 
     def bound_sides(self, y: Array) -> Array:
         # The deviance stays finite as the mean goes to infinity.
@@ -162,6 +191,11 @@ class NegativeBinomial(Poisson):
 
     def with_shape(self, shape: float) -> Family:
         return Poisson(self.link) if shape == math.inf else NegativeBinomial(self.link, shape)
+
+    def law(self, mu: Floats, dispersions: Floats) -> Law:
+        from glmfast.families import laws
+
+        return laws.negative_binomial(mu, self._known_shape())
 
     def likelihood(self) -> Any:
         if self.theta is None:

@@ -1,4 +1,4 @@
-"""Links that bound eta: a feasible start, and the rows that sit on a bound at the maximum."""
+"""Links that bound eta: the rows that sit on a bound at the maximum."""
 
 from __future__ import annotations
 
@@ -6,12 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
 
 from glmfast.arrays import Floats, Mask
 from glmfast.design.products import multiplier
-from glmfast.errors import ConvergenceError, DataError
+from glmfast.errors import ConvergenceError
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import prepare_fit
 from glmfast.fitting.persist import SHARES, Point, rebase
@@ -20,7 +18,7 @@ from glmfast.fitting.rank import Basis, combine_columns, find_basis
 
 # Over the mean deviance. It tells rows on a bound from rows 1e-6 standard errors away.
 _LAST_BARRIER = 1e-12
-_LEAST_ROOM = 1e-12  # over the unit of eta
+_LEAST_ROOM, _NEAR = 1e-12, 1e-8  # over the unit of eta
 
 
 def pinned_rows(problem: Problem, basis: Basis) -> Mask:
@@ -34,40 +32,6 @@ def pinned_rows(problem: Problem, basis: Basis) -> Mask:
     )
     pinned &= (sides != 0) & (not pinned.all())
     return pinned
-
-
-def feasible_start(problem: Problem) -> Floats:
-    """Coefficients that put every eta well inside its bounds."""
-    likelihood, matrix = problem.response.likelihood, problem.matrix
-    bounds = [(b, s) for b, s in [(likelihood.lower, 1), (likelihood.upper, -1)] if np.isfinite(b)]
-    unit = likelihood.unit
-    offset = np.zeros(matrix.n_rows) if problem.offset is None else problem.offset
-    if matrix.intercept and len(bounds) == 1:
-        ((bound, side),) = bounds
-        beta = np.zeros(matrix.n_columns)
-        beta[0] = bound + side * (unit - (side * offset).min())
-        return beta
-    # Maximise the least distance from a bound, up to one unit.
-    rows = matrix.to_sparse()
-    scales = abs(rows).max(axis=0).toarray().ravel() if matrix.n_columns else np.ones(0)
-    rows = rows @ sparse.diags_array(1 / scales)
-    ones = np.ones((matrix.n_rows, 1))
-    result = linprog(
-        np.append(np.zeros(matrix.n_columns), -1),
-        A_ub=sparse.vstack([sparse.hstack([-side * rows, ones]) for _, side in bounds]),
-        b_ub=np.concatenate([side * (offset - bound) / unit for bound, side in bounds]),
-        bounds=[(None, None)] * matrix.n_columns + [(None, 1)],
-    )
-    if not result.success or result.x[-1] < 1e-7:
-        family = problem.family
-        raise DataError(
-            f"no coefficients give every row a mean inside the range of the {family.name} family "
-            f"with the {family.link} link; "
-            + ("check the offset" if matrix.intercept else "add an intercept")
-            + " or choose another link"
-        )
-    start: Floats = result.x[:-1] * unit / scales
-    return start
 
 
 def approach_boundary(problem: Problem, beta: Floats) -> tuple[Floats, Mask]:
@@ -85,11 +49,17 @@ def approach_boundary(problem: Problem, beta: Floats) -> tuple[Floats, Mask]:
         closing = can_touch & (rooms[-1] < 0.3 * rooms[0])
         if (closing & (rooms[-1] < _LEAST_ROOM * unit)).any():
             # Rounding ends the path here. Slower rows get their turn in the fit of the rest.
-            return point.beta, closing & (rooms[-1] < 1e4 * _LEAST_ROOM * unit)
+            return point.beta, closing & (rooms[-1] < _NEAR * unit)
         mean_deviance = problem.row_term("deviance", point.eta).mean()
         if barrier < _LAST_BARRIER * np.clip(mean_deviance, _LAST_BARRIER * scale, scale):
             return point.beta, closing
         barrier /= 10
+
+
+def rows_on_bound(problem: Problem, beta: Floats) -> Mask:
+    is_near = _room(problem, problem.predictor(beta)) < _NEAR * problem.response.likelihood.unit
+    touching: Mask = is_near & (problem.family.bound_sides(problem.y) != 0)
+    return touching
 
 
 def _centre(problem: Problem, point: Point, barrier: float) -> Point:
@@ -128,9 +98,7 @@ def fit_on_boundary(
 
     def onto_bounds(beta: Floats) -> Floats:
         for _ in range(2):
-            beta = beta + basis.change @ basis.projection.coefficients(
-                bounds - held.predictor(beta)
-            )
+            beta = beta + basis.coefficients(bounds - held.predictor(beta))
         return np.where((basis.sizes > 0) & (abs(beta) * basis.sizes < 1e-24 * unit), 0.0, beta)
 
     beta = onto_bounds(near)

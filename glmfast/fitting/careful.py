@@ -2,58 +2,78 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from glmfast.arrays import Floats
-from glmfast.errors import ConvergenceError, DataError
-from glmfast.fitting.boundary import approach_boundary, feasible_start, fit_on_boundary, pinned_rows
-from glmfast.fitting.estimate import Aliasing, Estimate, Limit
+from glmfast.errors import ConvergenceError
+from glmfast.fitting.aliasing import without_aliased
+from glmfast.fitting.boundary import approach_boundary, fit_on_boundary, pinned_rows, rows_on_bound
+from glmfast.fitting.estimate import Estimate, Limit
+from glmfast.fitting.failures import no_convergence, refuse_overflow, respect_max_iter
+from glmfast.fitting.levels import (
+    Levels,
+    at_limit,
+    find_levels,
+    fit_without_levels,
+    is_worth_a_look,
+    take_response,
+)
 from glmfast.fitting.newton import Attempt, run_newton
 from glmfast.fitting.persist import persist
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import Basis, find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import Basis, find_basis
 from glmfast.fitting.separation import (
     Separation,
     find_separation,
     likely_separated,
-    sides_of_separated,
 )
-
-# Running out of this many steps is a sign of trouble, and running out of fewer the caller's wish.
-ENOUGH_ITERATIONS = 100
-_FARTHEST_ETA = 300  # a little further, the square of exp(eta) overflows
+from glmfast.fitting.starts import feasible_start, finite_start
 
 
 def solve(problem: Problem, start: Floats | None = None) -> Estimate:
+    if is_worth_a_look(problem) and (estimate := solve_levels(problem, find_levels(problem))):
+        return estimate
     attempt = run_newton(problem, start)
     return attempt.interior_estimate or solve_carefully(problem, attempt)
 
 
-def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
-    matrix, pool = problem.matrix, problem.settings.pool
-    basis = find_basis(matrix, pool)
-    if basis.null.shape[1]:
-        aliasing = Aliasing(later_columns(basis), generic_combination(basis, matrix))
-        return solve(problem.with_matrix(matrix.select(~aliasing.columns))).with_aliased(aliasing)
+def solve_levels(problem: Problem, levels: Levels | None) -> Estimate | None:
+    """The limit, if these levels are separated."""
+    if not levels:
+        return None
+    if estimate := fit_without_levels(problem, levels):
+        return estimate
+    basis = find_basis(problem.matrix, problem.settings.pool)
+    if basis.vanishing:
+        return without_aliased(solve, problem, basis)
+    separation = find_separation(problem, levels.rows, np.zeros(len(problem.y)))
+    return _fit_limit(problem, separation) if separation else None
 
-    status, beta = first.status, first.beta
+
+def solve_carefully(problem: Problem, first: Attempt) -> Estimate:
+    is_unseen = first.status != "singular" and not is_worth_a_look(problem)
+    if is_unseen and (estimate := solve_levels(problem, find_levels(problem))):
+        return estimate
+    basis = find_basis(problem.matrix, problem.settings.pool)
+    if basis.vanishing:
+        return without_aliased(solve, problem, basis)
+
+    status, beta, likelihood = first.status, first.beta, problem.response.likelihood
     if status in ("singular", "infeasible"):
         attempt = run_newton(problem.with_matrix(basis.matrix))
+        if attempt.estimate and likelihood.is_unbounded and not attempt.fit.is_near_bound:
+            return attempt.estimate.in_basis(basis.change)
         status, beta = attempt.status, basis.change @ attempt.beta
     if status == "infeasible":
         pinned = pinned_rows(problem, basis)
         if pinned.any():  # they are fitted exactly, whatever the coefficients
             return solve(problem.take(np.flatnonzero(~pinned)))
-        is_unbounded = problem.response.likelihood.is_unbounded
-        beta = _finite_start(problem, basis) if is_unbounded else feasible_start(problem)
+        beta = finite_start(problem, basis) if likelihood.is_unbounded else feasible_start(problem)
 
     separation = _suspect_separation(problem, beta)
     if separation:
         return _fit_limit(problem, separation)
-    if status == "exhausted" and problem.settings.max_iterations < ENOUGH_ITERATIONS:
-        raise no_convergence(problem)
+    respect_max_iter(problem, status)
     if problem.family.bound_sides(problem.y).any():
         return _fit_within_bounds(problem)
     return _fit_interior(problem, basis, beta)
@@ -64,7 +84,7 @@ def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
     if (problem.family.rows, problem.family.link) == ("gaussian", "inverse"):
         beta, estimate = _cross_infinity(problem, beta, estimate)
         if estimate is None:
-            restart = persist(problem, _finite_start(problem, basis))
+            restart = persist(problem, finite_start(problem, basis))
             beta, estimate = _cross_infinity(problem, *restart)
     # Rounding can end a drift and pass for convergence, so look again either way.
     if (problem.family.rows, problem.family.link) == ("gaussian", "log"):
@@ -85,36 +105,6 @@ def _fit_interior(problem: Problem, basis: Basis, start: Floats) -> Estimate:
     return estimate
 
 
-def refuse_overflow(problem: Problem, beta: Floats) -> None:
-    """For a fit that has stalled at `beta`: more steps will not help if float64 ends there."""
-    farthest = abs(problem.predictor(beta[: problem.matrix.n_columns])).max()
-    if problem.response.likelihood.unit_free and farthest > _FARTHEST_ETA:
-        raise ConvergenceError(
-            f"the {problem.family.name} fit did not converge, as one row's linear predictor has "
-            f"grown to a size of {farthest:,.0f}; look for an extreme value in the predictors or "
-            "the offset, such as a code for a missing value"
-        )
-
-
-def _finite_start(problem: Problem, basis: Basis) -> Floats:
-    """Where the usual starts overflow, or leave a row at the pole of the inverse link."""
-    likelihood, pool = problem.response.likelihood, problem.settings.pool
-    offset = np.zeros(len(problem.y)) if problem.offset is None else problem.offset
-    centre = likelihood.constant_predictor
-    targets = [np.full(len(offset), centre - end) for end in (offset.max(), offset.min())]
-    targets += [centre - offset, likelihood.unit * basis.generic_column(pool)]
-    starts = [basis.change @ basis.projection.coefficients(target) for target in targets]
-    with np.errstate(over="ignore"):
-        deviances = [problem.row_term("deviance", problem.predictor(b)).sum() for b in starts]
-    if not np.isfinite(deviances).any():
-        raise DataError(
-            f"no coefficients give every row a finite mean with the {problem.family.link} link; "
-            + ("check the offset" if problem.matrix.intercept else "add an intercept")
-        )
-    start: Floats = starts[np.nanargmin(deviances)]
-    return start
-
-
 def _cross_infinity(
     problem: Problem, beta: Floats, estimate: Estimate | None
 ) -> tuple[Floats, Estimate | None]:
@@ -126,13 +116,13 @@ def _cross_infinity(
         far = abs(eta) > 1e8 * unit
         if (
             not far.any()
-            or not find_basis(problem.matrix.take(np.flatnonzero(~far)), pool).null.nnz
+            or not find_basis(problem.matrix.take(np.flatnonzero(~far)), pool).vanishing
         ):
             return beta, estimate  # the other rows hold every coefficient
         eta[eta == 0] = unit  # huge coefficients can cancel to the pole
         target = np.where(far, eta * (-100 * unit / abs(eta[far]).min()), eta) - offset
         basis = find_basis(problem.matrix, pool, np.where(far, 1e-12, 1))
-        beta, estimate = persist(problem, basis.change @ basis.projection.coefficients(target))
+        beta, estimate = persist(problem, basis.coefficients(target))
     return beta, None
 
 
@@ -154,22 +144,15 @@ def _given_up(problem: Problem, beta: Floats) -> Separation | None:
 
 def _fit_limit(problem: Problem, separation: Separation) -> Estimate:
     """The rows that stay finite decide the finite part."""
-    p = problem.matrix.n_columns
-    finite = np.flatnonzero(~separation.rows)
-    # A separated row has a mean of 0 or 1; only a Gaussian response can be away from that.
-    held = problem.take(np.flatnonzero(separation.rows))
-    at_limit = sides_of_separated(held) * np.inf
-    deviance = float(held.row_term("deviance", at_limit).sum())
-    if not len(finite):
-        zeros = np.zeros(p)
-        return Estimate(
-            zeros, np.zeros((p, 0)), zeros, deviance, deviance, 0, limit=separation.limit
-        )
-    rest = solve(problem.take(finite))
+    if separation.rows.all():
+        zeros = np.zeros(problem.matrix.n_columns)
+        rest = Estimate(zeros, np.zeros((len(zeros), 0)), zeros, 0.0, 0.0, 0)
+    else:
+        finite = take_response(problem, ~separation.rows, separation.finite)
+        rest = without_aliased(solve, finite, separation.basis)
     if rest.limit:  # more rows were separated than had shown it
         return _fit_limit(problem, _widen(problem, separation, rest.limit))
-    deviance, pearson = rest.deviance + deviance, rest.pearson + deviance
-    return replace(rest, deviance=deviance, pearson=pearson, aliasing=None, limit=separation.limit)
+    return at_limit(problem, separation.rows, rest, separation.limit)
 
 
 def _widen(problem: Problem, known: Separation, of_rest: Limit) -> Separation:
@@ -187,17 +170,11 @@ def _fit_within_bounds(problem: Problem) -> Estimate:
     if separation:
         return _fit_limit(problem, separation)
     beta, touching = approach_boundary(problem, start)
-    if touching.any():
-        return fit_on_boundary(problem, beta, touching, solve)
-    beta, estimate = persist(problem, beta)
-    if estimate is None:
-        raise no_convergence(problem)
-    return estimate
-
-
-def no_convergence(problem: Problem) -> ConvergenceError:
-    return ConvergenceError(
-        f"the {problem.family.name} fit with the {problem.family.link} link did not converge "
-        f"within max_iter={problem.settings.max_iterations}; raise max_iter, give start values, "
-        "or simplify the model"
-    )
+    if not touching.any():
+        beta, estimate = persist(problem, beta)
+        if estimate:
+            return estimate
+        touching = rows_on_bound(problem, beta)  # a level ridge of maxima ends there
+        if not touching.any():
+            raise no_convergence(problem)
+    return fit_on_boundary(problem, beta, touching, solve)

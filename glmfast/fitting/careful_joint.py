@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.errors import ConvergenceError, DataError
-from glmfast.families import Beta, Hurdle, ZeroInflated
-from glmfast.fitting.careful import ENOUGH_ITERATIONS, no_convergence, refuse_overflow
+from glmfast.families import Beta, Hurdle
+from glmfast.fitting.aliasing import find_aliasing
 from glmfast.fitting.estimate import Aliasing, Estimate, Limit
+from glmfast.fitting.failures import FARTHEST_ETA, refuse_overflow, respect_max_iter
 from glmfast.fitting.fitted import Shape
 from glmfast.fitting.joint_limits import Face, Forms, forms_of
+from glmfast.fitting.joint_starts import ROWS_FOR_STARTS, choose_starts
 from glmfast.fitting.newton import Attempt, run_newton
-from glmfast.fitting.parts import Climb, by_part, climb, find_etas, select_columns
+from glmfast.fitting.parts import Climb, climb, find_etas, rebase_parts, select_columns
 from glmfast.fitting.persist import SHARES
 from glmfast.fitting.problem import Predictor, Problem
-from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import find_basis
 from glmfast.fitting.shapes import split_theta
 
 _SMALLEST_THETA = 1e-10  # a truncated count is then the logarithmic distribution, to as many digits
 _LOST_LOG_THETA = 25  # below 1, or above the largest count
 _LOST_LOG_PRECISION = 45  # the spread of y is then about 1e-10
 _MOST_ROUNDS = 30
-_ROWS_FOR_STARTS = 20_000
-_SPREADS = (3, 3, 3, 10, 10)  # of the zero predictor at the random starts
 
 
 def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape | None]:
@@ -37,16 +36,18 @@ def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape |
             f"the response is zero in every row, so a {problem.family.name} model has no counts "
             "to describe"
         )
-    if first.status == "exhausted" and problem.settings.max_iterations < ENOUGH_ITERATIONS:
-        raise no_convergence(problem)
+    respect_max_iter(problem, first.status)
     aliasing = _find_aliasing(problem)
     if aliasing.columns.any():
         problem = select_columns(problem, ~aliasing.columns)
-    start = first.beta if first.estimate and not aliasing.columns.any() else None
+    known = None if aliasing.columns.any() else first
+    reached = _fit(problem, known.beta if known and known.estimate else None, known)
+    if not reached.estimate and isinstance(problem.family, Beta):
+        reached = _restart_without_far_rows(problem, reached)
     if problem.family.shape is None:
-        estimate, shape = _fit_with_theta(problem, start)
+        estimate, shape = _choose_theta(problem, reached)
     else:
-        estimate, shape = _finished(problem, _fit(problem, start)), None
+        estimate, shape = _finished(problem, reached), None
     if aliasing.columns.any():
         parts = slice(-1 if shape else None)
         aliasing = replace(aliasing, columns=aliasing.columns[parts], probe=aliasing.probe[parts])
@@ -55,14 +56,25 @@ def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape |
     return estimate, shape
 
 
+def _restart_without_far_rows(problem: Problem, stalled: Climb) -> Climb:
+    """Scoring creeps where a row lies far out in a tail, so start from the fit of the others."""
+    near = np.flatnonzero(abs(find_etas(problem, stalled.beta)[0]) < FARTHEST_ETA)
+    if not 0 < len(near) < len(problem.y):
+        return stalled
+    others = run_newton(problem.take(near))
+    return _fit(problem, others.beta) if others.estimate else stalled
+
+
 def _find_aliasing(problem: Problem) -> Aliasing:
     matrices = [part.matrix for part in problem.predictors]
     is_hurdle = isinstance(problem.family, Hurdle)
     if is_hurdle:
         matrices[0] = matrices[0].take(np.flatnonzero(problem.y))
-    bases = [find_basis(matrix, problem.settings.pool) for matrix in matrices]
-    probes = map(generic_combination, bases, matrices)
-    return Aliasing(np.hstack([*map(later_columns, bases)]), np.hstack([*probes]), is_hurdle)
+    distinct = {id(matrix): matrix for matrix in matrices}
+    found = {k: find_aliasing(find_basis(x, problem.settings.pool)) for k, x in distinct.items()}
+    parts = [found[id(matrix)] for matrix in matrices]
+    columns, probes = [part.columns for part in parts], [part.probe for part in parts]
+    return Aliasing(np.hstack(columns), np.hstack(probes), is_hurdle)
 
 
 def _finished(problem: Problem, reached: Climb) -> Estimate:
@@ -79,9 +91,9 @@ def _is_as_good(one: Climb, other: Climb, tolerance: float = 1e-9) -> bool:
     return one.objective <= other.objective + tolerance * (1 + abs(other.objective))
 
 
-def _fit_with_theta(problem: Problem, start: Floats | None) -> tuple[Estimate, Shape]:
+def _choose_theta(problem: Problem, inside: Climb) -> tuple[Estimate, Shape]:
     """An end of theta's range wins unless a value inside does better."""
-    parts, inside = problem.predictors[:-1], _fit(problem, start)
+    parts = problem.predictors[:-1]
     poisson = problem.with_predictors(parts, problem.family.with_shape(math.inf))
     edge, theta = _fit(poisson, inside.beta[:-1] if inside.beta[-1] > 10 else None), math.inf
     if isinstance(problem.family, Hurdle) and (not inside.estimate or inside.beta[-1] < -10):
@@ -102,7 +114,7 @@ def _fit_with_theta(problem: Problem, start: Floats | None) -> tuple[Estimate, S
 def _level_direction(problem: Problem) -> Floats:
     """The coefficients that add 1 to the first predictor, or as near as may be."""
     basis = find_basis(problem.matrix, problem.settings.pool)
-    own = basis.change @ basis.projection.coefficients(np.ones(len(problem.y)))
+    own = basis.coefficients(np.ones(len(problem.y)))
     own[abs(own) * basis.sizes < 1e-7 * math.sqrt(len(problem.y))] = 0
     return np.append(own, np.zeros(sum(part.matrix.n_columns for part in problem.others)))
 
@@ -116,12 +128,18 @@ def _with_vanishing_mean(estimate: Estimate, level: Floats) -> Estimate:
     return replace(estimate, limit=replace(limit, values=values))
 
 
-def _fit(problem: Problem, start: Floats | None = None) -> Climb:
-    """The highest peak or limit that the starts lead to."""
-    forms, climbs = forms_of(problem), []
-    for beta in _starts(problem, start):
-        face = forms.interior(len(beta))
-        climbs.append(_advance(forms, face, Climb(beta, math.inf, 0), SHARES[0]))
+def _fit(problem: Problem, start: Floats | None = None, first: Attempt | None = None) -> Climb:
+    """The highest peak or limit that the starts lead to. `first` is a plain run, if one is made."""
+    forms = forms_of(problem)
+    if len(problem.y) > ROWS_FOR_STARTS:
+        reached = _follow(forms, first or run_newton(problem, start))
+        if reached and reached.estimate:
+            return reached
+    rebased = rebase_parts(problem, forms.interior().kept, SHARES[0])
+    climbs = [
+        climb(problem, Climb(beta, math.inf, 0), find_etas(problem, beta), rebased)
+        for beta in choose_starts(problem, start)
+    ]
     best, *others = sorted(climbs, key=lambda reached: round(reached.objective, 6))
     best = _settle(forms, best)
     for other in others:
@@ -132,39 +150,22 @@ def _fit(problem: Problem, start: Floats | None = None) -> Climb:
     return best
 
 
-def _starts(problem: Problem, given: Floats | None) -> Iterator[Floats]:
-    """Only the zero-inflated likelihood has several peaks, which differ in the zero part."""
-    if given is not None:
-        yield given
-    is_inflated = isinstance(problem.family, ZeroInflated)
-    if given is not None and not is_inflated:
-        return
-    unmoved = replace(problem, settings=replace(problem.settings, max_iterations=0))
-    usual = run_newton(unmoved).beta
-    yield usual
-    if (
-        not is_inflated
-        or len(problem.y) > _ROWS_FOR_STARTS
-        or not problem.others[0].matrix.n_columns
-    ):
-        return
-    # A hurdle's fit takes every zero for structural.
-    hurdle = problem.with_predictors(problem.predictors, Hurdle(_count_name(problem)))
-    hurdle.settings = replace(problem.settings, max_iterations=4)
-    count, zero, *theta = by_part(problem, run_newton(hurdle, patient=True).beta)
-    yield np.hstack([count, -zero, *theta])
-    count, _, *theta = by_part(problem, usual)
-    basis = find_basis(problem.others[0].matrix, problem.settings.pool)
-    rng = np.random.default_rng(0)
-    for spread in _SPREADS if basis.matrix.blocks else ():
-        column = basis.combination(rng.normal(size=basis.matrix.n_columns), problem.settings.pool)
-        for sign in (1, -1):
-            target = spread * (sign * (column - column.mean()) / (column.std() or 1) - 1.3)
-            yield np.hstack([count, basis.change @ basis.projection.coefficients(target), *theta])
-
-
-def _count_name(problem: Problem) -> str:
-    return "negative_binomial" if problem.family.shape is None else "poisson"
+def _follow(forms: Forms, attempt: Attempt) -> Climb | None:
+    """Go on from a plain run, as on many rows the long climb from a new start is dear."""
+    if attempt.estimate:
+        objective = attempt.estimate.deviance + attempt.estimate.remainder
+        return _settle(
+            forms, Climb(attempt.beta, objective, attempt.fit.n_iterations, attempt.estimate)
+        )
+    if attempt.status != "drifting":
+        return None
+    # Every row gains on the way to such a face, so it needs no comparison with a peak.
+    etas = find_etas(forms.problem, attempt.beta)
+    face = forms.find_face(forms.interior(), forms.drifted(etas), etas)
+    if not face:
+        return None
+    start = Climb(face.finite_part(attempt.beta), math.inf, 0)
+    return _settle(forms, _advance(forms, face, start, SHARES[1]), face)
 
 
 def _advance(forms: Forms, face: Face, start: Climb, share: float) -> Climb:
@@ -173,7 +174,7 @@ def _advance(forms: Forms, face: Face, start: Climb, share: float) -> Climb:
     for _ in SHARES:
         before = find_etas(problem, reached.beta)
         etas = forms.pinned(before, face.sides)
-        reached = climb(problem, reached, etas, face.kept, share)
+        reached = climb(problem, reached, etas, rebase_parts(problem, face.kept, share, etas))
         if not face.limit or forms.are_far(etas + find_etas(problem, reached.beta) - before, face):
             return reached
     return Climb(start.beta, math.inf, reached.n_iterations)
@@ -185,9 +186,9 @@ def _has_lost_theta(problem: Problem, reached: Climb) -> bool:
     return bool(has_theta and not -_LOST_LOG_THETA < reached.beta[-1] < highest)
 
 
-def _settle(forms: Forms, reached: Climb) -> Climb:
+def _settle(forms: Forms, reached: Climb, face: Face | None = None) -> Climb:
     """Climb on, and put at their limit the forms that drift, until the rest has a maximum."""
-    problem, face, n_climbs = forms.problem, forms.interior(len(reached.beta)), 1
+    problem, face, n_climbs = forms.problem, face or forms.interior(), 1
     for _ in range(_MOST_ROUNDS):
         if _has_lost_theta(problem, reached) or not np.isfinite(reached.objective):
             break

@@ -14,24 +14,36 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.design.products import multiplier
 from glmfast.errors import ConvergenceError
+from glmfast.fitting.aliasing import without_aliased
 from glmfast.fitting.careful import solve
-from glmfast.fitting.estimate import Aliasing, Estimate
+from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import prepare_fit
 from glmfast.fitting.problem import Problem
-from glmfast.fitting.rank import find_basis, generic_combination, later_columns
+from glmfast.fitting.rank import find_basis
 
 _MEMORY = 6  # rounds that Anderson's extrapolation looks back
 _ROUNDS_PER_ITERATION = 10  # of max_iter, because a round gains less than a Newton step
 
 
 def fit_firth(problem: Problem) -> Estimate:
-    matrix = problem.matrix
-    basis = find_basis(matrix, problem.settings.pool)
-    if basis.null.shape[1]:
-        aliasing = Aliasing(later_columns(basis), generic_combination(basis, matrix))
-        kept = problem.with_matrix(matrix.select(~aliasing.columns))
-        return fit_firth(kept).with_aliased(aliasing)
+    if problem.matrix.intercept and not problem.matrix.blocks and problem.offset is None:
+        return _fit_constant(problem)
+    basis = find_basis(problem.matrix, problem.settings.pool)
+    if basis.vanishing:
+        return without_aliased(fit_firth, problem, basis)
     return _find_fixed_point(problem.with_matrix(basis.matrix)).in_basis(basis.change)
+
+
+def _fit_constant(problem: Problem) -> Estimate:
+    """Rows that share their eta act as one row with their mean and total weight."""
+    survey = problem.response.survey
+    y, weights = np.array([[survey["y"] / survey["weight"]], [survey["weight"]]])
+    one = replace(problem.matrix, n_rows=1)
+    estimate = _find_fixed_point(
+        Problem(one, problem.family, y, weights, None, None, problem.settings)
+    )
+    eta = np.full(len(problem.y), estimate.beta[0])
+    return replace(estimate, deviance=float(problem.row_term("deviance", eta).sum()))
 
 
 def _find_fixed_point(problem: Problem) -> Estimate:

@@ -12,8 +12,7 @@ from scipy import special
 
 from glmfast.arrays import Array, Floats
 from glmfast.errors import DataError
-from glmfast.families import Beta, Family, Hurdle, Link, Multinomial, ZeroInflated
-from glmfast.inference import laws
+from glmfast.families import Beta, Family, Hurdle, Link, Multinomial, ZeroInflated, laws
 from glmfast.inference.training import Training, training_of
 from glmfast.results.record import FitRecord
 
@@ -147,8 +146,7 @@ def _law(fit: FitRecord, data: Training) -> laws.Law:
     if family.rows == "binomial":
         trials = _trials(data)
         return laws.bernoulli(mu) if trials is None else laws.binomial(mu, trials)
-    law = {"gaussian": laws.gaussian, "gamma": laws.gamma}.get(family.rows, laws.inverse_gaussian)
-    return law(mu, _dispersions(fit, data))
+    return family.law(mu, _dispersions(fit, data))
 
 
 def _count_predictor(data: Training) -> Floats:
@@ -157,8 +155,7 @@ def _count_predictor(data: Training) -> Floats:
 
 
 def _counts(family: Family, eta: Floats) -> laws.Law:
-    mu = family.link.inverse(eta)
-    return laws.negative_binomial(mu, family.shape) if family.shape else laws.poisson(mu)
+    return family.law(family.link.inverse(eta), np.ones(len(eta)))
 
 
 def _dispersions(fit: FitRecord, data: Training) -> Floats:
