@@ -65,7 +65,7 @@ cdef void read_block(Block* block, Py_ssize_t first, Py_ssize_t ahead,
     cdef Py_ssize_t g, k, step, width, turned, j = 1, n = min(BLOCK, layout.n_rows - first)
     if block.first == first and not block.in_place:
         return
-    block.in_place = products_only and n == BLOCK
+    block.in_place = products_only and layout.in_place and n == BLOCK
     block.first, block.n, block.ahead = first, n, ahead
     block.next_piece = 0 if ahead < layout.n_rows and not block.in_place else layout.n_pieces
     while j < layout.n_dense and not (block.in_place and layout.row_major):

@@ -54,6 +54,7 @@ cdef struct Layout:
     Column* dense
     Py_ssize_t* adjacent  # how many floating columns from this one on lie side by side in a row
     bint row_major  # all the dense columns do, and they are many
+    bint in_place  # products with vectors need no copy of the dense columns, or of only some
     double* shift
     Piece* pieces
     Py_ssize_t n_pieces
@@ -185,6 +186,9 @@ cdef class Design:
             if j + 1 < layout.n_dense and follows(&layout.dense[j + 1], &layout.dense[j]):
                 layout.adjacent[j] += layout.adjacent[j + 1]
         layout.row_major = layout.n_dense > PAD and layout.adjacent[1] == layout.n_dense - 1
+        layout.in_place = True
+        for j in range(1, 0 if layout.row_major else layout.n_dense):
+            layout.in_place &= 0 < layout.dense[j].stride <= 8
         self.cut_pieces()
         return 0
 

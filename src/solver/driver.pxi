@@ -204,7 +204,7 @@ cdef class Newton:
 
     cdef int run(self, bint has_factor) except -1 nogil:
         """Minimise from `beta`."""
-        cdef bint reuse = self.may_reuse(1.3)
+        cdef bint reuse = self.may_reuse(1.3 if self.source.n_rows > 10000 else 2.5)
         cdef double share = 1, last_decrement = INFINITY, last_distance = INFINITY, shrink, first
         cdef int n_slow = 0, n_blocked = 0
         cdef bint exact, was_exact = False, was_nudged = False
@@ -272,7 +272,7 @@ cdef class Newton:
         cdef double rate = shrink, spread = sqrt(  # of the step's change in eta, or the like
             self.decrement / fabs(self.sums.totals.deviance))
         cdef double change = self.distance / 3 if self.source.scale != NULL else 2 * spread
-        if self.source.fixed_information or self.kind == NO_CURVATURE and shrink == 1:
+        if self.kind == NO_CURVATURE and shrink == 1:  # nothing is known of the rate yet
             return True
         if self.kind != NO_CURVATURE:
             rate = shrink * shrink if squaring else change

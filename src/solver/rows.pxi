@@ -149,6 +149,7 @@ cdef class RowSource(Source):
     cdef Pass rows
     cdef Py_ssize_t every
     cdef double ridge  # keeps a sample's estimates finite; zero for the whole data
+    cdef bint fixed_information  # the expected curvature does not depend on the parameters
     cdef void* holds_information  # the sums that then have it already
     cdef bint has_checksum, needs_checksum
     cdef uint64_t checksum  # of X and the offsets, from the first pass over all rows

@@ -33,7 +33,7 @@ cdef class Source:
     cdef Py_ssize_t size, n_coupled
     cdef double n_rows
     cdef const double* scale  # a typical size of each parameter's column, if eta is unit-free
-    cdef bint canonical, quadratic, fixed_information  # as for a likelihood
+    cdef bint canonical, quadratic  # as for a likelihood
     cdef Curvature reported  # the curvature that gives the covariance
     cdef double curvature_cost  # of a pass with curvature, over one without
 
