@@ -253,34 +253,36 @@ cdef class Newton:
 
     cdef Curvature next_curvature(self, bint reuse, bint squaring,
                                   double last_distance) noexcept nogil:
-        """Ask for the reported curvature as soon as the next pass is likely to be the last."""
-        cdef double shrink = self.distance / last_distance if last_distance < INFINITY else 1
+        """Ask for the reported curvature as soon as the next pass is likely to be the last.
+
+        A step shrinks the next by about the share by which its curvature is off.
+        """
+        cdef double rate = self.distance / last_distance if last_distance < INFINITY else 1
         if self.source.quadratic:
             return NO_CURVATURE
         if self.patient:  # in a model that fits very badly, a scoring step can undo Newton's
             return OBSERVED
-        if self.distance * (shrink * shrink if squaring else shrink) < 0.5 * self.tolerance:
+        if self.kind != NO_CURVATURE:
+            rate = rate * rate if squaring else self.curvature_change()
+        if self.distance * rate < 0.5 * self.tolerance:
             if self.kind != EXPECTED or self.source.canonical:
                 return self.source.reported
-        return NO_CURVATURE if reuse and self.reuse_pays(shrink, squaring) else OBSERVED
+        return NO_CURVATURE if reuse and self.reuse_pays(rate) else OBSERVED
 
-    cdef bint reuse_pays(self, double shrink, bint squaring) noexcept nogil:
-        """Whether more passes without curvature cost less than one more with it.
+    cdef inline double curvature_change(self) noexcept nogil:
+        """About the share by which the step changes the curvature."""
+        if self.source.scale != NULL:
+            return self.distance / 3
+        return 2 * sqrt(self.decrement / fabs(self.sums.totals.deviance))
 
-        A step shrinks the next by about as much as its curvature differs from the true one.
-        """
-        cdef double rate = shrink, spread = sqrt(  # of the step's change in eta, or the like
-            self.decrement / fabs(self.sums.totals.deviance))
-        cdef double change = self.distance / 3 if self.source.scale != NULL else 2 * spread
-        if self.kind == NO_CURVATURE and shrink == 1:  # nothing is known of the rate yet
+    cdef bint reuse_pays(self, double rate) noexcept nogil:
+        """Whether more passes without curvature cost less than one more with it."""
+        cdef double ahead = self.distance * rate, fresh_rate = self.curvature_change() * rate
+        cdef double cost = self.source.curvature_cost
+        if self.kind == NO_CURVATURE and rate == 1:  # nothing is known of the rate yet
             return True
-        if self.kind != NO_CURVATURE:
-            rate = shrink * shrink if squaring else change
-        cdef double ahead = self.distance * rate, fresh_rate = change * rate
-        cdef double with_old = self.passes_left(
-            ahead, rate if self.kind == NO_CURVATURE else 2 * rate)
-        return with_old < self.source.curvature_cost + min(
-            self.passes_left(ahead * fresh_rate, 2 * fresh_rate), self.source.curvature_cost)
+        return self.passes_left(ahead, rate if self.kind == NO_CURVATURE else 2 * rate) < (
+            cost + min(self.passes_left(ahead * fresh_rate, 2 * fresh_rate), cost))
 
     cdef inline double passes_left(self, double distance, double rate) noexcept nogil:
         return max(0, ceil(log(0.5 * self.tolerance / distance) / log(min(rate, 0.8))))
