@@ -198,7 +198,9 @@ def _polish(rows, matrix, offset, eta, held):
     eta = np.where(held, eta, matrix @ gamma + offset)
     null = _spaces(matrix[held])[1]
     moving = matrix[~held] @ null
-    basis = null[:, independent_columns(np.where(abs(moving) < 1e-11, 0, moving))]
+    moving[abs(moving) < 1e-11] = 0
+    # Gram-Schmidt can take rounding for a direction once the null space has mixed the columns.
+    basis = null @ _spaces(moving)[0] if held.any() else null[:, independent_columns(moving)]
     if not basis.size:
         return gamma, eta, basis
     free, columns = rows.take(~held), matrix[~held] @ basis
