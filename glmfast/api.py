@@ -7,9 +7,9 @@ from typing import Any, Literal
 from glmfast.data.lazy import is_dask
 from glmfast.families import Family, as_family
 from glmfast.fitting.problem import Settings
+from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.clusters import cluster_names, covariance_kind
 from glmfast.inputs.options import check_firth, check_flag, read_limits, read_threads
-from glmfast.inputs.training import Arguments
 from glmfast.interface.result import GlmResult
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.recording import fit_in_memory

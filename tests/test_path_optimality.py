@@ -8,7 +8,8 @@ from scipy import optimize, sparse, special, stats
 import glmfast as gf
 from glmfast.design.blocks import Dense, ModelMatrix
 from glmfast.design.columns import column_moments, left_product, written_out
-from glmfast.inputs.training import Arguments, read_training
+from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.training import read_training
 from glmfast.penalised.subset import Subset
 
 # link: (mean, its derivative, an ordinary eta, an ordinary spread)

@@ -23,7 +23,7 @@ from glmfast.formula import Spec, Variable
 from glmfast.formula.bases import Polynomials, Powers, Splines
 from glmfast.formula.contrasts import Contrast
 from glmfast.inputs.matrix import ArraySpec
-from glmfast.inputs.training import Model
+from glmfast.inputs.model import Model
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 from glmfast.results.record import FitRecord

@@ -4,7 +4,8 @@ from glmfast.data.alignment import align, read_aligned
 from glmfast.data.ambiguity import refuse_ambiguous, warn_of_similar_levels
 from glmfast.data.columns import read_column
 from glmfast.data.factor import Column, Factor, as_factor, level_label
-from glmfast.data.table import Table, as_table
+from glmfast.data.frames import as_table
+from glmfast.data.table import Table
 from glmfast.data.vectors import read_vector
 
 __all__ = [

@@ -37,8 +37,10 @@ from glmfast.formula.evaluate import evaluate_numbers
 from glmfast.formula.limits import MAX_LEVELS
 from glmfast.formula.sample import Sample, sample_of
 from glmfast.formula.syntax import Node, names_in
+from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.clusters import split_clusters
-from glmfast.inputs.training import Arguments, Model, Rows, read_training
+from glmfast.inputs.model import Model, Rows
+from glmfast.inputs.training import read_training
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ from glmfast.distributed.problem import View, survey_rows
 from glmfast.distributed.reading import Piece
 from glmfast.families import Family, Gaussian
 from glmfast.fitting.problem import Predictor, Settings
-from glmfast.inputs.training import Rows
+from glmfast.inputs.model import Rows
 from glmfast.kernel import compiled
 from glmfast.progress import progress
 

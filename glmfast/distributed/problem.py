@@ -18,9 +18,9 @@ from glmfast.families import Family
 from glmfast.fitting.newton import Attempt, choose_tolerance, conclude
 from glmfast.fitting.problem import Predictor, Problem, Settings
 from glmfast.fitting.rank import combine_columns
+from glmfast.inputs.model import Rows
 from glmfast.inputs.problem import as_problem
 from glmfast.inputs.response import refuse_outside, refuse_unfit
-from glmfast.inputs.training import Rows
 from glmfast.kernel import compiled
 
 

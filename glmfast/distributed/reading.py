@@ -19,9 +19,11 @@ from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
 from glmfast.formula.missing import any_of, find_missing
 from glmfast.formula.scope import Learnt, Scope
 from glmfast.formula.syntax import Node
+from glmfast.inputs.arguments import counted_rows
 from glmfast.inputs.clusters import read_clusters
+from glmfast.inputs.model import Model, Rows
 from glmfast.inputs.response import Outcome, read_outcome
-from glmfast.inputs.training import Model, Rows, collect_rows, complete_parts, counted_rows
+from glmfast.inputs.training import collect_rows, complete_parts
 from glmfast.kernel import compiled
 
 

@@ -22,9 +22,9 @@ from glmfast.families import Family, Totals, Tweedie
 from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.problem import Settings
 from glmfast.fitting.shapes import tweedie_loglik
+from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.clusters import cluster_names
 from glmfast.inputs.options import read_start
-from glmfast.inputs.training import Arguments
 from glmfast.progress import progress
 from glmfast.results.figures import collect_figures, sum_log_weights
 from glmfast.results.record import FitRecord

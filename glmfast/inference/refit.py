@@ -20,7 +20,7 @@ from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.solve import NULL_TOLERANCE
 from glmfast.inference.products import spans
-from glmfast.inputs.training import add_offsets
+from glmfast.inputs.model import add_offsets
 from glmfast.results.figures import find_figures
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_problem

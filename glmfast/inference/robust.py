@@ -18,7 +18,7 @@ from glmfast.fitting.estimate import Estimate
 from glmfast.inference.meat import ClusterSums, RowMeat, sum_clusters, sum_rows
 from glmfast.inference.residuals import find_leverage, response_residuals, room_left
 from glmfast.inference.training import Training, training_on
-from glmfast.inputs.training import Rows
+from glmfast.inputs.model import Rows
 from glmfast.results.covariance import Covariance
 from glmfast.results.record import FitRecord
 

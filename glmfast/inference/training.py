@@ -10,7 +10,7 @@ import pandas as pd
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, Multinomial
-from glmfast.inputs.training import Rows
+from glmfast.inputs.model import Rows
 from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_rows

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from glmfast.formula import Spec
 from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node, names_in
 from glmfast.inference.products import spans
-from glmfast.inputs.training import Model
+from glmfast.inputs.model import Model
 from glmfast.results.typical import nodes_of
 
 _JUMPS = {

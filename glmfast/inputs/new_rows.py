@@ -12,15 +12,15 @@ import pandas as pd
 
 from glmfast.arrays import Floats, Mask
 from glmfast.data import Table, as_table, read_vector
-from glmfast.data.table import framed, is_frame, is_vector
+from glmfast.data.frames import framed, is_frame, is_vector
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
 from glmfast.formula.missing import find_missing
 from glmfast.formula.scope import Scope
 from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
+from glmfast.inputs.model import Model, add_offsets
 from glmfast.inputs.parts import CONSTANT
-from glmfast.inputs.training import Model, add_offsets
 
 
 @dataclass(slots=True)

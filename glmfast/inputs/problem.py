@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from glmfast.families import Family
 from glmfast.fitting.problem import Predictor, Problem, Settings
-from glmfast.inputs.training import Rows
+from glmfast.inputs.model import Rows
 
 
 def as_problem(rows: Rows, family: Family, settings: Settings) -> Problem:

@@ -10,8 +10,8 @@ from glmfast.errors import DataError, warn
 from glmfast.families import Family, JointFamily, as_family
 from glmfast.fitting.problem import Settings
 from glmfast.inference.nested import reproduces
+from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.options import check_flag, read_limits, read_threads
-from glmfast.inputs.training import Arguments
 from glmfast.kernel.threads import thread_pool
 from glmfast.many.groups import plan_groups
 from glmfast.many.plan import Plan

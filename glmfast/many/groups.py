@@ -14,7 +14,9 @@ from glmfast.data import Column, Table, as_factor, as_table, read_vector
 from glmfast.errors import DataError, FormulaError, GlmfastError, collect_warnings
 from glmfast.families import Family
 from glmfast.formula import Spec
-from glmfast.inputs.training import Arguments, Model, Rows, read_training
+from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.model import Model, Rows
+from glmfast.inputs.training import read_training
 from glmfast.many.coding import keeps_coding
 from glmfast.many.plan import VECTORS, Fitter, Plan
 from glmfast.results.record import FitRecord

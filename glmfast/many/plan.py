@@ -11,7 +11,8 @@ import pandas as pd
 
 from glmfast.arrays import Array, Floats, Indices
 from glmfast.fitting.problem import Predictor
-from glmfast.inputs.training import Arguments, Model
+from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.model import Model
 from glmfast.results.record import FitRecord
 
 VECTORS = ("weights", "freq_weights", "offset")  # the arguments with a value for each row

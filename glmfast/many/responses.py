@@ -13,11 +13,12 @@ import pandas as pd
 
 from glmfast.arrays import Array, Indices
 from glmfast.data import align, as_table, read_vector
+from glmfast.data.frames import is_frame
 from glmfast.data.lazy import is_dask
-from glmfast.data.table import is_frame
 from glmfast.errors import DataError, collect_warnings
 from glmfast.families import Family
-from glmfast.inputs.training import Arguments, read_training
+from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.training import read_training
 from glmfast.many.plan import VECTORS, Fitter, Plan
 from glmfast.results.record import FitRecord
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from glmfast.families import Family, as_family
+from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.options import check_flag, read_threads
-from glmfast.inputs.training import Arguments
 from glmfast.kernel.threads import thread_pool
 from glmfast.penalised.options import read_options
 from glmfast.penalised.recording import fit_path

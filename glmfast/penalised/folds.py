@@ -11,7 +11,7 @@ from glmfast.arrays import Indices
 from glmfast.data import as_factor, read_aligned
 from glmfast.errors import DataError
 from glmfast.families import Family
-from glmfast.inputs.training import Rows
+from glmfast.inputs.model import Rows
 
 Split: TypeAlias = tuple[Indices, Indices]
 

@@ -13,8 +13,8 @@ import pandas as pd
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, Multinomial
+from glmfast.inputs.model import Model
 from glmfast.inputs.options import check_flag
-from glmfast.inputs.training import Model
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,9 +13,11 @@ from glmfast.errors import ConvergenceError, DataError, warn
 from glmfast.families import Family, Multinomial
 from glmfast.fitting.problem import Settings
 from glmfast.formula.limits import MAX_PATH_COEFFICIENTS
+from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.model import Model, Rows
 from glmfast.inputs.problem import as_problem
 from glmfast.inputs.response import refuse_outside
-from glmfast.inputs.training import Arguments, Model, Rows, with_training
+from glmfast.inputs.training import with_training
 from glmfast.penalised.folds import read_splits
 from glmfast.penalised.options import Options, read_factors
 from glmfast.penalised.penalty import Penalty

@@ -12,7 +12,7 @@ from glmfast.data import as_factor
 from glmfast.families import Link
 from glmfast.inference.training import training_on
 from glmfast.inputs.matrix import ArraySpec
-from glmfast.inputs.training import Model, Rows
+from glmfast.inputs.model import Model, Rows
 from glmfast.plots import points, style
 from glmfast.plots.effects import Effect, is_rate
 from glmfast.results.rows import checked_columns

@@ -12,7 +12,7 @@ from glmfast.arrays import Floats
 from glmfast.families import Family, Totals, Tweedie
 from glmfast.fitting.fitted import Fitted, Shape
 from glmfast.fitting.shapes import tweedie_loglik
-from glmfast.inputs.training import Rows
+from glmfast.inputs.model import Rows
 from glmfast.results.covariance import Covariance
 from glmfast.results.sketch import Sketch
 from glmfast.results.typical import Reference

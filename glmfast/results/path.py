@@ -10,7 +10,7 @@ import pandas as pd
 
 from glmfast.arrays import Floats, Indices
 from glmfast.families import Multinomial
-from glmfast.inputs.training import Model
+from glmfast.inputs.model import Model
 
 
 @dataclass(frozen=True, slots=True)

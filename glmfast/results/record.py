@@ -12,7 +12,7 @@ import numpy as np
 from glmfast.arrays import Floats, Mask
 from glmfast.families import Family, JointFamily
 from glmfast.fitting.estimate import Estimate
-from glmfast.inputs.training import Model, Rows
+from glmfast.inputs.model import Model, Rows
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 

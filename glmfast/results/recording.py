@@ -9,10 +9,12 @@ from glmfast.errors import warn
 from glmfast.families import Family
 from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Settings
+from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.model import Model, Rows
 from glmfast.inputs.options import read_start
 from glmfast.inputs.problem import as_problem
 from glmfast.inputs.response import refuse_outside, refuse_unfit, warn_of_fractions
-from glmfast.inputs.training import Arguments, Model, Rows, with_training
+from glmfast.inputs.training import with_training
 from glmfast.results.figures import find_figures
 from glmfast.results.record import FitRecord
 from glmfast.results.summary import unusual_maximum

@@ -16,9 +16,9 @@ from glmfast.fitting.problem import Problem, Settings
 from glmfast.fitting.solve import take_checksum
 from glmfast.formula import Spec
 from glmfast.formula.missing import is_finite
+from glmfast.inputs.model import Rows
 from glmfast.inputs.new_rows import NewRows, read_new_rows
 from glmfast.inputs.problem import as_problem
-from glmfast.inputs.training import Rows
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.figures import Figures
 from glmfast.results.prediction import linear_predictors

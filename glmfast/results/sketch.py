@@ -15,7 +15,7 @@ import numpy as np
 
 from glmfast.arrays import Array, Floats
 from glmfast.design.blocks import Dense, Factors, ModelMatrix
-from glmfast.inputs.training import Rows
+from glmfast.inputs.model import Rows
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 _ROWS_AT_ONCE = 4096

@@ -15,7 +15,7 @@ from glmfast.data.factor import Level
 from glmfast.formula import Spec
 from glmfast.formula.syntax import Call, Name, Node, names_in
 from glmfast.inputs.matrix import ArraySpec
-from glmfast.inputs.training import Model, Rows
+from glmfast.inputs.model import Model, Rows
 
 _FACTOR_CALLS = ("factor", "as.factor", "C", "relevel")
 _ROWS_ABREAST = 64

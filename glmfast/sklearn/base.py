@@ -14,14 +14,14 @@ from sklearn.utils.validation import assert_all_finite, validate_data
 
 from glmfast.arrays import Floats
 from glmfast.data import as_table
-from glmfast.data.table import is_frame
+from glmfast.data.frames import is_frame
 from glmfast.design.columns import right_products
 from glmfast.errors import DataError, collect_warnings, warn
 from glmfast.families import Family
 from glmfast.fitting.problem import Settings
+from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.new_rows import read_new_rows
 from glmfast.inputs.options import check_firth, check_flag, read_limits, read_threads
-from glmfast.inputs.training import Arguments
 from glmfast.interface.result import GlmResult
 from glmfast.kernel.threads import thread_pool
 from glmfast.penalised.options import read_options

@@ -17,9 +17,9 @@ from glmfast.families import (
     as_family,
 )
 from glmfast.formula import Spec
+from glmfast.inputs.model import Model
 from glmfast.inputs.parts import CONSTANT
 from glmfast.inputs.response import MOST_CLASSES
-from glmfast.inputs.training import Model
 from glmfast.storage.specs import read_spec, write_spec
 from glmfast.storage.values import Json, Section, write_array, write_level
 

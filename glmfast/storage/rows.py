@@ -11,8 +11,10 @@ from glmfast.data import as_table
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor, Settings
 from glmfast.formula import Spec
+from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.model import Model, Rows
 from glmfast.inputs.problem import as_problem
-from glmfast.inputs.training import Arguments, Model, Rows, read_training
+from glmfast.inputs.training import read_training
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import complete_figures, identify
