@@ -1,4 +1,4 @@
-# Writes custom.json, R's answers for tests/test_custom_families.py:
+# Writes custom.json, R's answers for tests/families/test_custom_families.py:
 #   Rscript tests/reference/custom.R
 
 source("tests/reference/common.R")

@@ -1,4 +1,4 @@
-# Writes firth.json, brglm2's answers for tests/test_firth_against_r.py:
+# Writes firth.json, brglm2's answers for tests/fitting/test_firth_against_r.py:
 #   Rscript tests/reference/firth.R
 
 library(brglm2)

@@ -1,4 +1,4 @@
-# Writes glm.json, R's answers for tests/test_against_r.py:  Rscript tests/reference/glm.R
+# Writes glm.json, R's answers for tests/fitting/test_against_r.py:  Rscript tests/reference/glm.R
 
 library(splines)
 source("tests/reference/common.R")

@@ -1,4 +1,4 @@
-# Writes inference.json, R's answers for tests/test_inference_against_r.py:
+# Writes inference.json, R's answers for tests/inference/test_inference_against_r.py:
 #   Rscript tests/reference/inference.R
 
 source("tests/reference/common.R")

@@ -1,4 +1,4 @@
-# Writes models.json, R's answers for tests/test_models_against_r.py:
+# Writes models.json, R's answers for tests/fitting/test_models_against_r.py:
 #   Rscript tests/reference/models.R
 
 source("tests/reference/common.R")

@@ -1,4 +1,4 @@
-# Writes paths.json, glmnet's answers for tests/test_paths_against_r.py:
+# Writes paths.json, glmnet's answers for tests/penalised/test_paths_against_r.py:
 #   Rscript tests/reference/paths.R
 
 library(glmnet)

@@ -11,7 +11,7 @@ import pytest
 import glmfast as gf
 from glmfast.families import as_family
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 CASES = json.loads((DATA / "hard" / "cases.json").read_text())
 CERTIFIED = json.loads((DATA / "nist" / "certified.json").read_text())
 # The correct digits of the worst coefficient from R's glm.

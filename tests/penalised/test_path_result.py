@@ -234,7 +234,7 @@ def test_saving_and_pickling_lose_nothing(kind, births, tmp_path):
 
 
 def test_a_file_of_version_1_still_has_glmnets_numbers(births):
-    path = gf.load(Path(__file__).parent / "data" / "path-version-1.json")
+    path = gf.load(Path(__file__).parents[1] / "data" / "path-version-1.json")
     case = recorded("paths.json", "paths")["logit"]
     assert_allclose(path.params, case["params"], atol=1e-5)
     assert_allclose(path.cv_std_error, case["cv_std_error"], rtol=1e-4)

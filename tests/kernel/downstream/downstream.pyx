@@ -1,5 +1,5 @@
 # cython: language_level=3
-"""A package of someone else's, which tests/test_cython_api.py builds against glmfast."""
+"""A package of someone else's, which tests/kernel/test_cython_api.py builds against glmfast."""
 
 from glmfast cimport cython_api as gf
 
