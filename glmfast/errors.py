@@ -2,9 +2,11 @@
 
 import sys
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+_MOST_QUOTED = 12
 
 _collected: ContextVar[list[str]] = ContextVar("glmfast_warnings")
 
@@ -27,6 +29,12 @@ class ConvergenceError(GlmfastError, RuntimeError):
 
 class GlmfastWarning(UserWarning):
     """Base class of every warning that glmfast gives."""
+
+
+def quoted(values: Sequence[object]) -> str:
+    """The first few, for a message."""
+    more = f" and {len(values) - _MOST_QUOTED:,} more" if len(values) > _MOST_QUOTED else ""
+    return ", ".join(map(repr, values[:_MOST_QUOTED])) + more
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:

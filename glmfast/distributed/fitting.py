@@ -17,7 +17,7 @@ from scipy import sparse
 from glmfast.arrays import Floats, Mask
 from glmfast.distributed.problem import SpreadProblem, View, run_newton
 from glmfast.distributed.rank import condense
-from glmfast.errors import ConvergenceError
+from glmfast.errors import ConvergenceError, quoted
 from glmfast.families import JointFamily
 from glmfast.fitting.aliasing import generic_combination, later_columns
 from glmfast.fitting.estimate import Aliasing, Estimate
@@ -169,7 +169,7 @@ def _refuse_separation(problem: SpreadProblem, beta: Floats, labels: tuple[Any, 
     finite = condense(problem, 0, partial(_far_from_limit, problem.view, beta))
     columns = np.unique(find_basis(finite, problem.settings.pool).null.indices)
     if len(columns):
-        listed = ", ".join(repr(labels[k]) for k in columns[:8]) + ", ..." * (len(columns) > 8)
+        listed = quoted([labels[k] for k in columns])
         raise ConvergenceError(
             f"the data is separated, or very nearly: only rows that are fitted almost perfectly "
             f"determine {listed}. With a Dask frame the limit is not worked out; merge or drop "

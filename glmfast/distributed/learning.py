@@ -32,12 +32,12 @@ from glmfast.distributed.reading import (
 from glmfast.distributed.sample import spread_sample
 from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, Multinomial
-from glmfast.formula import Spec, parse
+from glmfast.formula import Spec
 from glmfast.formula.evaluate import evaluate_numbers
 from glmfast.formula.limits import MAX_LEVELS
 from glmfast.formula.sample import Sample, sample_of
 from glmfast.formula.syntax import Node, names_in
-from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.arguments import Arguments, parse_with_response
 from glmfast.inputs.clusters import split_clusters
 from glmfast.inputs.model import Model, Rows
 from glmfast.inputs.training import read_training
@@ -118,9 +118,8 @@ def _plan(arguments: Arguments) -> tuple[Recipe, Any]:
     text, frame = arguments.first, arguments.second
     if not isinstance(text, str) or not hasattr(frame, "columns"):
         raise DataError("with Dask, a fit takes a formula and a Dask DataFrame, not X and y")
-    formula, table = parse(text), as_table(frame._meta)
-    if formula.response is None:
-        raise FormulaError(f"{text!r} has no response; write it before the ~")
+    formula, table = parse_with_response(text), as_table(frame._meta)
+    assert formula.response
     vectors = [
         (role, value)
         for role in ("weights", "freq_weights", "offset")

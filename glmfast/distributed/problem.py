@@ -20,7 +20,7 @@ from glmfast.fitting.problem import Predictor, Problem, Settings
 from glmfast.fitting.rank import combine_columns
 from glmfast.inputs.model import Rows
 from glmfast.inputs.problem import as_problem
-from glmfast.inputs.response import refuse_outside, refuse_unfit
+from glmfast.inputs.response import refuse_unfit
 from glmfast.kernel import compiled
 
 
@@ -132,8 +132,6 @@ def _survey(view: View, response_name: str, piece: Piece) -> tuple[int, Floats, 
         problem.settings.pool,
         piece.first_row,
     ).survey
-    if survey["n_outside"]:
-        refuse_outside(problem.y, response_name, view.family, piece.rows.table)
     refuse_unfit(survey, problem.y, response_name, view.family, piece.rows.table)
     shifts, scales = compiled.column_spreads(_parameters(problem))
     return len(problem.y), shifts, scales, survey

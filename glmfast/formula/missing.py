@@ -82,16 +82,19 @@ def refuse_overflow(values: Array, name: str) -> None:
         raise DataError(f"{name} overflows float64; rescale its columns")
 
 
+def refuse_infinite(is_infinite: Mask, name: str, table: Table) -> None:
+    if is_infinite.any():
+        raise DataError(
+            f"{name} is infinite in {table.describe_rows(is_infinite)}; "
+            "remove these rows, or set them to NaN to have them dropped"
+        )
+
+
 def _missing_in_data(column: Column, name: str, table: Table) -> Mask:
     if isinstance(column, Factor):
         return missing_rows(column)
     by_row = column.reshape(len(column), -1)
-    infinite = np.asarray(np.isinf(by_row).any(axis=1))
-    if infinite.any():
-        raise DataError(
-            f"{name!r} is infinite in {table.describe_rows(infinite)}; "
-            "remove these rows, or set them to NaN to have them dropped"
-        )
+    refuse_infinite(np.asarray(np.isinf(by_row).any(axis=1)), repr(name), table)
     return np.asarray(np.isnan(by_row).any(axis=1))
 
 

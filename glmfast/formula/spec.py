@@ -10,7 +10,7 @@ from glmfast.arrays import Array, Floats, Mask
 from glmfast.data.factor import Column, Factor, Level, as_factor, code_type, missing_rows
 from glmfast.data.table import Table
 from glmfast.design.blocks import ModelMatrix
-from glmfast.errors import DataError
+from glmfast.errors import DataError, quoted
 from glmfast.formula.assemble import assemble, total_offset
 from glmfast.formula.bases import Basis
 from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
@@ -133,7 +133,7 @@ def _refuse_unseen(
         raise _changed_kind(factor, rows, node, _kind(levels[0]), table)
     raise DataError(
         f"{label(node)!r} has a level that the fit did not see in {table.describe_rows(rows)}: "
-        f"{_listed(unseen)}; the fit's levels are {_listed(levels)}"
+        f"{quoted(unseen)}; the fit's levels are {quoted(levels)}"
     )
 
 
@@ -149,7 +149,3 @@ def _changed_kind(factor: Factor, rows: Mask, node: Node, before: str, table: Ta
 
 def _kind(level: Level) -> str:
     return "text" if isinstance(level, str) else "booleans" if type(level) is bool else "numbers"
-
-
-def _listed(levels: tuple[Level, ...]) -> str:
-    return ", ".join(map(repr, levels[:12])) + (" and more" if len(levels) > 12 else "")

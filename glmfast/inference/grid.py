@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import sparse
 
 from glmfast.arrays import Floats, Indices
-from glmfast.errors import DataError
+from glmfast.errors import DataError, quoted
 from glmfast.fitting.problem import Predictor
 from glmfast.formula.syntax import Name
 from glmfast.inference.combinations import Combinations
@@ -200,7 +200,7 @@ def typical(fit: FitRecord, name: str) -> Typical:
                     f"in each level: at={{{column.name!r}: [...]}}"
                 )
             return column
-    listed = ", ".join(map(repr, list(columns)[:12])) + " and more" * (len(columns) > 12)
+    listed = quoted(list(columns))
     raise DataError(f"{name!r} is not a predictor of this model; it has {listed or 'none'}")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Indices, Mask
-from glmfast.errors import DataError
+from glmfast.errors import DataError, quoted
 from glmfast.families import JointFamily, Multinomial
 from glmfast.inference.products import spans
 from glmfast.results.record import FitRecord
@@ -71,7 +71,7 @@ def find_terms(terms: list[ModelTerm], name: Any) -> list[ModelTerm]:
         if text == term.name.replace(" ", "") or set(text.split(":")) == term.variables
     ]
     if not found:
-        listed = ", ".join(repr(term.label) for term in terms[:12]) + ", ..." * (len(terms) > 12)
+        listed = quoted([term.label for term in terms])
         raise DataError(f"{name!r} is not a term of this model; it has {listed or 'none'}")
     return found
 

@@ -57,9 +57,7 @@ def read_source(arguments: Arguments) -> Source:
     if second is None:
         raise DataError("a fit needs a formula and its data, or X and y")
     if isinstance(first, str):
-        formula = parse(first)
-        if formula.response is None:
-            raise FormulaError(f"{first!r} has no response; write it before the ~")
+        formula = parse_with_response(first)
         if not arguments.intercept:
             raise FormulaError("intercept=False is for arrays; in a formula write 0 + ...")
         source = Source(formula, as_table(second), {})
@@ -79,6 +77,13 @@ def read_source(arguments: Arguments) -> Source:
     if arguments.cluster is not None:
         source.vectors |= read_clusters(arguments.cluster, table, has_columns=named is not None)
     return source
+
+
+def parse_with_response(text: str) -> Formula:
+    formula = parse(text)
+    if formula.response is None:
+        raise FormulaError(f"{text!r} has no response; write it before the ~")
+    return formula
 
 
 def _read_arrays(x: Any, y: Any, intercept: bool, most_columns: int) -> Source:

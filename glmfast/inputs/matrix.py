@@ -17,6 +17,7 @@ from glmfast.design.products import multiply
 from glmfast.errors import DataError
 from glmfast.formula import Term
 from glmfast.formula.limits import MAX_OTHER_COLUMNS
+from glmfast.formula.missing import refuse_infinite
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,5 @@ def row_gaps(values: Any, table: Table) -> Floats | None:
         return None
     infinite = np.zeros(len(gaps), np.bool_)
     infinite[rows] = (abs(values[rows]) == np.inf).sum(axis=1) > 0
-    if infinite.any():
-        raise DataError(
-            f"X is infinite in {table.describe_rows(infinite)}; "
-            "remove these rows, or set them to NaN to have them dropped"
-        )
+    refuse_infinite(infinite, "X", table)
     return gaps

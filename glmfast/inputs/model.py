@@ -7,6 +7,7 @@ from typing import Any
 
 from glmfast.arrays import Array, Floats
 from glmfast.data import Factor, Table
+from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
@@ -49,6 +50,12 @@ class Model:
             return self.spec.names
         parts = zip(self.family.parts, self.specs, strict=True)
         return tuple((part, name) for part, spec in parts for name in spec.names)
+
+    def offset_argument(self, given: Any) -> Any:
+        """The `offset=` of a later call: what it gives, or else the column that the fit named."""
+        if given is None and self.offset is True:
+            raise DataError("the fit was given its offset as a vector, so pass offset= here too")
+        return (self.offset or None) if given is None else given
 
 
 @dataclass(slots=True)

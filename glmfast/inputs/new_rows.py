@@ -58,11 +58,8 @@ def read_new_rows(model: Model, data: Any, offset: Any) -> NewRows:
     table = rows.table
     for other in model.specs[1:]:
         rows.predictors.append(_further_part(other, spec, rows))
-    if offset is None:
-        if model.offset is True:
-            raise DataError("the fit was given its offset as a vector, so pass offset= here too")
-        offset = model.offset or None
-    elif model.offset is False:
+    offset = model.offset_argument(offset)
+    if offset is not None and model.offset is False:
         raise DataError(
             "the fit had no offset= argument; an offset() in the formula is read from the data"
         )

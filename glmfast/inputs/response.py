@@ -10,7 +10,7 @@ import numpy as np
 from glmfast.arrays import Array, Floats
 from glmfast.data import Column, Factor, Table, as_factor, level_label, refuse_ambiguous
 from glmfast.data.ambiguity import as_numbers
-from glmfast.errors import DataError, warn
+from glmfast.errors import DataError, quoted, warn
 from glmfast.families import Family, Hurdle, Multinomial
 
 MOST_CLASSES = 200
@@ -40,7 +40,7 @@ def read_outcome(
         if len(column.levels) != 2:
             raise DataError(
                 f"a binomial response needs two levels, but {name!r} has {len(column.levels):,}: "
-                f"{_listed(column.levels)}; say which is the event, as in "
+                f"{quoted(column.levels)}; say which is the event, as in "
                 f"I({name} == {column.levels[-1]!r}), or use family='multinomial'"
             )
         return Outcome(column.codes, event=level_label(column.levels[1]))
@@ -69,11 +69,11 @@ def _read_classes(
     if any(isinstance(level, float) for level in classes) or not 2 <= len(classes) <= MOST_CLASSES:
         raise DataError(
             f"a multinomial response needs from 2 to {MOST_CLASSES} classes, as text or whole "
-            f"numbers, but {name!r} has {len(classes):,} values: {_listed(classes)}"
+            f"numbers, but {name!r} has {len(classes):,} values: {quoted(classes)}"
         )
     if family.reference is not None and family.reference not in classes:
         raise DataError(
-            f"the reference {family.reference!r} is not a class of {name!r}: {_listed(classes)}"
+            f"the reference {family.reference!r} is not a class of {name!r}: {quoted(classes)}"
         )
     reference = 0 if family.reference is None else classes.index(family.reference)
     codes = factor.codes
@@ -83,10 +83,6 @@ def _read_classes(
     return Outcome(
         codes, family=family.for_classes(classes, reference, np.bincount(codes, weights))
     )
-
-
-def _listed(levels: tuple[Any, ...]) -> str:
-    return ", ".join(map(repr, levels[:8])) + ", ..." * (len(levels) > 8)
 
 
 def refuse_outside(y: Array, name: str, family: Family, table: Table) -> None:
@@ -112,7 +108,9 @@ def refuse_outside(y: Array, name: str, family: Family, table: Table) -> None:
 
 
 def refuse_unfit(survey: Any, y: Array, name: str, family: Family, table: Table) -> None:
-    """Raise for a response that is in the family's range, but still cannot be fitted."""
+    """Raise for a response that is outside the family's range, or cannot be fitted within it."""
+    if survey["n_outside"]:
+        refuse_outside(y, name, family, table)
     size = survey["y_size"] / survey["weight"]
     is_multiplied = family.link == "log" and family.rows != "gaussian"
     if size and not is_multiplied and not 1 / _MOST_SIZE < size < _MOST_SIZE:

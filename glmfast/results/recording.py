@@ -13,7 +13,7 @@ from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.model import Model, Rows
 from glmfast.inputs.options import read_start
 from glmfast.inputs.problem import as_problem
-from glmfast.inputs.response import refuse_outside, refuse_unfit, warn_of_fractions
+from glmfast.inputs.response import refuse_unfit, warn_of_fractions
 from glmfast.inputs.training import with_training
 from glmfast.results.figures import find_figures
 from glmfast.results.record import FitRecord
@@ -36,8 +36,6 @@ def _fit(settings: Settings, start: Any, firth: bool, model: Model, rows: Rows) 
     family = model.family
     problem = as_problem(rows, family, settings)
     survey = problem.response.survey
-    if survey["n_outside"]:
-        refuse_outside(rows.y, model.response_name, family, rows.table)
     refuse_unfit(survey, rows.y, model.response_name, family, rows.table)
     fitted = fit_problem(problem, read_start(start, model.labels), firth)
     figures = find_figures(rows, family, fitted, survey, firth)

@@ -58,10 +58,7 @@ def with_data(
 def _arguments(
     model: Model, data: Any, y: Any, weights: Any, freq_weights: Any, offset: Any
 ) -> Arguments:
-    if offset is None and model.offset is True:
-        raise DataError("the fit was given its offset as a vector, so pass offset= here too")
-    if offset is None:
-        offset = model.offset or None
+    offset = model.offset_argument(offset)
     if (y is None) == (model.formula is None):
         wanted = "X and y" if y is None else "the data alone, as the formula names the response"
         raise DataError(f"with_data needs {wanted}")

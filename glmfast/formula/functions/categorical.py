@@ -18,6 +18,7 @@ from glmfast.data.factor import (
     missing_rows,
     plain_level,
 )
+from glmfast.errors import quoted
 from glmfast.formula.arguments import Arguments, Function
 from glmfast.formula.contrasts import Contrast, Scheme
 from glmfast.formula.limits import MAX_SEQUENCE_LENGTH
@@ -101,8 +102,7 @@ def _find_level(arguments: Arguments, factor: Factor, level: object) -> int:
     labels = [level_label(known) for known in factor.levels]
     if level_label(level) not in labels:
         raise arguments.data_error(
-            f"{level_label(level)!r} is not a level; the levels are {labels[:12]}"
-            + (" and more" if len(labels) > 12 else "")
+            f"{level_label(level)!r} is not a level; the levels are {quoted(labels)}"
         )
     return labels.index(level_label(level))
 
