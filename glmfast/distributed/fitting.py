@@ -19,7 +19,7 @@ from glmfast.distributed.problem import SpreadProblem, View, run_newton
 from glmfast.distributed.rank import condense
 from glmfast.errors import ConvergenceError, quoted
 from glmfast.families import JointFamily
-from glmfast.fitting.aliasing import generic_combination, later_columns
+from glmfast.fitting.aliasing import find_aliasing, join_aliasing
 from glmfast.fitting.estimate import Aliasing, Estimate
 from glmfast.fitting.newton import Attempt
 from glmfast.fitting.problem import Problem
@@ -67,12 +67,10 @@ def _solve_in_basis(
     bases = {key: find_basis(matrix, pool, share=_STRONG_SHARE) for key, matrix in matrices.items()}
     n_shapes = len(example.predictors) - n_parts
     if any(basis.null.shape[1] for basis in bases.values()):
-        aliased = {key: later_columns(basis) for key, basis in bases.items()}
-        kept = {key: selection(~columns) for key, columns in aliased.items()}
-        aliasing = Aliasing(
-            np.concatenate([*(aliased[key] for key in keys), np.zeros(n_shapes, np.bool_)]),
-            np.concatenate([*(generic_combination(bases[key]) for key in keys), [0] * n_shapes]),
-        )
+        found = {key: find_aliasing(basis) for key, basis in bases.items()}
+        kept = {key: selection(~own.columns) for key, own in found.items()}
+        of_shapes = Aliasing(np.zeros(n_shapes, np.bool_), np.zeros(n_shapes))
+        aliasing = join_aliasing([*(found[key] for key in keys), of_shapes])
         labels = tuple(label for k, label in enumerate(labels) if not aliasing.columns[k])
         reduced = problem.with_changes([kept[key] for key in keys])
         estimate, attempt = solve(reduced, None, labels, null_deviance)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,12 @@ from glmfast.fitting.vectors import Entries
 
 def find_aliasing(basis: Basis) -> Aliasing:
     return Aliasing(later_columns(basis), generic_combination(basis))
+
+
+def join_aliasing(parts: Sequence[Aliasing], skips_zeros: bool = False) -> Aliasing:
+    """Of several predictors' coefficients, one after another."""
+    columns, probes = [part.columns for part in parts], [part.probe for part in parts]
+    return Aliasing(np.hstack(columns), np.hstack(probes), skips_zeros)
 
 
 def later_columns(basis: Basis) -> Mask:

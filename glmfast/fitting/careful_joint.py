@@ -10,7 +10,7 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.errors import ConvergenceError, DataError
 from glmfast.families import Beta, Hurdle
-from glmfast.fitting.aliasing import find_aliasing
+from glmfast.fitting.aliasing import find_aliasing, join_aliasing
 from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.failures import FARTHEST_ETA, refuse_overflow, respect_max_iter
 from glmfast.fitting.fitted import Shape
@@ -72,9 +72,7 @@ def _find_aliasing(problem: Problem) -> Aliasing:
         matrices[0] = matrices[0].take(np.flatnonzero(problem.y))
     distinct = {id(matrix): matrix for matrix in matrices}
     found = {k: find_aliasing(find_basis(x, problem.settings.pool)) for k, x in distinct.items()}
-    parts = [found[id(matrix)] for matrix in matrices]
-    columns, probes = [part.columns for part in parts], [part.probe for part in parts]
-    return Aliasing(np.hstack(columns), np.hstack(probes), is_hurdle)
+    return join_aliasing([found[id(matrix)] for matrix in matrices], is_hurdle)
 
 
 def _finished(problem: Problem, reached: Climb) -> Estimate:
