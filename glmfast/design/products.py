@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Array, Floats, Indices
+from glmfast.arrays import Array, Floats, Indices, spans
 from glmfast.design.blocks import Block, Coding, Dense, Factors, ModelMatrix
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import thread_pool
@@ -87,6 +88,19 @@ def multiply(matrix: ModelMatrix, beta: Floats, offset: Array | None = None) -> 
     with thread_pool() as pool:
         product: Floats = compiled.Product(design, pool)(beta, offset)
     return product
+
+
+def transposed(matrix: ModelMatrix, vector: Floats) -> Floats:
+    """X' vector."""
+    design = kernel_design(matrix, for_fitting=True, shift=False)
+    with thread_pool() as pool:
+        sums: Floats = compiled.ColumnSums(design, pool).transposed(vector)
+    return sums
+
+
+def column_spans(matrices: Iterable[ModelMatrix]) -> list[slice]:
+    """Where each part's coefficients lie among all."""
+    return spans(matrix.n_columns for matrix in matrices)
 
 
 def _join(blocks: list[Any]) -> tuple[Any, Indices] | None:

@@ -36,7 +36,7 @@ from glmfast.formula import Spec
 from glmfast.formula.evaluate import evaluate_numbers
 from glmfast.formula.limits import MAX_LEVELS
 from glmfast.formula.sample import Sample, sample_of
-from glmfast.formula.syntax import Node, names_in
+from glmfast.formula.syntax import Node, column_names
 from glmfast.inputs.arguments import Arguments, parse_with_response
 from glmfast.inputs.clusters import split_clusters
 from glmfast.inputs.model import Model, Rows
@@ -132,7 +132,7 @@ def _plan(arguments: Arguments) -> tuple[Recipe, Any]:
             raise DataError(f"with a Dask frame, {role}= must be the name of one of its columns")
     parts = formula.expand(table)
     nodes = [formula.response, *(n for part in parts for n in (*part.variables, *part.offsets))]
-    used = {name.name for node in nodes for name in names_in(node)}
+    used = column_names(nodes)
     used |= {value for _, value in given if isinstance(value, str)}
     columns = tuple(name for name in map(str, table.names) if name in used)
     recipe = Recipe(text, columns, tuple(vectors), tuple(clusters), arguments.missing)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Floats
-from glmfast.design.products import multiplier
+from glmfast.design.products import column_spans, multiplier
 from glmfast.distributed.fitting import solve
 from glmfast.distributed.learning import SpreadRows
 from glmfast.distributed.partitions import Partition, Partitions
@@ -19,6 +19,7 @@ from glmfast.distributed.problem import View, survey_rows
 from glmfast.distributed.reading import Piece
 from glmfast.families import Family, Gaussian
 from glmfast.fitting.problem import Predictor, Settings
+from glmfast.inference.nested import SPAN_TOLERANCE, offset_gap
 from glmfast.inputs.model import Rows
 from glmfast.kernel import compiled
 from glmfast.progress import progress
@@ -34,15 +35,11 @@ class FittedPartitions:
     def lengths(self) -> tuple[int, ...]:
         return self.rows.lengths
 
-    def spans(
-        self, inner: FittedPartitions, family: Family, n_parts: int, tolerance: float
-    ) -> bool:
-        return _spans(self.rows, inner.rows, family, n_parts, tolerance)
+    def reproduces(self, inner: FittedPartitions, family: Family, n_parts: int) -> bool:
+        return _reproduces(self.rows, inner.rows, family, n_parts)
 
 
-def _spans(
-    outer: SpreadRows, inner: SpreadRows, family: Family, n_parts: int, tolerance: float
-) -> bool:
+def _reproduces(outer: SpreadRows, inner: SpreadRows, family: Family, n_parts: int) -> bool:
     """Both have partitions of the same lengths. `family` is the inner model's."""
     passes: Any = progress(itertools.count(), "Dask passes")
     settings = Settings(compiled.Pool(1))
@@ -50,10 +47,9 @@ def _spans(
         inner = replace(inner, partitions=replace(inner.partitions, passes=passes))
         whole = survey_rows(inner, View(family), settings).view.whole
         assert whole
-        first = 0
+        columns = column_spans(predictor.matrix for predictor in inner.example.predictors)
         for part, predictor in enumerate(inner.example.predictors[:n_parts]):
-            own = slice(first, first := first + predictor.matrix.n_columns)
-            shifts, scales = whole[0][own], whole[1][own]
+            shifts, scales = whole[0][columns[part]], whole[1][columns[part]]
             # No column cancels another in this combination, and each has a like share.
             generic = np.random.default_rng(0).uniform(1, 2, len(scales))
             generic /= np.where(scales > 0, scales, np.inf)
@@ -64,18 +60,18 @@ def _spans(
                 targets.append(None)
             for target in targets:
                 rows = _regression(outer, inner, part, target, passes)
-                if not _is_exact(rows, settings, tolerance):
+                if not _is_exact(rows, settings):
                     return False
     return True
 
 
-def _is_exact(rows: SpreadRows, settings: Settings, tolerance: float) -> bool:
+def _is_exact(rows: SpreadRows, settings: Settings) -> bool:
     square = rows.partitions.total(lambda piece: np.square(piece.rows.y).sum())
     if not square:
         return True
     problem = survey_rows(rows, View(Gaussian()), settings)
     labels = tuple(range(problem.example.matrix.n_columns))
-    return bool(solve(problem, None, labels)[0].deviance < tolerance**2 * square)
+    return bool(solve(problem, None, labels)[0].deviance < SPAN_TOLERANCE**2 * square)
 
 
 def _regression(
@@ -98,9 +94,8 @@ def _read(
     if generic is not None:
         y = multiplier(small.matrix, compiled.Pool(1))(generic, None, True)
     else:
-        offsets = [0.0 if one.offset is None else one.offset for one in (small, large)]
-        y = np.subtract(offsets[0], offsets[1])
-        y *= np.max(abs(y)) > 1e-12 * np.max(np.abs(offsets[0]))
+        gap = offset_gap(large, small)
+        y = np.zeros(len(piece.rows.y)) if gap is None else gap
     return replace(piece, rows=_with_response(piece.rows, part, y))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from glmfast.arrays import Floats, Mask
 from glmfast.design.blocks import Dense, ModelMatrix
+from glmfast.design.products import column_spans
 from glmfast.distributed.problem import SpreadProblem, View
 from glmfast.distributed.reading import Piece
 from glmfast.errors import ConvergenceError
@@ -26,7 +27,7 @@ def condense(
 ) -> ModelMatrix:
     """Stands in for one part's matrix, or for the rows of it that `choose` flags."""
     matrices = [predictor.matrix for predictor in problem.example.predictors]
-    p, first = matrices[part].n_columns, sum(matrix.n_columns for matrix in matrices[:part])
+    p = matrices[part].n_columns
     if p > _MOST_COLUMNS:
         raise ConvergenceError(
             "the model has dependent columns, or is separated, and with a Dask frame that can be "
@@ -34,7 +35,7 @@ def condense(
             "merge rare levels, or fit in memory"
         )
     assert problem.view.whole
-    shifts = problem.view.whole[0][first : first + p]
+    shifts = problem.view.whole[0][column_spans(matrices)[part]]
     triangle = problem.rows.partitions.reduce(
         partial(_triangle, problem.view, part, shifts, choose), _stack
     )

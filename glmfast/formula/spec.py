@@ -49,6 +49,11 @@ class Spec:
         return self.layout.variables
 
     @property
+    def expressions(self) -> list[Node]:
+        """Those of the variables, and then those of the offsets."""
+        return [*(variable.expression for variable in self.variables), *self.offsets]
+
+    @property
     def has_offset(self) -> bool:
         return bool(self.offsets)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -122,6 +122,10 @@ def names_in(node: Node) -> Iterator[Name]:
     elif not isinstance(node, Constant):
         for operand in node.operands:
             yield from names_in(operand)
+
+
+def column_names(nodes: Iterable[Node]) -> set[str]:
+    return {name.name for node in nodes for name in names_in(node)}
 
 
 class _Parser:

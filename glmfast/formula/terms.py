@@ -18,6 +18,7 @@ from glmfast.formula.syntax import (
     Constant,
     Name,
     Node,
+    column_names,
     name_node,
     names_in,
     read_formula,
@@ -96,7 +97,7 @@ def _formula_of_columns(names: tuple[str, ...], intercept: bool) -> Formula:
 @lru_cache(maxsize=32)
 def _expand_dot(formula: Formula, names: tuple[str, ...]) -> tuple[Part, ...]:
     _refuse_repeats(names)
-    in_response = {name.name for name in names_in(formula.response)} if formula.response else ()
+    in_response = column_names([formula.response]) if formula.response else ()
     others = tuple(name_node(name) for name in names if name not in in_response)
     return _Expander(others).expand_all(formula.response, formula.parts)
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.data import Column, Table
+from glmfast.design.products import transposed
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
-from glmfast.inference.products import transposed
+from glmfast.formula.syntax import column_names
 from glmfast.inference.targets import delta_parts, find_targets
 from glmfast.inference.training import Training
-from glmfast.inference.usage import column_names
 from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
 

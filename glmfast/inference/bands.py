@@ -11,8 +11,8 @@ import pandas as pd
 
 from glmfast.arrays import Floats
 from glmfast.design.blocks import ModelMatrix
-from glmfast.design.products import multiplier
-from glmfast.inference.products import spans, weighted_products
+from glmfast.design.products import column_spans, multiplier
+from glmfast.inference.products import weighted_products
 from glmfast.inference.targets import Target, delta_covariance, delta_parts, find_targets
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.covariance import Covariance
@@ -27,17 +27,12 @@ _COLUMNS = ("fit", "se", "lower", "upper")
 def predict_ci(
     fit: FitRecord, data: Any, level: float, scale: str, part: Any, offset: Any
 ) -> pd.DataFrame:
-    multiple, family, covariance = (
-        quantile(level, fit.df_test),
-        fit.fitted_family,
-        delta_covariance(fit),
-    )
+    multiple = quantile(level, fit.df_test)
+    family, covariance = fit.fitted_family, delta_covariance(fit)
     with thread_pool():
         rows, etas = rows_and_predictors(fit, data, offset)
-        matrices, targets = (
-            delta_parts(family, rows.predictors),
-            find_targets(family, etas, scale, part),
-        )
+        matrices = delta_parts(family, rows.predictors)
+        targets = find_targets(family, etas, scale, part)
         values = np.empty((len(_COLUMNS), len(targets), len(etas[0])))
         for k, target in enumerate(targets.values()):
             errors = wald_errors(
@@ -49,12 +44,8 @@ def predict_ci(
     table, index = values.reshape(len(_COLUMNS) * len(targets), -1).T, rows.table.row_labels()
     if None in targets:
         return labelled_frame(table, index, _COLUMNS)
-    return pd.DataFrame(
-        table,
-        index,
-        pd.MultiIndex.from_tuples(list(itertools.product(_COLUMNS, targets))),
-        copy=False,
-    )
+    columns = pd.MultiIndex.from_tuples(list(itertools.product(_COLUMNS, targets)))
+    return pd.DataFrame(table, index, columns, copy=False)
 
 
 def wald_errors(fit: FitRecord, values: Floats, variances: Floats) -> Floats:
@@ -95,7 +86,7 @@ def _row_variances(
 ) -> Floats:
     """Of the sum over parts of slope times linear predictor."""
     root, own = covariance.root, covariance.own
-    parts = zip(matrices, spans([matrix.n_columns for matrix in matrices]), slopes, strict=True)
+    parts = zip(matrices, column_spans(matrices), slopes, strict=True)
     used = [(matrix, span, slope) for matrix, span, slope in parts if slope.any()]
     by_kernel = len(used) <= 1 and covariance.signs.min(initial=1) > 0 and own.min(initial=0) >= 0
     with thread_pool() as pool:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Floats
+from glmfast.design.products import transposed
 from glmfast.errors import DataError
 from glmfast.families import JointFamily
-from glmfast.inference.products import transposed
 from glmfast.inference.training import Training, require_interior, training_of
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.record import FitRecord

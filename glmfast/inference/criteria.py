@@ -10,6 +10,7 @@ import pandas as pd
 
 from glmfast.errors import DataError, require_choice
 from glmfast.inference.nested import check_same_rows, model_names
+from glmfast.results.prediction import is_discrete
 from glmfast.results.record import FitRecord
 from glmfast.results.tables import label_index
 
@@ -25,7 +26,7 @@ def compare(fits: Sequence[FitRecord], criterion: str) -> pd.DataFrame:
             raise DataError(f"{name!r} has no likelihood: its family is {fit.family.name}")
         if fit.figures.firth:
             raise DataError(f"{name!r} is bias-reduced, so it does not maximise the likelihood")
-        if _is_discrete(fit) != _is_discrete(fits[0]):
+        if is_discrete(fit.family) != is_discrete(fits[0].family):
             raise DataError(
                 f"the {fits[0].family.name} and {fit.family.name} families cannot be compared: "
                 "one gives probabilities, and the other densities"
@@ -47,7 +48,3 @@ def compare(fits: Sequence[FitRecord], criterion: str) -> pd.DataFrame:
 def _aicc(fit: FitRecord) -> float:
     k = fit.n_parameters
     return fit.aic + 2 * k * (k + 1) / (fit.nobs - k - 1) if fit.nobs > k + 1 else math.inf
-
-
-def _is_discrete(fit: FitRecord) -> bool:
-    return fit.family.is_count or fit.family.rows in ("binomial", "multinomial")

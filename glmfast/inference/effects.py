@@ -19,11 +19,7 @@ from glmfast.formula import Spec
 from glmfast.inference.averages import Average, Averager
 from glmfast.inference.bands import wald_errors
 from glmfast.inference.combinations import Combinations
-from glmfast.inference.grid import (
-    reference_grid,
-    reference_position,
-    typical,
-)
+from glmfast.inference.grid import reference_grid, reference_position, typical
 from glmfast.inference.shifts import shifted_effects
 from glmfast.inference.targets import delta_covariance, find_targets
 from glmfast.inference.terms import as_names

@@ -15,13 +15,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from glmfast.arrays import Floats, Indices
+from glmfast.arrays import Floats, Indices, spans
 from glmfast.errors import DataError, quoted
 from glmfast.fitting.problem import Predictor
-from glmfast.formula.syntax import Name
+from glmfast.formula.syntax import Name, column_names
 from glmfast.inference.combinations import Combinations
-from glmfast.inference.products import spans
-from glmfast.inference.usage import column_names
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.new_rows import read_new_rows
 from glmfast.results.record import FitRecord

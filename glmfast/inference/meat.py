@@ -17,9 +17,9 @@ from scipy import sparse
 
 from glmfast.arrays import Array, Floats, Indices
 from glmfast.design.blocks import Factors, ModelMatrix, Sparse
-from glmfast.design.products import kernel_design
+from glmfast.design.products import column_spans, kernel_design
 from glmfast.fitting.estimate import Estimate
-from glmfast.inference.products import spans, weighted_products
+from glmfast.inference.products import weighted_products
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import thread_pool
 
@@ -48,9 +48,6 @@ class ClusterSums:
     coupled: Floats
     own: Any
 
-    def __add__(self, other: ClusterSums) -> ClusterSums:
-        return ClusterSums(self.coupled + other.coupled, self.own + other.own)
-
 
 def sum_rows(estimate: Estimate, matrices: Sequence[ModelMatrix], scores: list[Floats]) -> RowMeat:
     if len(matrices) == 1 and (meat := _from_gram(estimate, matrices[0], scores[0])):
@@ -76,7 +73,7 @@ def sum_clusters(
     codes, is_own = codes.astype(np.intp), estimate.own != 0
     own = _own_sums(estimate, matrices, scores, codes, n_clusters)
     coupled = own @ estimate.root[is_own]
-    for matrix, span, score in zip(matrices, _spans(matrices), scores, strict=True):
+    for matrix, span, score in zip(matrices, column_spans(matrices), scores, strict=True):
         root = estimate.root[span]
         rest = ~is_own[span] & root.any(axis=1)  # thousands of levels may have no estimate
         coupled += _column_sums(matrix.select(rest), score, codes, n_clusters).T @ root[rest]
@@ -150,7 +147,7 @@ def _own_sums(
 ) -> Any:
     """The sums of f, as a sparse matrix with a row for each cluster."""
     parts = []
-    for matrix, span, score in zip(matrices, _spans(matrices), scores, strict=True):
+    for matrix, span, score in zip(matrices, column_spans(matrices), scores, strict=True):
         if (kept := estimate.own[span] != 0).any():
             sums = sparse.csr_array((n_clusters, kept.sum()))
             for block in matrix.select(kept).blocks:
@@ -164,7 +161,3 @@ def _own_sums(
 
 def _weighted(block: Factors, score: Floats) -> Floats:
     return score if block.values is None else score * block.values
-
-
-def _spans(matrices: Sequence[ModelMatrix]) -> list[slice]:
-    return spans([matrix.n_columns for matrix in matrices])

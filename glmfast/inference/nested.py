@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import Family, Multinomial, NegativeBinomial
 from glmfast.fitting.problem import Predictor
@@ -23,7 +24,7 @@ Test = tuple[float, float, float, str]  # as TEST_COLUMNS names them
 
 _NO_TEST: Test = (math.nan, math.nan, math.nan, "")
 # A combination of columns is in another model's span if less than this share of it is left over.
-_SPAN_TOLERANCE = 1e-7
+SPAN_TOLERANCE = 1e-7
 
 
 def lrtest(fits: Sequence[FitRecord]) -> pd.DataFrame:
@@ -146,7 +147,7 @@ def _may_be_nested(small: FitRecord, large: FitRecord) -> bool:
         and large.partitions
         and small.partitions.lengths == large.partitions.lengths
     ):
-        return large.partitions.spans(small.partitions, small.family, n_parts, _SPAN_TOLERANCE)
+        return large.partitions.reproduces(small.partitions, small.family, n_parts)
     if small.rows is None or large.rows is None:
         gain = likelihood_gain(small, large)
         noise = 1e-8 * max(
@@ -168,9 +169,14 @@ def reproduces(outer: Predictor, inner: Predictor, pool: Any) -> bool:
     vectors = []
     if inner.matrix.n_columns:
         vectors.append(find_basis(inner.matrix, pool).generic_column(pool))
-    offsets = [0.0 if part.offset is None else part.offset for part in (inner, outer)]
-    gap = np.subtract(offsets[0], offsets[1])
-    if np.max(abs(gap)) > 1e-12 * np.max(np.abs(offsets[0])):
+    if (gap := offset_gap(outer, inner)) is not None:
         vectors.append(gap)
     basis = find_basis(outer.matrix, pool)
-    return all(unexplained_share(basis, vector, pool) < _SPAN_TOLERANCE for vector in vectors)
+    return all(unexplained_share(basis, vector, pool) < SPAN_TOLERANCE for vector in vectors)
+
+
+def offset_gap(outer: Predictor, inner: Predictor) -> Floats | None:
+    """The inner offset less the outer, or None if they differ only by rounding."""
+    own, other = (0.0 if part.offset is None else part.offset for part in (inner, outer))
+    gap: Floats = np.subtract(own, other)
+    return gap if np.max(abs(gap)) > 1e-12 * np.max(np.abs(own)) else None

@@ -1,8 +1,7 @@
-"""Products with a model matrix that only inference needs."""
+"""The model matrices of all parts times a dense matrix, a few rows at a time."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,16 +10,25 @@ import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.design.blocks import Factors, ModelMatrix
-from glmfast.design.products import kernel_design
-from glmfast.kernel import compiled
-from glmfast.kernel.threads import thread_pool
+from glmfast.design.products import column_spans
 
 _CHUNK_ENTRIES = 2**17
 
 
-def spans(widths: Sequence[int]) -> list[slice]:
-    """Where each part's coefficients lie."""
-    return [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(widths)])]
+def weighted_products(
+    matrices: Sequence[ModelMatrix], slopes: Sequence[Floats], right: Floats
+) -> Iterator[tuple[slice, Floats]]:
+    """Chunks of the rows of [slopes[0] * X0, slopes[1] * X1, ...] @ right."""
+    parts = [
+        (matrix, right[span], _tables(matrix, right[span]), slope)
+        for matrix, span, slope in zip(matrices, column_spans(matrices), slopes, strict=True)
+    ]
+    for rows in _chunks(matrices[0].n_rows, right.shape[1]):
+        first, *others = (
+            _times(_rows_of(matrix, rows), own, tables, slope[rows])
+            for matrix, own, tables, slope in parts
+        )
+        yield rows, sum(others, first)
 
 
 def _chunks(n_rows: int, width: int) -> Iterator[slice]:
@@ -31,32 +39,6 @@ def _chunks(n_rows: int, width: int) -> Iterator[slice]:
 def _rows_of(matrix: ModelMatrix, rows: slice) -> ModelMatrix:
     blocks = tuple(block.take(rows) for block in matrix.blocks)
     return replace(matrix, n_rows=rows.stop - rows.start, blocks=blocks)
-
-
-def weighted_products(
-    matrices: Sequence[ModelMatrix], slopes: Sequence[Floats], right: Floats
-) -> Iterator[tuple[slice, Floats]]:
-    """Chunks of the rows of [slopes[0] * X0, slopes[1] * X1, ...] @ right."""
-    parts = [
-        (matrix, right[span], _tables(matrix, right[span]), slope)
-        for matrix, span, slope in zip(
-            matrices, spans([matrix.n_columns for matrix in matrices]), slopes, strict=True
-        )
-    ]
-    for rows in _chunks(matrices[0].n_rows, right.shape[1]):
-        first, *others = (
-            _times(_rows_of(matrix, rows), own, tables, slope[rows])
-            for matrix, own, tables, slope in parts
-        )
-        yield rows, sum(others, first)
-
-
-def transposed(matrix: ModelMatrix, vector: Floats) -> Floats:
-    """X' vector."""
-    design = kernel_design(matrix, for_fitting=True, shift=False)
-    with thread_pool() as pool:
-        sums: Floats = compiled.ColumnSums(design, pool).transposed(vector)
-    return sums
 
 
 def _tables(matrix: ModelMatrix, right: Floats) -> list[Any]:

@@ -11,11 +11,10 @@ import numpy as np
 from scipy.optimize import brentq
 
 from glmfast.arrays import Floats, Indices, Mask
-from glmfast.design.products import multiply
+from glmfast.design.products import column_spans, multiply
 from glmfast.fitting.problem import Problem
 from glmfast.inference.jeffreys import penalised_loss
 from glmfast.inference.nested import likelihood_gain
-from glmfast.inference.products import spans
 from glmfast.inference.refit import refitting, warn_of_robust
 from glmfast.progress import progress
 from glmfast.results.distributions import quantile
@@ -115,7 +114,7 @@ def _crossing(excess: Callable[[float], float], inside: float, step: float) -> f
 def _unit(problem: Problem, position: int) -> float:
     """A change of the coefficient that moves no linear predictor by more than its own unit."""
     matrices = [predictor.matrix for predictor in problem.predictors]
-    parts = spans([matrix.n_columns for matrix in matrices])
+    parts = column_spans(matrices)
     change = np.eye(1, parts[-1].stop, position)[0]
     reach = max(abs(multiply(x, change[own])).max() for x, own in zip(matrices, parts, strict=True))
     return float(getattr(problem.response.likelihood, "unit", 1) / reach)

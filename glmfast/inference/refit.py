@@ -19,7 +19,6 @@ from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.solve import NULL_TOLERANCE
-from glmfast.inference.products import spans
 from glmfast.inputs.model import add_offsets
 from glmfast.results.figures import find_figures
 from glmfast.results.record import FitRecord
@@ -30,7 +29,7 @@ _FEW_ROWS = 20_000
 
 @dataclass(frozen=True, slots=True)
 class Refitter:
-    """A refit is a result whose scalars hold, but whose labels are still the whole model's."""
+    """A refit is a record whose scalars hold, but whose labels are still the whole model's."""
 
     fit: FitRecord
     problem: Problem
@@ -40,8 +39,7 @@ class Refitter:
         fit, problem = self.fit, self.problem
         predictors = list(problem.predictors)
         selected: dict[tuple[int, bytes], ModelMatrix] = {}  # parts that share columns still do
-        widths = [len(spec.names) for spec in fit.model.specs]
-        for k, span in enumerate(spans(widths)):
+        for k, span in enumerate(fit.model.spans):
             matrix, offset = predictors[k].matrix, predictors[k].offset
             if held is not None and held[span].any():
                 offset = add_offsets(offset, multiply(matrix, held[span]))

@@ -61,7 +61,7 @@ def _tails(fit: FitRecord, data: Training, share: Floats) -> tuple[Floats, Float
         return below + share * mass, above + (1 - share) * mass
     law = _law(fit, data)
     if law.is_discrete:
-        trials = _trials(data) if family.rows == "binomial" else None
+        trials = _trials(data)
         y = _whole(y if trials is None else y * trials, "counts")
     if isinstance(family, ZeroInflated | Hurdle):
         counted = np.nan_to_num(family.counted_share([_count_predictor(data), data.etas[1]]))
@@ -114,7 +114,7 @@ def _draw(fit: FitRecord, data: Training, size: tuple[int, int], rng: Any) -> An
         again = np.nonzero(crossed & (draws == 0))
         draws[again] = _draw_positive(family.count, _count_predictor(data)[again[1]], rng)
         return draws * crossed
-    trials = _trials(data) if family.rows == "binomial" else None
+    trials = _trials(data)
     return draws if trials is None else draws / trials
 
 
@@ -165,10 +165,12 @@ def _dispersions(fit: FitRecord, data: Training) -> Floats:
 
 
 def _trials(data: Training) -> Floats | None:
-    """None for one in each row. Fractional weights of a binary response are no trials."""
+    """None unless the family is binomial and some row has several."""
     trials, y = data.rows.trials, data.y
-    if trials is None or (not (y * (1 - y)).any() and (trials != trials.round()).any()):
+    if trials is None or data.family.rows != "binomial":
         return None
+    if not (y * (1 - y)).any() and (trials != trials.round()).any():
+        return None  # fractional weights of a binary response are no trials
     trials = _whole(trials, "numbers of trials")
     return trials if trials.max() > 1 else None
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.design.blocks import ModelMatrix
+from glmfast.design.products import transposed
 from glmfast.families import CustomLink, Link
-from glmfast.inference.products import transposed
 from glmfast.results.covariance import Covariance
 
 # On a stretch of 2 in eta, 24 of Chebyshev's points give nine digits under the Cauchy link.
@@ -40,19 +40,13 @@ def shifted_effects(
     if link == "identity":
         return shifts, np.where(is_finite, covariance.variances(changes @ root, squares), np.nan)
     nodes, weights = _interpolate(link, np.append(0, np.where(is_finite, shifts, 0)))
-    means, totals, sums = (
-        np.empty(len(nodes)),
-        np.empty(len(nodes)),
-        np.empty((len(nodes), len(own))),
-    )
+    means, totals = np.empty((2, len(nodes)))
+    sums = np.empty((len(nodes), len(own)))
     for k, node in enumerate(nodes):
         moved = eta + node
         slopes = shares * link.derivative(moved)
-        means[k], totals[k], sums[k] = (
-            shares @ link.inverse(moved),
-            slopes.sum(),
-            transposed(matrix, slopes),
-        )
+        means[k], totals[k] = shares @ link.inverse(moved), slopes.sum()
+        sums[k] = transposed(matrix, slopes)
     # A gradient is gaps @ sums + slope * change. Thousands of them are never written out.
     gaps, slopes = weights[1:] - weights[0], weights[1:] @ totals
     along_root = gaps @ (sums @ root) + slopes[:, None] * (changes @ root)

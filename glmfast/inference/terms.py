@@ -11,7 +11,6 @@ import pandas as pd
 from glmfast.arrays import Indices, Mask
 from glmfast.errors import DataError, quoted
 from glmfast.families import JointFamily, Multinomial
-from glmfast.inference.products import spans
 from glmfast.results.record import FitRecord
 
 
@@ -37,7 +36,7 @@ class ModelTerm:
 
 def model_terms(fit: FitRecord) -> list[ModelTerm]:
     family, specs = fit.family, fit.model.specs
-    starts = [span.start for span in spans([len(spec.names) for spec in specs])]
+    starts = [span.start for span in fit.model.spans]
     groups: list[tuple[str | None, Any, list[int]]] = [(None, specs[0], starts)]
     if isinstance(family, JointFamily) and not isinstance(family, Multinomial):
         groups = [(p, spec, [s]) for p, spec, s in zip(family.parts, specs, starts, strict=True)]

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from glmfast.formula import Spec
-from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node, names_in
-from glmfast.inference.products import spans
+from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node, column_names
 from glmfast.inputs.model import Model
-from glmfast.results.typical import nodes_of
 
 _JUMPS = {
     *COMPARISONS,
@@ -23,10 +19,6 @@ _JUMPS = {
     "trunc",
     "sign",
 }
-
-
-def column_names(nodes: Iterable[Node]) -> set[str]:
-    return {name.name for node in nodes for name in names_in(node)}
 
 
 def only_in_offsets(model: Model) -> set[str]:
@@ -45,10 +37,9 @@ def stands_alone(spec: Spec, name: str) -> bool:
 
 def plain_columns(model: Model) -> dict[str, dict[int, int]]:
     """The numbers that enter only as themselves, with their coefficient's position in each part."""
-    specs = model.specs
     positions: dict[str, dict[int, int]] = {}
     others: set[str] = set()
-    for k, (spec, span) in enumerate(zip(specs, spans([len(s.names) for s in specs]), strict=True)):
+    for k, (spec, span) in enumerate(zip(model.specs, model.spans, strict=True)):
         nodes: dict[str, Node] = {}
         if isinstance(spec, Spec):
             nodes = {variable.label: variable.expression for variable in spec.variables}
@@ -64,13 +55,13 @@ def plain_columns(model: Model) -> dict[str, dict[int, int]]:
 
 def has_jumps(model: Model, name: str) -> bool:
     """Whether some expression is a step function of the column, which then has no slope."""
-    return any(_jumps(node, name) for spec in model.formula_specs for node in nodes_of(spec))
+    return any(_jumps(node, name) for spec in model.formula_specs for node in spec.expressions)
 
 
 def _jumps(node: Node, name: str) -> bool:
     if not isinstance(node, Call | Chain):
         return False
-    own = node.operators if isinstance(node, Chain) else [node.function.removeprefix("np.")]
+    own = node.operators if isinstance(node, Chain) else [node.function]
     if _JUMPS.intersection(own) and name in column_names([node]):
         return True
     return any(_jumps(operand, name) for operand in node.operands)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from glmfast.arrays import Array, Floats
+from glmfast.arrays import Array, Floats, spans
 from glmfast.data import Factor, Table
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily
@@ -50,6 +50,11 @@ class Model:
             return self.spec.names
         parts = zip(self.family.parts, self.specs, strict=True)
         return tuple((part, name) for part, spec in parts for name in spec.names)
+
+    @property
+    def spans(self) -> list[slice]:
+        """Where each part's coefficients lie among all."""
+        return spans(len(spec.names) for spec in self.specs)
 
     def offset_argument(self, given: Any) -> Any:
         """The `offset=` of a later call: what it gives, or else the column that the fit named."""

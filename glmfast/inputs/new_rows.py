@@ -99,12 +99,12 @@ def _read_table(spec: Spec, data: Any, *, is_formula: bool) -> NewRows:
     is_row = (  # of a frame; any other Series is the one column
         isinstance(data, pd.Series)
         and data.index.inferred_type == "string"
-        and data.name not in _column_names(spec)
+        and data.name not in _labels(spec)
     )
     data = data.to_dict() if is_row else framed(data)
     if not (is_formula or is_frame(data) or isinstance(data, Mapping)):
         # An array stands for the frame that was fitted as X, column by column.
-        names = _column_names(spec)
+        names = _labels(spec)
         array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else object)
         if array.ndim == 1:
             array = array[:, None] if len(names) == 1 else array[None, :]
@@ -117,5 +117,5 @@ def _read_table(spec: Spec, data: Any, *, is_formula: bool) -> NewRows:
     return NewRows([Predictor(matrix, offset)], missing, table, is_single)
 
 
-def _column_names(spec: Spec) -> list[str]:
+def _labels(spec: Spec) -> list[str]:
     return [variable.label for variable in spec.variables]

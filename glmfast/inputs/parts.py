@@ -1,19 +1,41 @@
-"""The parts of a joint model that the formula does not spell out."""
+"""What a formula does not spell out: `offset=`, and the other parts of a joint model."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from glmfast.errors import DataError
-from glmfast.families import Beta, JointFamily, Multinomial
+from glmfast.families import Beta, Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
+from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.inputs.matrix import ArraySpec
+from glmfast.inputs.model import add_offsets
 
 CONSTANT = ArraySpec(0, True)
 
 
-def fill_parts(
+def complete_parts(
+    family: Family,
+    specs: list[Spec | ArraySpec],
+    predictors: list[Predictor],
+    vectors: dict[str, Any],
+    most_columns: int = MAX_OTHER_COLUMNS,
+) -> tuple[list[Spec | ArraySpec], list[Predictor]]:
+    """Add `offset=` to the first part, and the parts that the formula leaves unsaid."""
+    if "offset" in vectors:
+        first, *others = predictors
+        predictors = [
+            Predictor(first.matrix, add_offsets(first.offset, vectors["offset"])),
+            *others,
+        ]
+    if isinstance(family, JointFamily):
+        return _fill_parts(family, specs, predictors, most_columns)
+    return specs, predictors
+
+
+def _fill_parts(
     family: JointFamily, specs: list[Spec | ArraySpec], predictors: list[Predictor], limit: int
 ) -> tuple[list[Spec | ArraySpec], list[Predictor]]:
     """Without a bar a precision is constant, and other parts repeat the first less its offset."""

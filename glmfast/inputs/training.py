@@ -13,12 +13,11 @@ from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec, build
-from glmfast.formula.limits import MAX_OTHER_COLUMNS
 from glmfast.inputs.arguments import Arguments, Source, counted_rows, read_source
 from glmfast.inputs.clusters import VECTOR_NAMES
 from glmfast.inputs.matrix import ArraySpec, row_gaps
-from glmfast.inputs.model import Model, Rows, add_offsets, product
-from glmfast.inputs.parts import fill_parts
+from glmfast.inputs.model import Model, Rows, product
+from glmfast.inputs.parts import complete_parts
 from glmfast.inputs.response import Outcome, read_outcome
 
 Answer = TypeVar("Answer")
@@ -98,25 +97,6 @@ def _assemble(source: Source, arguments: Arguments, family: Family) -> tuple[Mod
     formula = arguments.first if frame.response is not None else None
     model = Model(formula, family, tuple(specs), name, outcome.event, offset)
     return model, collect_rows(predictors, outcome, vectors, table, frame.n_dropped)
-
-
-def complete_parts(
-    family: Family,
-    specs: list[Spec | ArraySpec],
-    predictors: list[Predictor],
-    vectors: dict[str, Any],
-    most_columns: int = MAX_OTHER_COLUMNS,
-) -> tuple[list[Spec | ArraySpec], list[Predictor]]:
-    """Add `offset=` to the first part, and the parts that the formula leaves unsaid."""
-    if "offset" in vectors:
-        first, *others = predictors
-        predictors = [
-            Predictor(first.matrix, add_offsets(first.offset, vectors["offset"])),
-            *others,
-        ]
-    if isinstance(family, JointFamily):
-        return fill_parts(family, specs, predictors, most_columns)
-    return specs, predictors
 
 
 def collect_rows(

@@ -78,11 +78,8 @@ def _draw(ax: Any, table: pd.DataFrame, rows: list[int], smallest: float) -> Non
 
 
 def _explain_gaps(ax: Any, fit: FitRecord, table: pd.DataFrame, rows: list[int]) -> None:
-    aliased, separated, params = (
-        set(fit.aliased),
-        set(fit.separated),
-        dict(zip(fit.model.labels, fit.params(), strict=True)),
-    )
+    aliased, separated = set(fit.aliased), set(fit.separated)
+    params = dict(zip(fit.model.labels, fit.params(), strict=True))
     for name, row in zip(table.index, rows, strict=True):
         if name in aliased:
             x, side, text = 0.5, "center", "aliased"

@@ -59,7 +59,7 @@ def observe(found: Effect) -> list[Observed]:
 def draw_data(ax: Any, found: Effect, data: list[Observed]) -> None:
     y = np.concatenate([own.y for own in data])
     is_few = len(y) <= points.MOST_POINTS
-    is_binary = found.fit.family.rows.endswith("nomial") and np.isin(y, (0, 1)).all()
+    is_binary = found.fit.family.rows in ("binomial", "multinomial") and np.isin(y, (0, 1)).all()
     if is_few and not is_binary:
         _draw_rows(ax, found, data)
         _cut_off_outliers(ax, y, found.bands)

@@ -37,7 +37,6 @@ class RowPredictor:
         self._spec = spec
         self._intercept = float(beta[0]) if spec.intercept else 0.0
         self._learnt = dict(spec.learnt)
-        nodes = [*(variable.expression for variable in spec.variables), *spec.offsets]
         codes = [*spec.layout.codes_by_level, *[{}] * len(spec.offsets)]
         # True equals 1, so a level is looked up together with whether it is a boolean.
         self._inputs = [
@@ -46,7 +45,7 @@ class RowPredictor:
                 node,
                 {(level, type(level) is bool): code for level, code in own.items()},
             )
-            for node, own in zip(nodes, codes, strict=True)
+            for node, own in zip(spec.expressions, codes, strict=True)
         ]
         self._terms = []
         for recipe in spec.layout.recipes:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Floats
+from glmfast.design.products import column_spans
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.families.joint import LimitingOdds
@@ -27,11 +28,10 @@ def linear_predictors(
     """One vector for each part."""
     if len(predictors) == 1 and not isinstance(family, Multinomial):
         return [linear_predictor(estimate, family, predictors[0].matrix, predictors[0].offset)]
-    etas, start = [], 0
-    for part in predictors:
-        own = estimate.of_columns(slice(start, start + part.matrix.n_columns))
-        etas.append(linear_predictor(own, family, part.matrix, part.offset))
-        start += part.matrix.n_columns
+    etas = [
+        linear_predictor(estimate.of_columns(span), family, part.matrix, part.offset)
+        for part, span in zip(predictors, column_spans(p.matrix for p in predictors), strict=True)
+    ]
     if estimate.limit and isinstance(family, Multinomial):
         return LimitingOdds(etas, leading_logits(estimate, family, predictors[0].matrix))
     return etas
@@ -63,11 +63,15 @@ def on_scale(family: Family, etas: list[Floats], scale: str, part: Any) -> tuple
     return family.part_links[k].inverse(etas[k]) if scale == "response" else etas[k], None
 
 
+def is_discrete(family: Family) -> bool:
+    return family.is_count or family.rows in ("binomial", "multinomial")
+
+
 def probabilities(
     family: Family, etas: list[Floats], values: Any, largest: float
 ) -> tuple[Floats, Any]:
     """P(y = k) with a column for each k. `largest` is the largest count that was fitted."""
-    if family.estimates_dispersion or not (family.is_count or family.rows.endswith("nomial")):
+    if family.estimates_dispersion or not is_discrete(family):
         raise DataError(f"the {family.name} family gives no probabilities of single values")
     wanted = (
         None if values is None else list(values) if pd.api.types.is_list_like(values) else [values]

@@ -23,7 +23,7 @@ class PartitionedRows(Protocol):
     @property
     def lengths(self) -> tuple[int, ...]: ...
 
-    def spans(self, inner: Self, family: Family, n_parts: int, tolerance: float) -> bool:
+    def reproduces(self, inner: Self, family: Family, n_parts: int) -> bool:
         """Whether these columns reproduce those of the inner model, whose family is given."""
 
 

@@ -17,15 +17,15 @@ _MOST_LISTED = 12
 
 
 def summarise(fit: FitRecord) -> Summary:
-    return Summary(_describe_model(fit), _coefficient_table(fit), _describe_fit(fit), _notes(fit))
+    return Summary(_describe_model(fit), _spell_coefficients(fit), _describe_fit(fit), _notes(fit))
 
 
 def _describe_model(fit: FitRecord) -> list[tuple[str, str]]:
     model, family = fit.model, fit.family
     method = ", bias-reduced" if fit.figures.firth else ""
     pairs = [
-        ("Formula", " ".join(fit.model.formula.split()))
-        if fit.model.formula
+        ("Formula", " ".join(model.formula.split()))
+        if model.formula
         else ("Response", model.response_name),
         ("Family", f"{_describe_family(family)}{method}"),
     ]
@@ -41,7 +41,7 @@ def _describe_model(fit: FitRecord) -> list[tuple[str, str]]:
     dropped = (
         f" ({fit.figures.n_dropped:,} dropped for missing values)" if fit.figures.n_dropped else ""
     )
-    pairs.append(("Observations", f"{_count(fit.nobs)}{dropped}"))
+    pairs.append(("Observations", f"{fit.nobs:,}{dropped}"))
     if robust := fit.figures.robust:
         clusters = zip(robust.cluster_names, robust.n_clusters, strict=True)
         by = " and ".join(f"{name} ({count:,} clusters)" for name, count in clusters)
@@ -57,7 +57,7 @@ def _describe_family(family: Family) -> str:
     return f"{family.name}, {family.link} link{precision}"
 
 
-def _coefficient_table(fit: FitRecord) -> list[list[str]]:
+def _spell_coefficients(fit: FitRecord) -> list[list[str]]:
     letter = "t" if fit.family.estimates_dispersion else "z"
     labels = fit.model.labels[:_MOST_ROWS]
     params, errors = fit.params()[:_MOST_ROWS], fit.std_errors()[:_MOST_ROWS]
@@ -89,8 +89,8 @@ def _describe_fit(fit: FitRecord) -> list[tuple[str, str]]:
         *_describe_shape(fit),
         *[("Dispersion", f"{_number(fit.dispersion)} ({source})")]
         * (not isinstance(fit.family, JointFamily)),
-        ("Null deviance", f"{_number(fit.figures.null_deviance)} on {_count(fit.df_null)} df"),
-        ("Residual deviance", f"{_number(fit.deviance)} on {_count(fit.df_resid)} df"),
+        ("Null deviance", f"{_number(fit.figures.null_deviance)} on {fit.df_null:,} df"),
+        ("Residual deviance", f"{_number(fit.deviance)} on {fit.df_resid:,} df"),
     ]
     if not math.isnan(fit.loglik):
         pairs.append(("Log-likelihood", _number(fit.loglik)))
@@ -168,10 +168,6 @@ def _special(value: float) -> str | None:
 
 def _number(value: float) -> str:
     return _special(value) or format(value, ",.1f" if 1e6 <= abs(value) < 1e12 else ",.7g")
-
-
-def _count(value: float) -> str:
-    return f"{value:,.15g}"
 
 
 def _pvalue(value: float) -> str:

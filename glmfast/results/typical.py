@@ -12,7 +12,6 @@ import numpy as np
 from glmfast.arrays import Array, Floats
 from glmfast.data import Factor, as_factor
 from glmfast.data.factor import Level
-from glmfast.formula import Spec
 from glmfast.formula.syntax import Call, Name, Node, names_in
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.model import Model, Rows
@@ -51,7 +50,7 @@ def find_reference(model: Model, rows: Rows) -> Reference:
             for typical in _of_array(block.values, frequencies)
         ]
     else:
-        nodes = [node for spec in model.formula_specs for node in nodes_of(spec)]
+        nodes = [node for spec in model.formula_specs for node in spec.expressions]
         known = set(map(str, rows.table.names))
         names = dict.fromkeys(n.name for node in nodes for n in names_in(node) if n.name in known)
         declared = {name for node in nodes for name in _declared_factors(node)}
@@ -61,10 +60,6 @@ def find_reference(model: Model, rows: Rows) -> Reference:
         if offset is not None and model.spec.has_offset:
             offset = offset - model.spec.replay(rows.table)[1]  # type: ignore[operator]
     return Reference((*columns,), 0.0 if offset is None else _mean(offset, frequencies))
-
-
-def nodes_of(spec: Spec) -> list[Node]:
-    return [*(variable.expression for variable in spec.variables), *spec.offsets]
 
 
 def _declared_factors(node: Node) -> Iterator[str]:

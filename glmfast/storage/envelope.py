@@ -107,9 +107,8 @@ def _lay_out(value: Any, indent: str = "") -> str:
     if isinstance(value, dict) and value:
         lines = [f'{inner}"{key}": {_lay_out(item, inner)}' for key, item in value.items()]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
-    if (
-        isinstance(value, list) and value and isinstance(value[0], list)
-    ):  # a matrix has no free text
+    if isinstance(value, list) and value and isinstance(value[0], list):
+        # A matrix has no free text.
         rows = json.dumps(value, allow_nan=False)[1:-1].replace("], [", f"],\n{inner}[")
         return f"[\n{inner}{rows}\n{indent}]"
     if isinstance(value, list) and value and isinstance(value[0], dict):

@@ -65,11 +65,6 @@ def read_model(section: Section) -> Model:
     )
 
 
-def count_coefficients(model: Model) -> int:
-    """Without making their labels."""
-    return sum(len(spec.names) for spec in model.specs)
-
-
 def _write_family(family: Family) -> Json:
     is_known = type(family) is BUILT_IN.get(family.name)
     if not (is_known and isinstance(family.link, Link)):

@@ -16,7 +16,7 @@ from glmfast.results.rows import complete_figures
 from glmfast.results.sketch import Sketch
 from glmfast.results.typical import Reference, Typical
 from glmfast.storage.envelope import FilePath, write_file
-from glmfast.storage.models import count_coefficients, read_model, write_model
+from glmfast.storage.models import read_model, write_model
 from glmfast.storage.values import Json, Section, write_array, write_hash, write_level, write_number
 
 
@@ -58,7 +58,7 @@ def _write_result(fit: FitRecord) -> Json:
 
 def read_result(section: Section) -> FitRecord:
     model = read_model(section.section("model"))
-    n = count_coefficients(model)
+    n = model.spans[-1].stop
     beta = section.vector("coefficients", n)
     information = section.section("inverse_information")
     estimate = Estimate(

@@ -52,9 +52,8 @@ def test_it_takes_its_rows_back_and_equals_a_new_fit(file):
     assert loaded.params.index.equals(fresh.params.index)
     assert loaded.summary().model == fresh.summary().model
     assert loaded.summary().notes == fresh.summary().notes
-    assert (
-        loaded.record.figures.fingerprint == fresh.record.figures.fingerprint
-    )  # lrtest compares them
+    # lrtest compares these.
+    assert loaded.record.figures.fingerprint == fresh.record.figures.fingerprint
 
 
 @each(["array", "frame", "robust"])
