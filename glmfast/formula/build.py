@@ -18,7 +18,7 @@ from glmfast.formula.assemble import assemble, total_offset
 from glmfast.formula.bases import Basis
 from glmfast.formula.contrasts import Contrast
 from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
-from glmfast.formula.layout import Layout, Shape, lay_out
+from glmfast.formula.layout import Layout, Outline, lay_out
 from glmfast.formula.missing import any_of, find_missing
 from glmfast.formula.scope import Learnt, Scope, label
 from glmfast.formula.spec import Spec
@@ -150,7 +150,7 @@ def complete_rows(gaps: dict[str, Mask], table: Table, missing: str) -> Indices:
 
 def _build_part(part: Part, variables: _Variables, n_rows: int) -> tuple[Layout, ModelMatrix]:
     columns: list[Array] = []
-    shapes: list[Shape] = []
+    outlines: list[Outline] = []
     bases: dict[int, Basis] = {}
     factors: list[tuple[Node, Factor]] = []
     n_levels = 0
@@ -160,7 +160,7 @@ def _build_part(part: Part, variables: _Variables, n_rows: int) -> tuple[Layout,
             # As in R, a constant boolean keeps both levels and gives an aliased column.
             factor = column if column.is_boolean else column.drop_unused()
             contrast = encoding if isinstance(encoding, Contrast) else None
-            shapes.append((factor.levels, contrast, type(factor.levels[0])))
+            outlines.append((factor.levels, contrast, type(factor.levels[0])))
             columns.append(factor.codes)
             factors.append((node, factor))
             n_levels += len(factor.levels)
@@ -168,8 +168,8 @@ def _build_part(part: Part, variables: _Variables, n_rows: int) -> tuple[Layout,
         columns.append(column)
         if isinstance(encoding, Basis):
             bases[k] = encoding
-        shapes.append(bases[k].width if k in bases else None)
-    layout = lay_out(part, tuple(shapes), n_levels)
+        outlines.append(bases[k].width if k in bases else None)
+    layout = lay_out(part, tuple(outlines), n_levels)
     for node, factor in factors:
         warn_of_similar_levels(factor.levels, label(node))
     return layout, assemble(layout, n_rows, columns, bases)

@@ -20,7 +20,7 @@ from glmfast.formula.terms import Part
 
 # What the data made of a variable: None for a plain number, the width of a basis, or a factor's
 # levels and contrast. The type of the first level keeps (0, 1) apart from the equal (False, True).
-Shape: TypeAlias = int | tuple[tuple[Level, ...], Contrast | None, type] | None
+Outline: TypeAlias = int | tuple[tuple[Level, ...], Contrast | None, type] | None
 
 _MAX_CACHED_LEVELS = 5_000
 _LEVEL_LIMITS = {"helmert": limits.MAX_HELMERT_LEVELS, "poly": limits.MAX_POLYNOMIAL_LEVELS}
@@ -115,18 +115,18 @@ class Layout:
         return Recipe(term, numbers, factors, codings)
 
 
-def lay_out(part: Part, shapes: tuple[Shape, ...], n_levels: int) -> Layout:
+def lay_out(part: Part, outlines: tuple[Outline, ...], n_levels: int) -> Layout:
     """The layout of a part's terms. It is cached unless its `n_levels` levels are very many."""
-    return (_lay_out if n_levels <= _MAX_CACHED_LEVELS else _lay_out.__wrapped__)(part, shapes)
+    return (_lay_out if n_levels <= _MAX_CACHED_LEVELS else _lay_out.__wrapped__)(part, outlines)
 
 
 @lru_cache(maxsize=128)
-def _lay_out(part: Part, shapes: tuple[Shape, ...]) -> Layout:
+def _lay_out(part: Part, outlines: tuple[Outline, ...]) -> Layout:
     variables = tuple(
-        Variable(node, shape[0], shape[1] or Contrast())
-        if isinstance(shape, tuple)
-        else Variable(node, width=shape)
-        for node, shape in zip(part.variables, shapes, strict=True)
+        Variable(node, outline[0], outline[1] or Contrast())
+        if isinstance(outline, tuple)
+        else Variable(node, width=outline)
+        for node, outline in zip(part.variables, outlines, strict=True)
     )
     terms, start, widest_block = [], int(part.intercept), 0
     for positions, full in zip(part.terms, _indicator_factors(part, variables), strict=True):

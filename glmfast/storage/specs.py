@@ -8,7 +8,7 @@ from typing import get_args
 from glmfast.formula import Spec, Variable, limits
 from glmfast.formula.bases import Basis
 from glmfast.formula.contrasts import Contrast, Scheme
-from glmfast.formula.layout import Shape, lay_out
+from glmfast.formula.layout import Outline, lay_out
 from glmfast.formula.scope import Learnt
 from glmfast.formula.syntax import Call, Name, Node, name_node, read_formula
 from glmfast.formula.terms import Part
@@ -44,18 +44,18 @@ def read_spec(section: Section) -> Spec | ArraySpec:
     entries = section.sections("variables")
     nodes = tuple(map(_read_node, entries))
     section.require(len({node.text for node in nodes}) == len(nodes), "variables", "distinct")
-    shapes = tuple(_read_shape(*pair, learnt) for pair in zip(entries, nodes, strict=True))
+    outlines = tuple(_read_outline(*pair, learnt) for pair in zip(entries, nodes, strict=True))
     terms = tuple(map(tuple, section.position_lists("terms", len(nodes))))
     section.require(
         len(terms) <= limits.MAX_TERMS
         and all(0 < len(term) <= limits.MAX_TERM_VARIABLES for term in terms)
-        and _size_of_names(nodes, shapes, terms) <= _MOST_CHARACTERS_IN_NAMES,
+        and _size_of_names(nodes, outlines, terms) <= _MOST_CHARACTERS_IN_NAMES,
         "terms",
         "within the limits of a formula",
     )
     offsets = tuple(map(_read_expression, section.sections("offsets")))
-    n_levels = sum(len(shape[0]) for shape in shapes if isinstance(shape, tuple))
-    layout = lay_out(Part(intercept, nodes, terms), shapes, n_levels)
+    n_levels = sum(len(outline[0]) for outline in outlines if isinstance(outline, tuple))
+    layout = lay_out(Part(intercept, nodes, terms), outlines, n_levels)
     return Spec(layout, offsets, tuple(learnt.items()))
 
 
@@ -91,7 +91,7 @@ def _read_expression(section: Section) -> Node:
     return node
 
 
-def _read_shape(section: Section, node: Node, learnt: dict[str, Learnt]) -> Shape:
+def _read_outline(section: Section, node: Node, learnt: dict[str, Learnt]) -> Outline:
     while isinstance(node, Call) and node.function in ("I", "(") and node.operands:
         node = node.operands[0]
     if isinstance(node, Call) and node.function in ("poly", "ns", "bs"):
@@ -107,13 +107,13 @@ def _read_shape(section: Section, node: Node, learnt: dict[str, Learnt]) -> Shap
 
 
 def _size_of_names(
-    nodes: tuple[Node, ...], shapes: tuple[Shape, ...], terms: tuple[tuple[int, ...], ...]
+    nodes: tuple[Node, ...], outlines: tuple[Outline, ...], terms: tuple[tuple[int, ...], ...]
 ) -> float:
     """About how many characters the coefficients' names have."""
     widths, lengths = [], []
-    for node, shape in zip(nodes, shapes, strict=True):
-        levels = shape[0] if isinstance(shape, tuple) else ()
-        widths.append(shape if isinstance(shape, int) else len(levels) or 1)
+    for node, outline in zip(nodes, outlines, strict=True):
+        levels = outline[0] if isinstance(outline, tuple) else ()
+        widths.append(outline if isinstance(outline, int) else len(levels) or 1)
         lengths.append(len(node.text) + sum(len(str(level)) for level in levels) / widths[-1])
     size = 0.0
     for term in terms:
