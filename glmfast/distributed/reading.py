@@ -22,8 +22,9 @@ from glmfast.formula.syntax import Node
 from glmfast.inputs.arguments import counted_rows
 from glmfast.inputs.clusters import read_clusters
 from glmfast.inputs.model import Model, Rows
+from glmfast.inputs.parts import complete_parts
 from glmfast.inputs.response import Outcome, read_outcome
-from glmfast.inputs.training import collect_rows, complete_parts
+from glmfast.inputs.training import collect_rows
 from glmfast.kernel import compiled
 
 
