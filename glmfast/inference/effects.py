@@ -30,7 +30,7 @@ from glmfast.progress import progress
 from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import quantile, two_sided
 from glmfast.results.record import FitRecord
-from glmfast.results.rows import checked_columns, reference_of
+from glmfast.results.rows import checked_columns, typical_row
 from glmfast.results.tables import label_index, wald_statistics, wald_table
 from glmfast.results.typical import Typical
 
@@ -60,7 +60,7 @@ def marginal_effects(
         classes = list(find_targets(data.family, [np.ones(1) for _ in data.etas], "response", part))
         if terms is None:
             left_out = only_in_offsets(fit.model)
-            columns = [c for c in reference_of(fit).columns if c.name not in left_out]
+            columns = [c for c in typical_row(fit).columns if c.name not in left_out]
         else:
             columns = [typical(fit, name) for name in as_names(fit, terms)]
         effects = list(progress(_effects(averager, columns), "Marginal effects"))

@@ -23,7 +23,7 @@ from glmfast.inference.combinations import Combinations
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.new_rows import read_new_rows
 from glmfast.results.record import FitRecord
-from glmfast.results.rows import reference_of
+from glmfast.results.rows import typical_row
 from glmfast.results.typical import Typical
 
 _MOST_CELLS = 2_000_000
@@ -160,7 +160,7 @@ class Grid:
 
 def reference_grid(fit: FitRecord, focal: Sequence[str], at: Mapping[str, Any] | None) -> Grid:
     """`at` replaces the typical values of some columns."""
-    reference = reference_of(fit)
+    row = typical_row(fit)
     is_formula = fit.model.formula is not None  # the two-valued columns of an X may be dummies
     names = tuple(typical(fit, name).name for name in focal)
     if not names or len(set(names)) < len(names):
@@ -169,7 +169,7 @@ def reference_grid(fit: FitRecord, focal: Sequence[str], at: Mapping[str, Any] |
         column.name: column.levels
         if column.levels and (is_formula or column.name in names or math.isnan(column.mean))
         else [column.mean]
-        for column in reference.columns
+        for column in row.columns
     }
     if not isinstance(at, Mapping | None):
         raise DataError("at must be a dict from predictors to their values, as in {'x': [1, 2]}")
@@ -178,12 +178,12 @@ def reference_grid(fit: FitRecord, focal: Sequence[str], at: Mapping[str, Any] |
         if not chosen or pd.isna(chosen).any():
             raise DataError(f"at= needs one or more values of {name!r}, none of them missing")
         values[typical(fit, name).name] = chosen
-    return Grid(fit, values, names, reference.offset)
+    return Grid(fit, values, names, row.offset)
 
 
 def typical(fit: FitRecord, name: str) -> Typical:
     """The levels, or the mean and range, of a column. `factor(x)` or `log(x)` stands for `x`."""
-    columns = {column.name: column for column in reference_of(fit).columns}
+    columns = {column.name: column for column in typical_row(fit).columns}
     if str(name) in columns:
         return columns[str(name)]
     for spec in fit.model.formula_specs:

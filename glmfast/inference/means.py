@@ -22,7 +22,7 @@ from glmfast.inference.targets import Target, delta_covariance, delta_parts, fin
 from glmfast.results.distributions import quantile
 from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
-from glmfast.results.rows import reference_of
+from glmfast.results.rows import typical_row
 from glmfast.results.tables import wald_statistics, wald_table
 
 Names = str | Sequence[str]
@@ -125,7 +125,7 @@ def _has_ratios(family: Family, part: Any) -> bool:
 def _names(fit: FitRecord, names: Names | None) -> list[str]:
     if not isinstance(names, str):
         return [] if names is None else list(names) if np.iterable(names) else [names]
-    is_column = any(column.name == names for column in reference_of(fit).columns)
+    is_column = any(column.name == names for column in typical_row(fit).columns)
     return [names] if is_column else [name.strip() for name in names.split(":")]
 
 

@@ -15,14 +15,14 @@ from glmfast.fitting.shapes import tweedie_loglik
 from glmfast.inputs.model import Rows
 from glmfast.results.covariance import Covariance
 from glmfast.results.sketch import Sketch
-from glmfast.results.typical import Reference
+from glmfast.results.typical import TypicalRow
 
 
 @dataclass(slots=True)
 class Figures:
     """`fingerprint` identifies the response and weights, and `checksum` X and the offsets.
 
-    `reference` and `sketch` are filled in when first needed, by `results.rows`.
+    `typical` and `sketch` are filled in when first needed, by `results.rows`.
     """
 
     nobs: int
@@ -35,7 +35,7 @@ class Figures:
     checksum: int
     firth: bool
     robust: Covariance | None = None
-    reference: Reference | None = None
+    typical: TypicalRow | None = None
     sketch: Sketch | None = None
 
 

@@ -24,7 +24,7 @@ from glmfast.results.figures import Figures
 from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
 from glmfast.results.sketch import take_sketch
-from glmfast.results.typical import Reference, find_reference
+from glmfast.results.typical import TypicalRow, find_typical_row
 
 _CHANGED = "the data has been changed in place since the fit; fit it again"
 
@@ -98,20 +98,20 @@ def rows_and_predictors(fit: FitRecord, data: Any, offset: Any) -> tuple[NewRows
     return rows, etas
 
 
-def reference_of(fit: FitRecord) -> Reference:
-    if fit.figures.reference is None:
-        fit.figures.reference = find_reference(fit.model, checked_columns(fit))
-    return fit.figures.reference
+def typical_row(fit: FitRecord) -> TypicalRow:
+    if fit.figures.typical is None:
+        fit.figures.typical = find_typical_row(fit.model, checked_columns(fit))
+    return fit.figures.typical
 
 
 def complete_figures(fit: FitRecord) -> Figures:
     """With all that must outlive the rows, unless those have gone or changed."""
     figures = fit.figures
-    if not (figures.sketch and figures.reference):
+    if not (figures.sketch and figures.typical):
         with suppress(DataError):
             rows = checked_rows(fit)
             figures.sketch = figures.sketch or take_sketch(rows)
-            figures.reference = figures.reference or find_reference(
+            figures.typical = figures.typical or find_typical_row(
                 fit.model, _check_table(fit, rows)
             )
     return figures

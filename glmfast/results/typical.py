@@ -32,14 +32,14 @@ class Typical:
 
 
 @dataclass(frozen=True, slots=True)
-class Reference:
+class TypicalRow:
     """The columns that the predictors read, and the mean of what was given as `offset=`."""
 
     columns: tuple[Typical, ...]
     offset: float
 
 
-def find_reference(model: Model, rows: Rows) -> Reference:
+def find_typical_row(model: Model, rows: Rows) -> TypicalRow:
     frequencies = rows.frequencies
     first = rows.predictors[0]
     offset = first.offset if model.offset else None
@@ -59,7 +59,7 @@ def find_reference(model: Model, rows: Rows) -> Reference:
         ]
         if offset is not None and model.spec.has_offset:
             offset = offset - model.spec.replay(rows.table)[1]  # type: ignore[operator]
-    return Reference((*columns,), 0.0 if offset is None else _mean(offset, frequencies))
+    return TypicalRow((*columns,), 0.0 if offset is None else _mean(offset, frequencies))
 
 
 def _declared_factors(node: Node) -> Iterator[str]:

@@ -14,7 +14,7 @@ from glmfast.results.figures import Figures
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import complete_figures
 from glmfast.results.sketch import Sketch
-from glmfast.results.typical import Reference, Typical
+from glmfast.results.typical import Typical, TypicalRow
 from glmfast.storage.envelope import FilePath, write_file
 from glmfast.storage.models import read_model, write_model
 from glmfast.storage.values import Json, Section, write_array, write_hash, write_level, write_number
@@ -47,7 +47,7 @@ def _write_result(fit: FitRecord) -> Json:
         "largest_count": write_number(figures.largest_count),
         "fingerprint": write_hash(figures.fingerprint),
         "sketch": figures.sketch and asdict(figures.sketch),
-        "typical": figures.reference and _write_reference(figures.reference),
+        "typical": figures.typical and _write_typical(figures.typical),
         "inverse_information": {
             "diagonal": write_array(estimate.own),
             "root": write_array(estimate.root),
@@ -88,7 +88,7 @@ def read_result(section: Section) -> FitRecord:
         checksum=0,  # it belongs to one build of the kernel; with_data takes it again
         firth=section.flag("firth"),
         robust=section.optional("robust_covariance", _read_robust, n),
-        reference=section.optional("typical", _read_reference),
+        typical=section.optional("typical", _read_typical),
         sketch=section.optional("sketch", _read_sketch),
     )
     return FitRecord(model, estimate, figures)
@@ -178,7 +178,7 @@ def _read_robust(section: Section, n: int) -> Covariance:
     )
 
 
-def _write_reference(reference: Reference) -> Json:
+def _write_typical(typical: TypicalRow) -> Json:
     columns = [
         {
             "name": column.name,
@@ -187,12 +187,12 @@ def _write_reference(reference: Reference) -> Json:
             "low": write_number(column.low),
             "high": write_number(column.high),
         }
-        for column in reference.columns
+        for column in typical.columns
     ]
-    return {"columns": columns, "offset": write_number(reference.offset)}
+    return {"columns": columns, "offset": write_number(typical.offset)}
 
 
-def _read_reference(section: Section) -> Reference:
+def _read_typical(section: Section) -> TypicalRow:
     columns = tuple(
         Typical(
             name=column.text("name"),
@@ -203,7 +203,7 @@ def _read_reference(section: Section) -> Reference:
         )
         for column in section.sections("columns")
     )
-    return Reference(columns=columns, offset=section.number("offset"))
+    return TypicalRow(columns=columns, offset=section.number("offset"))
 
 
 def _read_sketch(section: Section) -> Sketch:

@@ -10,7 +10,7 @@ from scipy import optimize, sparse, stats
 
 import glmfast as gf
 from glmfast.inference.multiplicity import range_tail
-from glmfast.results.rows import reference_of
+from glmfast.results.rows import typical_row
 
 FAMILIES = {
     "gaussian": ("amount", "gaussian"),
@@ -461,7 +461,7 @@ def test_sandwich_and_typical_values_of_every_kind_of_array(form, by):
     assert_allclose(
         fit.cov, sandwich(np.column_stack([np.ones(300), x]), y - mu, mu, *labels), rtol=1e-6
     )
-    typical = [(c.low, c.mean, c.high) for c in reference_of(fit.record).columns]
+    typical = [(c.low, c.mean, c.high) for c in typical_row(fit.record).columns]
     assert_allclose(typical, np.transpose([x.min(axis=0), x.mean(axis=0), x.max(axis=0)]))
 
 

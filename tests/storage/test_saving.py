@@ -28,7 +28,7 @@ from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 from glmfast.results.record import FitRecord
 from glmfast.results.sketch import Sketch
-from glmfast.results.typical import Reference, Typical
+from glmfast.results.typical import Typical, TypicalRow
 
 CASES = {
     f"{file}-{name}": case
@@ -194,10 +194,10 @@ def test_the_format_knows_every_field():
         Aliasing: "columns probe skips_zeros",
         Limit: "values direction probe noise n_rows empties_zero_part",
         Figures: "nobs n_dropped null_deviance loglik shape largest_count fingerprint firth robust "
-        "reference sketch checksum",  # the checksum is left out
+        "typical sketch checksum",  # the checksum is left out
         Shape: "value std_error at_edge root",
         Covariance: "root signs own kind cluster_names n_clusters",
-        Reference: "columns offset",
+        TypicalRow: "columns offset",
         Typical: "name levels mean low high",
         Sketch: "response weights offsets predictors",
         Spec: "layout offsets learnt",
