@@ -30,7 +30,20 @@ class Output:
         freq_weights: Any = None,
         offset: Any = None,
     ) -> Self:
-        """A loaded result with its training rows back, checked to be the same."""
+        """A loaded result with its training rows back, checked to be the same.
+
+        Pass `X, y` for a fit of arrays, and the fit's own `weights` and `freq_weights`, and
+        `offset` if it was a vector.
+
+        Examples
+        --------
+        >>> import pickle
+        >>> import glmfast as gf
+        >>> data = {"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]}
+        >>> without_rows = pickle.loads(pickle.dumps(gf.glm("y ~ x", data)))
+        >>> without_rows.with_data(data).residuals().round(6).tolist()
+        [-1.0, 1.0, -1.0, 1.0]
+        """
         from glmfast.storage.rows import with_data
 
         record = with_data(self.record, data, y, weights, freq_weights, offset)

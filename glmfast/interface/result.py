@@ -70,6 +70,7 @@ class GlmResult(Scalars, Analysis, Output):
 
     @property
     def std_errors(self) -> pd.Series[float]:
+        """NaN where aliased or separated, and for a maximum on a boundary."""
         return tables.by_coefficient(self.record, self.record.std_errors(), "std_error")
 
     @property
@@ -99,6 +100,14 @@ class GlmResult(Scalars, Analysis, Output):
             A profile interval takes about ten refits, and is one-sided under separation.
         terms : str or list, optional
             The terms or coefficients that are wanted; by default all.
+
+        Examples
+        --------
+        >>> import glmfast as gf
+        >>> fit = gf.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]}, family="poisson")
+        >>> fit.conf_int(terms="x").round(2)
+           lower  upper
+        x  -0.03   2.23
         """
         index, positions = tables.label_index(self.record.model.labels), None
         if terms is not None:
@@ -163,6 +172,13 @@ class GlmResult(Scalars, Analysis, Output):
         -------
         A Series for a frame, an array for an array, and a float for a dict of single values. It is
         NaN where a predictor is missing or the training data does not determine it.
+
+        Examples
+        --------
+        >>> import glmfast as gf
+        >>> fit = gf.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]}, family="poisson")
+        >>> fit.predict({"x": [0, 1]}).round(6).tolist()
+        [2.0, 6.0]
         """
         if type(data) is dict and part is None and offset is None and self._row_predictor:
             eta = self._row_predictor(data)
@@ -179,6 +195,13 @@ class GlmResult(Scalars, Analysis, Output):
 
         By default these are the classes, 0 and 1 for one binomial trial, or the counts from 0 to
         the largest that was fitted.
+
+        Examples
+        --------
+        >>> import glmfast as gf
+        >>> fit = gf.glm("y ~ x", {"x": [0, 0, 1, 1], "y": [1, 3, 5, 7]}, family="poisson")
+        >>> fit.predict_proba({"x": 0}, values=[0, 1]).round(3).to_dict()
+        {0: 0.135, 1: 0.271}
         """
         if is_dask(data):
             return self._lazily(GlmResult.predict_proba, data, offset, values=values)

@@ -25,6 +25,7 @@ class Scalars:
 
     @property
     def deviance(self) -> float:
+        """Minus twice the log-likelihood for beta, multinomial, zero-inflated and hurdle models."""
         return self.record.deviance
 
     @property
@@ -34,6 +35,7 @@ class Scalars:
 
     @property
     def deviance_explained(self) -> float:
+        """1 - deviance / null_deviance."""
         if self.deviance < 0 and self.family.rows == "quasi":
             return math.nan
         return 1 - self.deviance / self.null_deviance if self.null_deviance else math.nan
@@ -54,6 +56,7 @@ class Scalars:
 
     @property
     def df_resid(self) -> int:
+        """`nobs` less the rank; a zero-inflated or hurdle model also counts an estimated theta."""
         return self.record.df_resid
 
     @property
@@ -72,10 +75,12 @@ class Scalars:
 
     @property
     def aic(self) -> float:
+        """An estimated dispersion, theta or power counts as a parameter, as in R."""
         return self.record.aic
 
     @property
     def bic(self) -> float:
+        """With the parameters of `aic`."""
         return self.record.bic
 
     @property
