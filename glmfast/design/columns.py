@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Array, Floats, Indices, Mask
+from glmfast.arrays import Array, Floats, Mask
 from glmfast.design.blocks import Block, Dense, Factors, ModelMatrix, Sparse
 from glmfast.design.products import kernel_design, multiplier
 from glmfast.kernel import compiled
@@ -47,7 +47,7 @@ def left_product(vectors: Floats, matrix: ModelMatrix) -> Floats:
     result = np.zeros((len(vectors), matrix.n_columns))
     for block in matrix.blocks:
         if isinstance(block, Factors):
-            cells, coding = _cells(block), block.coding
+            cells, coding = block.cells().astype(np.intp, copy=False), block.coding
             for out, vector in zip(result, vectors, strict=True):
                 terms = vector if block.values is None else vector * block.values
                 sums = np.bincount(cells, terms, math.prod(coding.sizes))
@@ -140,12 +140,6 @@ def _scattered(matrix: ModelMatrix) -> Any:
     return replace(matrix, intercept=False, blocks=rest).to_sparse() if rest else None
 
 
-def _cells(block: Factors) -> Indices:
-    if len(block.codes) == 1:
-        return block.codes[0].astype(np.intp, copy=False)
-    return np.asarray(np.ravel_multi_index(block.codes, block.coding.sizes, order="F"))
-
-
 def _tiles(values: Array) -> Iterator[tuple[slice, slice]]:
     """Rows and columns that lie together in memory, and are few enough to convert."""
     by_row = abs(values.strides[0]) >= abs(values.strides[1])
@@ -158,7 +152,8 @@ def _tiles(values: Array) -> Iterator[tuple[slice, slice]]:
 
 def _factor_moments(block: Factors, shares: Floats, width: int) -> tuple[Array, Array]:
     """A variance is that within the cells plus that between them."""
-    cells, coding, size = _cells(block), block.coding, math.prod(block.coding.sizes)
+    cells = block.cells().astype(np.intp, copy=False)
+    coding, size = block.coding, math.prod(block.coding.sizes)
     masses = np.bincount(cells, shares, size)
     entries, within = coding.weights, np.zeros(len(coding.cells))
     if block.values is not None:
