@@ -88,6 +88,7 @@ cdef inline void translate(const int32_t* numbers, Py_ssize_t n, const int32_t* 
 
 
 @cython.final
+@cython.no_gc_clear  # `__dealloc__` needs the arena
 cdef class Encoder(Task):
     """Finds the distinct `labels` of Arrow text or of a contiguous array of objects.
 

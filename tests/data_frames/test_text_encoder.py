@@ -1,5 +1,7 @@
 """The kernel's text encoder against pandas.factorize."""
 
+import gc
+import weakref
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from glmfast.data import read_column
-from glmfast.kernel.threads import thread_pool
+from glmfast.kernel import compiled
+from glmfast.kernel.threads import current_pool, thread_pool
 
 N = 16_001
 LABELS = {
@@ -106,3 +109,14 @@ def test_zero_bytes_belong_to_a_label(storage, repeats):
     found = read_column(STORAGES[storage](np.array(levels * repeats, object)), "a")
     assert found.levels == tuple(levels)
     assert found.codes.tolist() == [*range(6)] * repeats
+
+
+def test_an_encoder_that_the_garbage_collector_frees():
+    """As after an error whose traceback is kept. The sanitizer sees any use of freed memory."""
+    column = pa.chunked_array([["a", "b"]])
+    cycle = [compiled.Encoder(column, current_pool()), np.zeros(1)]
+    cycle.append(cycle)
+    witness = weakref.ref(cycle[1])
+    del cycle
+    gc.collect()
+    assert witness() is None
