@@ -14,7 +14,7 @@ import pandas as pd
 
 from glmfast.arrays import Array
 from glmfast.data.factor import Factor, boolean_factor, code_type
-from glmfast.data.text import encode_text
+from glmfast.data.text import encode_objects, encode_text
 
 
 def is_from(library: str, value: object, *classes: str) -> bool:
@@ -39,9 +39,9 @@ def from_polars(series: Any) -> Any:
     """Numbers in one chunk without nulls are not copied."""
     pl, dtype = sys.modules["polars"], series.dtype
     if dtype == pl.String:
-        return encode_text(series)
+        return _polars_text(series)
     if dtype == pl.Categorical:  # it has no order of its own, and polars sorts it as text
-        factor = encode_text(series.cast(pl.String))
+        factor = _polars_text(series.cast(pl.String))
         return Factor(factor.codes, factor.levels)
     if dtype == pl.Enum:
         levels, codes = tuple(dtype.categories.to_list()), series.to_physical()
@@ -58,6 +58,12 @@ def from_polars(series: Any) -> Any:
     if dtype.is_integer() and (series.null_count() or "128" in str(dtype)):
         series = series.cast(pl.Float64)
     return series.to_numpy()
+
+
+def _polars_text(series: Any) -> Factor:
+    if hasattr(series, "__arrow_c_stream__"):  # from polars 1.3 on
+        return encode_text(series)
+    return encode_objects(series.to_numpy(), "text")
 
 
 def from_arrow(array: Any) -> Any:

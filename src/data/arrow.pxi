@@ -60,7 +60,7 @@ cdef class ArrowChunk:
 
 cdef tuple read_text_stream(column):
     """The format and the chunks."""
-    capsule = column.__arrow_c_stream__()
+    capsule = column.__arrow_c_stream__(None)  # some versions of polars have no default
     cdef ArrowArrayStream* stream = <ArrowArrayStream*>PyCapsule_GetPointer(capsule,
                                                                             "arrow_array_stream")
     cdef ArrowSchema schema

@@ -120,3 +120,16 @@ def test_an_encoder_that_the_garbage_collector_frees():
     del cycle
     gc.collect()
     assert witness() is None
+
+
+@pytest.mark.parametrize("version", ["1.0", "1.3"])
+def test_older_versions_of_polars(version, monkeypatch):
+    export = pl.Series.__arrow_c_stream__
+    monkeypatch.delattr(pl.Series, "__arrow_c_stream__")
+    if version == "1.3":  # the schema has no default
+        monkeypatch.setattr(
+            pl.Series, "__arrow_c_stream__", lambda s, schema: export(s, schema), raising=False
+        )
+    found = read_column(pl.Series(["b", None, "a"]), "a")
+    assert found.levels == ("a", "b")
+    assert found.codes.tolist() == [1, -1, 0]
