@@ -152,6 +152,22 @@ def test_one_small_alpha_on_wide_data(family):
     assert_optimal(gf.glm_path(x, y, family=family, alphas=2e-3), x.astype(float), y)
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("shares", [[1e-7], np.geomspace(0.1, 1e-8, 8)], ids=["alone", "path"])
+def test_a_lasso_that_nearly_interpolates(seed, shares):
+    rng = np.random.default_rng([19, seed])
+    x = rng.normal(size=(40, 160))
+    y = 1e4 * x[:, :4] @ rng.normal(size=4) + rng.normal(size=40)
+    z = (x - x.mean(axis=0)) / x.std(axis=0)
+    path = gf.glm_path(z, y, alphas=abs(y @ z / 40).max() * np.array(shares))
+    alpha, (intercept, *beta) = path.alphas[-1], path.params.iloc[-1]
+    pulls = (y - intercept - z @ beta) @ z / (40 * alpha)
+    used = np.flatnonzero(beta)
+    assert len(used) < 40
+    assert abs(pulls).max() < 1 + 1e-4
+    np.testing.assert_allclose(pulls[used], np.sign(beta)[used], 1e-4)
+
+
 def test_sparse_columns_far_beyond_the_limit_of_glm():
     rng = np.random.default_rng(10)
     x = sparse.random_array((150, 30_000), density=0.02, random_state=rng, format="csr")

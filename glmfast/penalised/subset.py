@@ -75,9 +75,8 @@ class Subset:
         share = _DECREMENT * min(max(self.n_coupled / 50, 1), 20)  # so many share the error
         decrement = looseness * share * self._deviance
         solved = self._interior is None and fit.run(alpha, decrement)
-        if solved and not fit.is_rough and 0 < fit.deviance < 1e-3 * self._deviance:
-            # The tolerance came from a far larger deviance. If this fails, the fit stays as it is.
-            fit.run(alpha, share * max(fit.deviance, 1e-6 * self._deviance))
+        if solved and not fit.is_rough and abs(fit.deviance) < 1e-3 * self._deviance:
+            self._refine(alpha, share)
         if start is not None and (not solved or fit.is_near_bound):
             barrier = self._follow_barrier(alpha, start)
             solved = barrier > 0
@@ -102,6 +101,13 @@ class Subset:
                 scores = scores + solution.barrier / (etas - bound)
             result.append(scores)
         return np.concatenate(result)
+
+    def _refine(self, alpha: float, share: float) -> None:
+        """The tolerance came from a far larger deviance. If this fails, the fit stays as it is."""
+        fit = self._fit
+        if fit.deviance < 1e-6 * self._deviance:  # the sums of that point have too few digits left
+            fit.start_from(fit.coefficients)
+        fit.run(alpha, share * max(fit.deviance, 1e-14 * self._deviance))
 
     def _follow_barrier(self, alpha: float, start: Floats) -> float:
         """Approach a minimum on the edge of the means' range. Returns the last barrier, or 0."""
