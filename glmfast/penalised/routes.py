@@ -27,7 +27,7 @@ _FEW = 100  # coefficients: up to here Newton's method always wins
 USUAL_PASSES = 30  # that a fit by gradients is likely to need
 _DENSE_PASSES = 300  # many dense columns tend to be correlated
 _MOST_PASSES = 20_000
-_LEFT_TO_GAIN = 1e-9  # of the objective, at most; the truth is far below this bound
+_LEFT_TO_GAIN = 1e-9  # of the objective: a bound for ridge regression, an estimate for the lasso
 
 
 def fits_of(
