@@ -43,3 +43,43 @@ def test_a_peak_next_to_the_smallest_theta_has_a_null_deviance():
     formula, data = problem("hurdle_negative_binomial", 327)
     fit = gf.glm(formula, data, family=gf.Hurdle("negative_binomial"))
     assert fit.null_deviance > fit.deviance
+
+
+def repeat(data, n_rows):
+    copies = n_rows // len(data) + 1
+    return data.iloc[np.tile(data.index, copies)], copies
+
+
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+@pytest.mark.parametrize("n_rows", [1_000, 5_000, 20_000])
+@pytest.mark.parametrize("seed", [24, 152, 161, 184, 409])  # the usual start finds a lower peak
+def test_repeated_rows_and_equal_weights_leave_the_estimate(seed, n_rows):
+    formula, data = problem("inflated_poisson", seed)
+    once, (repeated, copies) = gf.glm(formula, data, family="zero_inflated"), repeat(data, n_rows)
+    for rows, weights in [(repeated, None), (data, np.full(len(data), copies))]:
+        fit = gf.glm(formula, rows, family="zero_inflated", weights=weights)
+        assert fit.loglik / copies == pytest.approx(once.loglik, abs=1e-7)
+        assert fit.separated == once.separated
+        np.testing.assert_allclose(fit.params, once.params, rtol=1e-5)
+        np.testing.assert_allclose(fit.std_errors * copies**0.5, once.std_errors, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+@pytest.mark.parametrize("seed", [24, 184, 409])
+def test_a_higher_peak_is_found_among_many_distinct_rows(seed):
+    formula, data = problem("inflated_poisson", seed)
+    once, (repeated, copies) = gf.glm(formula, data, family="zero_inflated"), repeat(data, 20_000)
+    distinct = repeated.assign(x=repeated.x + np.linspace(-1e-9, 1e-9, len(repeated)))
+    fit = gf.glm(formula, distinct, family="zero_inflated")
+    assert fit.loglik / copies == pytest.approx(once.loglik, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+@pytest.mark.parametrize("kind", ["hurdle_poisson", "hurdle_negative_binomial", "beta"])
+def test_repeated_rows_leave_the_other_models(kind):
+    family = gf.Hurdle(kind.partition("_")[2]) if kind != "beta" else kind
+    for seed in range(3):
+        formula, data = problem(kind, seed)
+        repeated, copies = repeat(data, 20_000)
+        once, fit = (gf.glm(formula, rows, family=family) for rows in (data, repeated))
+        assert fit.loglik / copies == pytest.approx(once.loglik, abs=1e-7)

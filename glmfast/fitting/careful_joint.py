@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.errors import ConvergenceError, DataError
-from glmfast.families import Beta, Hurdle
+from glmfast.families import Beta, Hurdle, ZeroInflated
 from glmfast.fitting.aliasing import find_aliasing
 from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.failures import FARTHEST_ETA, refuse_overflow, respect_max_iter
 from glmfast.fitting.fitted import Shape
 from glmfast.fitting.joint_limits import Face, Forms, forms_of
-from glmfast.fitting.joint_starts import ROWS_FOR_STARTS, choose_starts
+from glmfast.fitting.joint_starts import ROWS_FOR_STARTS, choose_starts, find_rival
 from glmfast.fitting.newton import Attempt, run_newton
 from glmfast.fitting.parts import Climb, climb, find_etas, rebase_parts, select_columns
 from glmfast.fitting.persist import SHARES
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.rank import find_basis
+from glmfast.fitting.repeats import merge_repeats
 from glmfast.fitting.shapes import split_theta
 
 _SMALLEST_THETA = 1e-10  # a truncated count is then the logarithmic distribution, to as many digits
@@ -131,16 +134,18 @@ def _with_vanishing_mean(estimate: Estimate, level: Floats) -> Estimate:
 def _fit(problem: Problem, start: Floats | None = None, first: Attempt | None = None) -> Climb:
     """The highest peak or limit that the starts lead to. `first` is a plain run, if one is made."""
     forms = forms_of(problem)
-    if len(problem.y) > ROWS_FOR_STARTS:
-        reached = _follow(forms, first or run_newton(problem, start))
+    distinct = merge_repeats(problem) if isinstance(problem.family, ZeroInflated) else problem
+    starts = choose_starts(distinct, start)
+    if len(distinct.y) > ROWS_FOR_STARTS:
+        attempt = first or run_newton(problem, start)
+        reached, rival = _follow(forms, attempt), find_rival(problem, attempt.beta)
         if reached and reached.estimate:
-            return reached
-    rebased = rebase_parts(problem, forms.interior().kept, SHARES[0])
-    climbs = [
-        climb(problem, Climb(beta, math.inf, 0), find_etas(problem, beta), rebased)
-        for beta in choose_starts(problem, start)
-    ]
-    best, *others = sorted(climbs, key=lambda reached: round(reached.objective, 6))
+            if rival is None:
+                return reached
+            other = _settle(forms, _climb_from(problem, [rival])[0])
+            return other if other.estimate and not _is_as_good(reached, other) else reached
+        starts = chain(starts, [] if rival is None else [rival])
+    best, *others = _climb_from(distinct, starts)
     best = _settle(forms, best)
     for other in others:
         if best.estimate or _has_lost_theta(problem, best):
@@ -148,6 +153,16 @@ def _fit(problem: Problem, start: Floats | None = None, first: Attempt | None = 
         settled = _settle(forms, other)
         best = settled if _is_as_good(settled, best) else best
     return best
+
+
+def _climb_from(problem: Problem, starts: Iterable[Floats]) -> list[Climb]:
+    """The best first."""
+    rebased = rebase_parts(problem, forms_of(problem).interior().kept, SHARES[0])
+    climbs = [
+        climb(problem, Climb(beta, math.inf, 0), find_etas(problem, beta), rebased)
+        for beta in starts
+    ]
+    return sorted(climbs, key=lambda reached: round(reached.objective, 6))
 
 
 def _follow(forms: Forms, attempt: Attempt) -> Climb | None:

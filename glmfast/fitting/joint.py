@@ -13,8 +13,10 @@ from glmfast.errors import GlmfastError
 from glmfast.families import Multinomial, ZeroInflated
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Fitted, Shape
+from glmfast.fitting.joint_starts import ROWS_FOR_STARTS, find_rival, has_several_peaks
 from glmfast.fitting.newton import Attempt, joint_loglik, run_newton
 from glmfast.fitting.problem import Predictor, Problem
+from glmfast.fitting.repeats import count_copies, take_sample
 from glmfast.fitting.shapes import split_theta
 from glmfast.fitting.solve import NULL_TOLERANCE
 
@@ -36,26 +38,39 @@ def fit_joint(problem: Problem, start: Floats | None) -> Fitted:
 
 def _finish(problem: Problem, attempt: Attempt) -> tuple[Estimate, Shape | None]:
     estimate = attempt.estimate
-    if estimate and not is_doubtful(problem, estimate, len(problem.y)):
+    if estimate and _is_final(problem, estimate):
         return split_theta(estimate) if problem.family.shape is None else (estimate, None)
     from glmfast.fitting.careful_joint import solve_carefully  # loads SciPy's sparse arrays
 
     return solve_carefully(problem, attempt)
 
 
-def is_doubtful(problem: Problem, estimate: Estimate, n_rows: int) -> bool:
-    """Whether rounding may have ended a drift, or a vague part may have a higher peak elsewhere."""
+def _is_final(problem: Problem, estimate: Estimate) -> bool:
+    n_rows = len(problem.y)
+    if not has_several_peaks(problem):
+        return not is_doubtful(problem, estimate, n_rows)
+    sample = take_sample(problem)
+    copies, recur = count_copies(problem, sample)
+    if is_doubtful(sample, estimate, len(sample.y), copies):
+        return False
+    return recur or n_rows <= ROWS_FOR_STARTS or find_rival(problem, estimate.beta) is None
+
+
+def is_doubtful(problem: Problem, estimate: Estimate, n_rows: int, copies: float = 1) -> bool:
+    """Whether rounding may have ended a drift, or a vague part may have a higher peak elsewhere.
+
+    Copies of the rows shrink the variances, but leave the peaks where they are.
+    """
     if estimate.n_iterations > _USUAL_ITERATIONS:
         return True
-    if problem.family.shape is None and np.square(estimate.root[-1]).sum() > 1:
+    if problem.family.shape is None and copies * np.square(estimate.root[-1]).sum() > 1:
         return True
     zero, first = problem.predictors[-1 - (problem.family.shape is None)], problem.matrix.n_columns
     if not isinstance(problem.family, ZeroInflated) or n_rows > _FEW_ROWS:
         return False
     own = estimate.of_columns(slice(first, first + zero.matrix.n_columns))
-    return bool(
-        multiplier(zero.matrix, problem.settings.pool).variances(own.root, own.own).max() > 1
-    )
+    variances = multiplier(zero.matrix, problem.settings.pool).variances(own.root, own.own)
+    return bool(copies * variances.max() > 1)
 
 
 def _null_deviance(problem: Problem) -> float:

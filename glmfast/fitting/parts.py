@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from glmfast.arrays import Array, Floats, Mask
 from glmfast.design.blocks import ModelMatrix
@@ -17,7 +16,7 @@ from glmfast.fitting.persist import weighted_basis
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.rank import Basis
 
-_STEPS_AT_A_TIME = 40  # enough to take a drifting predictor as far as rounding can tell
+STEPS_AT_A_TIME = 40  # enough to take a drifting predictor as far as rounding can tell
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +64,8 @@ def select_columns(problem: Problem, kept: Mask) -> Problem:
 
 def rebase_parts(problem: Problem, kept: Mask, share: float, etas: Floats | None = None) -> Rebased:
     """Good bases for the kept columns. Without `etas` they ignore the curvature, and are shared."""
+    from scipy import sparse
+
     moving, pool = select_columns(problem, kept), problem.settings.pool
     weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
     if etas is not None:
@@ -87,7 +88,7 @@ def climb(problem: Problem, start: Climb, etas: Floats, rebased: Rebased) -> Cli
     """Move from `start`, where the predictors are `etas`, along the given columns."""
     change = rebased.change
     step = problem.with_predictors([*map(Predictor, rebased.matrices, etas)])
-    step.settings = replace(problem.settings, max_iterations=_STEPS_AT_A_TIME)
+    step.settings = replace(problem.settings, max_iterations=STEPS_AT_A_TIME)
     attempt = run_newton(step, np.zeros(change.shape[1]), patient=True)
     beta, totals = start.beta + change @ attempt.beta, attempt.fit.totals
     n_iterations = start.n_iterations + attempt.fit.n_iterations
