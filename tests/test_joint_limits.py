@@ -264,3 +264,11 @@ def test_the_tweedie_density_against_its_series(power, y):
 
         expected = sum(mpmath.log(density(value)) for value in y if value) - rate * len(y)
     assert_allclose(fit.loglik, float(expected), rtol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+def test_a_row_that_aliasing_leaves_open_has_no_probabilities_in_a_limit():
+    data = pd.DataFrame({"g": list("aaabbbccc"), "y": [0, 1, 2, 0, 1, 2, 1, 2, 2]})
+    fit = gf.glm("y ~ g + copy", data.assign(copy=1.0 * (data.g == "b")), family="multinomial")
+    table = fit.predict_proba({"g": ["c", "c"], "copy": [0.0, 1.0]})
+    assert_allclose(table, [[0, 1 / 3, 2 / 3], [nan] * 3], atol=1e-9)

@@ -54,8 +54,8 @@ def leading_logits(estimate: Estimate, family: Family, matrix: ModelMatrix) -> F
         sizes += np.take_along_axis(sizes, leader, 0) + floor
         return np.asarray(abs(values - np.take_along_axis(values, leader, 0)) / sizes)
 
-    logits = by_class(matrix, estimate.beta)
     first = replace(estimate, limit=None).of_columns(slice(width))
-    logits[0, np.isnan(linear_predictor(first, family, matrix, None))] = np.nan
     beaten = np.where(gaps(limit.direction, 1e-300) > _ROUNDING, -np.inf, np.nan)
-    return np.where(gaps(limit.probe, 1) > limit.noise, beaten, logits)
+    logits = np.where(gaps(limit.probe, 1) > limit.noise, beaten, by_class(matrix, estimate.beta))
+    logits[:, np.isnan(linear_predictor(first, family, matrix, None))] = np.nan
+    return logits
