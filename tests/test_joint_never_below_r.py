@@ -65,7 +65,7 @@ def test_repeated_rows_and_equal_weights_leave_the_estimate(seed, n_rows):
 
 
 @pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
-@pytest.mark.parametrize("seed", [24, 184, 409])
+@pytest.mark.parametrize("seed", [151, 184, 409])
 def test_a_higher_peak_is_found_among_many_distinct_rows(seed):
     formula, data = problem("inflated_poisson", seed)
     once, (repeated, copies) = gf.glm(formula, data, family="zero_inflated"), repeat(data, 20_000)

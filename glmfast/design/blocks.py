@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from glmfast.arrays import Array, Floats, Indices, Mask
+
+Entries: TypeAlias = tuple[Indices, Indices, Floats]  # rows, columns and values
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +23,11 @@ class Dense:
 
     def take(self, rows: Indices | Mask | slice) -> Dense:
         return Dense(self.values[rows], self.start)
+
+    def entries(self) -> Entries:
+        values = self.values[:, None] if self.values.ndim == 1 else self.values
+        rows, columns = np.nonzero(values)
+        return rows, columns + self.start, values[rows, columns]
 
     def move(self, positions: Indices) -> list[Block]:
         if self.values.ndim == 1:
@@ -72,6 +81,16 @@ class Factors:
         values = None if self.values is None else self.values[rows]
         return Factors(tuple(codes[rows] for codes in self.codes), self.coding, values)
 
+    def entries(self) -> Entries:
+        coding, cells = self.coding, self.cells()
+        sizes = np.bincount(coding.cells, minlength=math.prod(coding.sizes))
+        counts = sizes[cells]
+        rows = np.arange(len(cells)).repeat(counts)
+        places = np.arange(len(rows)) + (sizes.cumsum()[cells] - counts.cumsum())[rows]
+        listed = coding.cells.argsort(kind="stable")[places]
+        scales = 1 if self.values is None else self.values[rows]
+        return rows, coding.columns[listed], coding.weights[listed] * scales
+
     def move(self, positions: Indices) -> list[Block]:
         old = self.coding
         targets = positions[old.columns]
@@ -89,6 +108,11 @@ class Sparse:
 
     def take(self, rows: Indices | Mask | slice) -> Sparse:
         return Sparse(self.values[rows], self.start)
+
+    def entries(self) -> Entries:
+        values = self.values
+        rows = np.arange(values.shape[0]).repeat(np.diff(values.indptr))
+        return rows, values.indices + self.start, values.data
 
     def move(self, positions: Indices) -> list[Block]:
         targets = positions[self.start : self.start + self.values.shape[1]]
@@ -136,25 +160,19 @@ class ModelMatrix:
             blocks.append(block)
         return replace(self, blocks=tuple(blocks))
 
+    def entries(self) -> Entries:
+        """All but those that are zero by their place, in no order."""
+        constant = Dense(np.ones(self.n_rows * self.intercept), 0)
+        return join_entries(block.entries() for block in (constant, *self.blocks))
+
     def to_sparse(self) -> Any:
         """Every entry written out as a CSR array, for the few steps that need single rows."""
         from scipy import sparse
 
-        n, p = self.n_rows, self.n_columns
-        blocks = (Dense(np.ones(n), 0), *self.blocks) if self.intercept else self.blocks
-        parts = [sparse.coo_array((n, p))]
-        for block in blocks:
-            if isinstance(block, Factors):
-                part = block.coding.table(p)[block.cells()].tocoo()
-                if block.values is not None:
-                    part.data = part.data * block.values[part.row]
-            else:
-                values = block.values[:, None] if block.values.ndim == 1 else block.values
-                part = sparse.coo_array(values.astype(np.float64))
-                part = sparse.coo_array((part.data, (part.row, part.col + block.start)), (n, p))
-            parts.append(part)
-        data, row, col = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("data", "row", "col")
-        )
-        return sparse.csr_array((data, (row, col)), shape=(n, p))
+        rows, columns, values = self.entries()
+        return sparse.csr_array((values, (rows, columns)), (self.n_rows, self.n_columns))
+
+
+def join_entries(parts: Iterable[Entries]) -> Entries:
+    rows, columns, values = zip(*parts, strict=True)
+    return np.concatenate(rows), np.concatenate(columns), np.concatenate(values, dtype=np.float64)

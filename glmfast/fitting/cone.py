@@ -13,7 +13,7 @@ from glmfast.fitting.estimate import generic_shares
 
 # For rows of length 1 and z in the unit cube. HiGHS is asked for a tenth of this.
 _TOLERANCE = 1e-9
-_ROWS_AT_A_TIME = 500
+_ROWS_AT_A_TIME = 250
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,22 +27,24 @@ class Cone:
     @staticmethod
     def of(rows: Floats) -> Cone:
         """A has full column rank and no zero row."""
-        triangle = qr(rows, mode="r")[0][: rows.shape[1]]
-        turned = solve_triangular(triangle, rows.T, trans="T").T
-        lengths = np.linalg.norm(turned, axis=1)
-        return Cone(turned / lengths[:, None], lengths, triangle)
+        triangle = qr(rows, mode="raw", check_finite=False)[1]
+        turned = solve_triangular(triangle, rows.T, trans="T", check_finite=False).T
+        lengths = np.sqrt(np.einsum("ij,ij->i", turned, turned))
+        turned /= lengths[:, None]
+        return Cone(turned, lengths, triangle)
 
     def find_interior(self, margins: Floats) -> tuple[Mask, Floats]:
         """The rows that some direction makes positive, and one direction that serves them all.
 
         `margins` are positive values that A z may be near; often they show a direction at once.
         """
-        direction = (self.rows * self.lengths[:, None]).T @ margins
+        direction = (self.lengths * margins) @ self.rows
         positive = self.rows @ direction > _TOLERANCE * abs(direction).max()
         if not positive.all():
+            near = self._nearest(direction)
             positive, direction = np.zeros_like(positive), np.zeros_like(direction)
             while not positive.all():
-                vertex = self._maximise(self.rows[~positive].sum(axis=0))
+                vertex = self._maximise(~positive @ self.rows, near)
                 gained = ~positive & (self.rows @ vertex > 10 * _TOLERANCE)
                 if not gained.any():
                     break
@@ -64,15 +66,23 @@ class Cone:
                 np.nan
             )
             return signs
+        near = self._nearest(self.triangle @ interior)
         for k, form in enumerate(forms):
             if not np.isnan(signs[k]):
-                signs[forms @ self._maximise(-form) < -10 * _TOLERANCE] = np.nan
+                signs[forms @ self._maximise(-form, near) < -10 * _TOLERANCE] = np.nan
         return signs
 
-    def _maximise(self, form: Floats) -> Floats:
-        """Over the cone near the origin, adding rows only as they are violated."""
-        active = np.zeros(len(self.rows), np.bool_)
-        active[:: len(active) // _ROWS_AT_A_TIME + 1] = True
+    def _nearest(self, direction: Floats) -> Mask:
+        """The rows most likely to bound the cone around a direction, and a spread of the others."""
+        near = np.zeros(len(self.rows), np.bool_)
+        near[:: len(near) // _ROWS_AT_A_TIME + 1] = True
+        if len(near) > _ROWS_AT_A_TIME:
+            near[(self.rows @ direction).argpartition(_ROWS_AT_A_TIME)[:_ROWS_AT_A_TIME]] = True
+        return near
+
+    def _maximise(self, form: Floats, first: Mask) -> Floats:
+        """Over the cone near the origin, adding rows to the first only as they are violated."""
+        active = first.copy()
         form = form / (abs(form).max() or 1)
         while True:
             rows = self.rows[active]

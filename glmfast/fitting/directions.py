@@ -31,7 +31,8 @@ def find_direction(rows: Any, sides: Floats, margins: Floats, null: Any) -> Dire
 
     `margins` are positive values that the moves may be near.
     """
-    null, moves = _untangle(sparse.diags_array(sides) @ rows, null)
+    signed = rows.data * sides.repeat(np.diff(rows.indptr)), rows.indices, rows.indptr
+    null, moves = _untangle(sparse.csr_array(signed, rows.shape), null)
     positive, signs, ties = _read_signs(moves)
     if not positive.all():
         return positive
@@ -56,6 +57,16 @@ def find_direction(rows: Any, sides: Floats, margins: Floats, null: Any) -> Dire
             values, columns, cone.find_signs(forms[columns].toarray(), combination[vectors])
         )
     return Direction(values, null @ combination)
+
+
+def find_free_direction(moves: Floats, margins: Floats) -> Direction | Mask:
+    """Likewise where no row stays finite, for dense rows times their sides. None is zero."""
+    cone = Cone.of(moves)
+    positive, interior = cone.find_interior(margins)
+    if not positive.all():
+        return positive
+    signs = cone.find_signs(np.eye(len(interior)), interior)
+    return Direction(signs * np.inf, interior / abs(cone.triangle @ interior).max())
 
 
 def _add_infinities(values: Floats, places: Indices, signs: Floats) -> None:

@@ -14,7 +14,7 @@ from glmfast.families import Multinomial, ZeroInflated
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Fitted, Shape
 from glmfast.fitting.joint_starts import ROWS_FOR_STARTS, find_rival, has_several_peaks
-from glmfast.fitting.newton import Attempt, joint_loglik, run_newton
+from glmfast.fitting.newton import Attempt, joint_loglik, prepare_fit, run_newton
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.repeats import count_copies, take_sample
 from glmfast.fitting.shapes import split_theta
@@ -90,7 +90,15 @@ def _null_deviance(problem: Problem) -> float:
             for part in problem.predictors
         ]
     )
+    attempt = run_newton(null, tolerance=NULL_TOLERANCE)
+    is_plain = family.shape is not None and all(part.offset is None for part in null.predictors)
+    if attempt.status == "drifting" and isinstance(family, ZeroInflated) and is_plain:
+        # There is one peak, most likely at no excess zeros, and only its height is wanted.
+        fit = prepare_fit(null, patient=True)
+        if fit.approach(attempt.beta, 1e-14 * attempt.fit.totals["deviance"]) == "converged":
+            objective = fit.totals["deviance"] + fit.totals["remainder"]
+            return float(objective - 2 * null.response.survey["constant"])
     try:
-        return -2 * joint_loglik(null, _finish(null, run_newton(null, tolerance=NULL_TOLERANCE))[0])
+        return -2 * joint_loglik(null, _finish(null, attempt)[0])
     except GlmfastError:
         return math.nan

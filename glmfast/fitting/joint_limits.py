@@ -19,7 +19,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from glmfast.arrays import Floats, Indices, Mask
-from glmfast.design.blocks import ModelMatrix, Sparse
+from glmfast.design.blocks import Entries, ModelMatrix, Sparse, join_entries
 from glmfast.families import Hurdle, Multinomial, ZeroInflated
 from glmfast.fitting.aliasing import generic_combination, later_columns
 from glmfast.fitting.estimate import Limit
@@ -58,8 +58,8 @@ class Forms:
         """The side towards which the row's likelihood rises, whatever its other forms are."""
         return np.zeros((0, len(self.problem.y)))
 
-    def form_rows(self, form: int, rows: Indices) -> Any:
-        """One form's coefficients on some rows, as a CSR array."""
+    def shares(self, forms: Indices, rows: Indices) -> Floats:
+        """The multiple of each predictor, as a row, in each of these forms of these rows."""
         raise NotImplementedError
 
     def values(self, etas: Floats) -> Floats:
@@ -123,9 +123,19 @@ class Forms:
         return self.values(etas)
 
     def _rows(self, flags: Mask) -> ModelMatrix:
-        parts = [self.form_rows(form, np.flatnonzero(own)) for form, own in enumerate(flags)]
-        rows = sparse.vstack(parts, format="csr").sorted_indices()
-        return ModelMatrix(rows.shape[0], rows.shape[1], False, (Sparse(rows, 0),))
+        forms, rows = np.nonzero(flags)
+        parts: list[Entries] = []
+        firsts = self._widths.cumsum() - self._widths
+        for part, shares, first in zip(
+            self.problem.predictors, self.shares(forms, rows), firsts, strict=True
+        ):
+            used = np.flatnonzero(shares)
+            places, columns, values = part.matrix.take(rows[used]).entries()
+            parts.append((used[places], columns + first, values * shares[used][places]))
+        places, columns, values = join_entries(parts)
+        shape = len(rows), int(self._widths.sum())
+        stacked = sparse.csr_array((values, (places, columns)), shape)
+        return ModelMatrix(*shape, False, (Sparse(stacked, 0),))
 
     def _spanning(self, flags: Mask) -> Mask:
         """Few of the flagged forms, on which no combination vanishes unless it does on all."""
@@ -156,10 +166,8 @@ class _HurdleForms(Forms):
         y = self.problem.y
         return self._of_parts(np.where(y == 1, -1, 0), np.where(y > 0, 1, -1))
 
-    def form_rows(self, form: int, rows: Indices) -> Any:
-        own = self.problem.predictors[form].matrix.take(rows).to_sparse()
-        entries = own.data, own.indices + self._widths[:form].sum(), own.indptr
-        return sparse.csr_array(entries, (len(rows), self._widths.sum()))
+    def shares(self, forms: Indices, rows: Indices) -> Floats:
+        return np.asarray(np.arange(len(self.rising))[:, None] == forms, np.float64)
 
     def idle(self, sides: Floats) -> Mask:
         return np.asarray(self._of_parts(self.problem.y == 0, 0) != 0)
@@ -215,18 +223,10 @@ class _ClassForms(Forms):
     def rising(self) -> Floats:
         return np.where(self._own, 0, 1.0)
 
-    def form_rows(self, form: int, rows: Indices) -> Any:
-        signs = 1.0 * self._own[1:, rows] - (np.arange(1, len(self._own)) == form)[:, None]
-        matrices = {id(part.matrix): part.matrix for part in self.problem.predictors}
-        taken = {key: matrix.take(rows).to_sparse() for key, matrix in matrices.items()}
-        blocks = [taken[id(part.matrix)] for part in self.problem.predictors]
-        scaled = [
-            sparse.csr_array((x.data * own.repeat(np.diff(x.indptr)), x.indices, x.indptr), x.shape)
-            for x, own in zip(blocks, signs, strict=True)
-        ]
-        result = sparse.hstack(scaled, format="csr")
-        result.eliminate_zeros()
-        return result
+    def shares(self, forms: Indices, rows: Indices) -> Floats:
+        return np.asarray(
+            1.0 * self._own[1:, rows] - (np.arange(1, len(self._own))[:, None] == forms)
+        )
 
     def values(self, etas: Floats) -> Floats:
         logits = np.insert(etas, 0, 0, axis=0)

@@ -15,6 +15,7 @@ from glmfast.fitting.newton import run_newton
 from glmfast.fitting.persist import weighted_basis
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.rank import Basis
+from glmfast.fitting.vectors import SparseVectors, stack_diagonally
 
 STEPS_AT_A_TIME = 40  # enough to take a drifting predictor as far as rounding can tell
 
@@ -64,8 +65,6 @@ def select_columns(problem: Problem, kept: Mask) -> Problem:
 
 def rebase_parts(problem: Problem, kept: Mask, share: float, etas: Floats | None = None) -> Rebased:
     """Good bases for the kept columns. Without `etas` they ignore the curvature, and are shared."""
-    from scipy import sparse
-
     moving, pool = select_columns(problem, kept), problem.settings.pool
     weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
     if etas is not None:
@@ -78,10 +77,9 @@ def rebase_parts(problem: Problem, kept: Mask, share: float, etas: Floats | None
             curvature = 1 if etas is None else np.nan_to_num(terms[a * (a + 3) // 2], posinf=0)
             bases[key] = weighted_basis(matrix, pool, weights * (curvature + 1e-100), share)
         matrices.append(bases[key].matrix if matrix.blocks else matrix)
-        changes.append(bases[key].change if matrix.blocks else sparse.eye_array(matrix.n_columns))
-    change = sparse.block_diag(changes, "csc")
-    entries = change.data, np.flatnonzero(kept)[change.indices], change.indptr
-    return Rebased(matrices, sparse.csc_array(entries, (len(kept), change.shape[1])))
+        unchanged = SparseVectors(matrix.n_columns, np.arange(matrix.n_columns), [])
+        changes.append(bases[key].kept if matrix.blocks else unchanged)
+    return Rebased(matrices, stack_diagonally(changes, np.flatnonzero(kept), len(kept)))
 
 
 def climb(problem: Problem, start: Climb, etas: Floats, rebased: Rebased) -> Climb:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Floats, Mask
-from glmfast.design.blocks import ModelMatrix
+from glmfast.design.blocks import Dense, ModelMatrix
 from glmfast.fitting.aliasing import generic_combination
 from glmfast.fitting.estimate import Limit, cancellation
 from glmfast.fitting.problem import Problem
@@ -53,8 +53,10 @@ def separate(
     matrix: ModelMatrix, sides: Floats, suspects: Mask, eta: Floats, pool: Any
 ) -> Separation | None:
     """The most suspects that one direction takes to their sides, while the other rows stay."""
-    from glmfast.fitting.directions import Direction, find_direction  # loads SciPy
+    from glmfast.fitting.directions import Direction, find_direction, find_free_direction  # SciPy
 
+    blocks = sorted((b for b in matrix.blocks if isinstance(b, Dense)), key=lambda b: b.start)
+    is_dense = matrix.intercept and len(blocks) == len(matrix.blocks)
     while suspects.any():
         finite = matrix.take(np.flatnonzero(~suspects))
         basis = find_basis(finite, pool)
@@ -62,7 +64,12 @@ def separate(
             return None
         rows = np.flatnonzero(suspects)
         margins = np.clip(np.nan_to_num(sides[rows] * eta[rows]), 1e-3, 1e12)
-        found = find_direction(matrix.take(rows).to_sparse(), sides[rows], margins, basis.null)
+        if is_dense and not finite.n_rows:
+            columns = [np.atleast_2d(block.values.T) for block in blocks]
+            moves = np.vstack([np.ones(len(rows)), *columns])
+            found = find_free_direction(np.multiply(moves, sides, out=moves).T, margins)
+        else:
+            found = find_direction(matrix.take(rows).to_sparse(), sides[rows], margins, basis.null)
         if isinstance(found, Direction):
             limit = describe_limit(basis, finite, found.values, found.vector, len(rows))
             return Separation(suspects, limit, finite, basis)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,22 @@ class SparseVectors:
 
     @cached_property
     def csc(self) -> Any:
-        from scipy import sparse
+        return stack_diagonally([self], np.arange(self.length), self.length)
 
-        rows, values = zip((self.units, np.ones(len(self.units))), *self.others, strict=True)
-        starts = np.concatenate([np.arange(len(self.units)), np.cumsum([*map(len, rows)])])
-        entries = np.concatenate(values), np.concatenate(rows), starts
-        return sparse.csc_array(entries, (self.length, len(self)))
+
+def stack_diagonally(parts: list[SparseVectors], places: Indices, length: int) -> Any:
+    """A CSC array with the parts along its diagonal, and their rows spread over `places`."""
+    from scipy import sparse
+
+    rows, values, counts, first = [], [], [[0]], 0
+    for part in parts:
+        rows += [part.units + first, *(own + first for own, _ in part.others)]
+        values += [np.ones(len(part.units)), *(own for _, own in part.others)]
+        counts += [[1] * len(part.units), [len(own) for own, _ in part.others]]
+        first += part.length
+    starts = np.cumsum([*chain(*counts)])
+    entries = np.concatenate(values), places[np.concatenate(rows)], starts
+    return sparse.csc_array(entries, (length, len(starts) - 1))
 
 
 def entries_of(vector: Floats) -> Entries:
