@@ -66,6 +66,14 @@ def run_newton(
     return conclude(fit, status, len(problem.y), bool(problem.others), problem.family)
 
 
+def stand_at(problem: Problem, beta: Floats) -> Estimate | None:
+    """In one pass, for coefficients that are known to be the maximum."""
+    fit = prepare_fit(problem)
+    status = "converged" if fit.evaluate(beta) else "singular"
+    attempt = conclude(fit, status, len(problem.y), bool(problem.others), problem.family)
+    return attempt.interior_estimate
+
+
 def conclude(fit: Any, status: str, n_rows: int, is_joint: bool, family: Family) -> Attempt:
     if status != "converged":
         return Attempt(fit, status, None)

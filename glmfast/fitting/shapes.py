@@ -18,7 +18,7 @@ from glmfast.errors import ConvergenceError, DataError
 from glmfast.families import Family
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Fitted, Shape
-from glmfast.fitting.newton import Attempt, joint_loglik, prepare_fit, run_newton
+from glmfast.fitting.newton import Attempt, joint_loglik, prepare_fit, run_newton, stand_at
 from glmfast.fitting.predictor import linear_predictor
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.solve import find_null_deviance, fit_model, take_checksum
@@ -44,6 +44,7 @@ def fit_negative_binomial(problem: Problem, start: Floats | None) -> Fitted:
     """`problem` has log theta as its second predictor."""
     regular, poisson = problem, None
     attempt = run_newton(problem, None if start is None else np.append(start, 0))
+    checksum = attempt.fit.take_checksum()
     if not attempt.interior_estimate or len(problem.y) <= FEW_ROWS:
         poisson = _fit_at(problem, math.inf, None)
     if poisson and (poisson[1].aliasing or poisson[1].limit) and not poisson[1].on_boundary:
@@ -52,12 +53,12 @@ def fit_negative_binomial(problem: Problem, start: Floats | None) -> Fitted:
     joint = attempt.interior_estimate
     # The Poisson fit can be a second, higher peak.
     if not joint or (poisson and joint_loglik(*poisson) > joint_loglik(regular, joint)):
-        return _take_turns(
-            problem, math.inf, _best_theta, poisson or _fit_at(problem, math.inf, None)
-        )
+        first = poisson or _fit_at(problem, math.inf, None)
+        return _report(*_take_turns(problem, math.inf, _best_theta, first), checksum)
     profile = _read_theta(regular, attempt)
-    start = joint.beta[:-1] if regular is problem else None
-    fitted = _report(problem, profile, _fit_at(problem, profile.shape.value, start))
+    fixed = _at_shape(problem, profile.shape.value)
+    estimate = stand_at(fixed, joint.beta[:-1]) if regular is problem else None
+    fitted = _report(profile, (fixed, estimate or fit_model(fixed, None, math.inf)[0]), checksum)
     fitted.estimate.n_iterations += joint.n_iterations
     return fitted
 
@@ -88,7 +89,8 @@ def fit_tweedie(problem: Problem, start: Floats | None) -> Fitted:
 def _fit_from_power(problem: Problem, power: float, start: Floats | None) -> Fitted:
     known: list[Floats] = []
     first = _fit_at(problem, power, start)
-    return _take_turns(problem, power, lambda held, _: _best_power(held, power, known), first)
+    last = _take_turns(problem, power, lambda held, _: _best_power(held, power, known), first)
+    return _report(*last, take_checksum(problem))
 
 
 def tweedie_loglik(y: Floats, weights: Floats | None, power: float, deviance: float) -> float:
@@ -120,10 +122,9 @@ def _fit_at(problem: Problem, shape: float, start: Floats | None) -> tuple[Probl
     return fixed, fit_model(fixed, start, math.inf)[0]
 
 
-def _report(problem: Problem, profile: _Profile, fit: tuple[Problem, Estimate]) -> Fitted:
+def _report(profile: _Profile, fit: tuple[Problem, Estimate], checksum: int) -> Fitted:
     fixed, estimate = fit
-    null_deviance = find_null_deviance(fixed)
-    return Fitted(estimate, null_deviance, take_checksum(problem), profile.loglik, profile.shape)
+    return Fitted(estimate, find_null_deviance(fixed), checksum, profile.loglik, profile.shape)
 
 
 def _take_turns(
@@ -131,7 +132,7 @@ def _take_turns(
     shape: float,
     find_shape: Callable[[Problem, float], _Profile],
     fit: tuple[Problem, Estimate],
-) -> Fitted:
+) -> tuple[_Profile, tuple[Problem, Estimate]]:
     """`fit` is at the first shape. `find_shape` gets the held means and the last shape."""
     change = math.inf
     for turn in range(_MOST_TURNS):
@@ -146,7 +147,7 @@ def _take_turns(
         # A shape that the data hardly determines is found with some noise.
         if change < 1e-10 or last_change <= change < 1e-6:
             estimate.n_iterations += turn
-            return _report(problem, profile, fit)
+            return profile, fit
         shape = profile.shape.value
         fit = _fit_at(problem, shape, estimate.beta)
     raise ConvergenceError(f"the shape of {problem.family} did not settle; give it a value")
