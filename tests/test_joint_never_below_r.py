@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from awkward_problems import KINDS, problem
 from r_reference import REFERENCE
+from scipy import sparse
 
 import glmfast as gf
 
@@ -83,3 +84,12 @@ def test_repeated_rows_leave_the_other_models(kind):
         repeated, copies = repeat(data, 20_000)
         once, fit = (gf.glm(formula, rows, family=family) for rows in (data, repeated))
         assert fit.loglik / copies == pytest.approx(once.loglik, abs=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+def test_repeated_sparse_rows_leave_the_estimate():
+    formula, data = problem("inflated_poisson", 409)
+    once, (repeated, copies) = gf.glm(formula, data, family="zero_inflated"), repeat(data, 20_000)
+    x = sparse.csr_array(np.column_stack([repeated.x, repeated.g == "b", repeated.g == "c"]))
+    fit = gf.glm(x, repeated.y.to_numpy(), family="zero_inflated")
+    assert fit.loglik / copies == pytest.approx(once.loglik, abs=1e-7)
