@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from glmfast.arrays import Array, Floats, Mask
 from glmfast.design.blocks import ModelMatrix
@@ -16,8 +15,9 @@ from glmfast.fitting.newton import run_newton
 from glmfast.fitting.persist import weighted_basis
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.rank import Basis
+from glmfast.fitting.vectors import SparseVectors, stack_diagonally
 
-_STEPS_AT_A_TIME = 40  # enough to take a drifting predictor as far as rounding can tell
+STEPS_AT_A_TIME = 40  # enough to take a drifting predictor as far as rounding can tell
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,17 +77,16 @@ def rebase_parts(problem: Problem, kept: Mask, share: float, etas: Floats | None
             curvature = 1 if etas is None else np.nan_to_num(terms[a * (a + 3) // 2], posinf=0)
             bases[key] = weighted_basis(matrix, pool, weights * (curvature + 1e-100), share)
         matrices.append(bases[key].matrix if matrix.blocks else matrix)
-        changes.append(bases[key].change if matrix.blocks else sparse.eye_array(matrix.n_columns))
-    change = sparse.block_diag(changes, "csc")
-    entries = change.data, np.flatnonzero(kept)[change.indices], change.indptr
-    return Rebased(matrices, sparse.csc_array(entries, (len(kept), change.shape[1])))
+        unchanged = SparseVectors(matrix.n_columns, np.arange(matrix.n_columns), [])
+        changes.append(bases[key].kept if matrix.blocks else unchanged)
+    return Rebased(matrices, stack_diagonally(changes, np.flatnonzero(kept), len(kept)))
 
 
 def climb(problem: Problem, start: Climb, etas: Floats, rebased: Rebased) -> Climb:
     """Move from `start`, where the predictors are `etas`, along the given columns."""
     change = rebased.change
     step = problem.with_predictors([*map(Predictor, rebased.matrices, etas)])
-    step.settings = replace(problem.settings, max_iterations=_STEPS_AT_A_TIME)
+    step.settings = replace(problem.settings, max_iterations=STEPS_AT_A_TIME)
     attempt = run_newton(step, np.zeros(change.shape[1]), patient=True)
     beta, totals = start.beta + change @ attempt.beta, attempt.fit.totals
     n_iterations = start.n_iterations + attempt.fit.n_iterations
