@@ -5,7 +5,8 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
-from numeric.products cimport floating
+from numeric.lanes cimport LANES, splat, vector
+from numeric.products cimport floating, load, sum_lanes
 
 cdef enum:
     SEARCHED_ROWS = 2048  # at a time, so that columns side by side in memory share the cache
@@ -15,17 +16,26 @@ cdef inline bint any_negative(const signed_integer* codes, Py_ssize_t step,
                               Py_ssize_t n) noexcept nogil:
     cdef signed_integer signs = 0
     cdef Py_ssize_t i
-    for i in range(n):
-        signs |= codes[i * step]
+    if step == 1:
+        for i in range(n):
+            signs |= codes[i]
+    else:
+        for i in range(n):
+            signs |= codes[i * step]
     return signs < 0
 
 
 cdef inline bint any_not_finite(const floating* values, Py_ssize_t step,
                                 Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i, count = 0
-    for i in range(n):
+    """Zero times a value is zero, unless the value is not finite."""
+    cdef vector even = splat(0), odd = splat(0)
+    cdef Py_ssize_t i, count = 0, done = n - n % (2 * LANES) if step == 1 else 0
+    for i from 0 <= i < done by 2 * LANES:
+        even = even + splat(0) * load(values + i)
+        odd = odd + splat(0) * load(values + i + LANES)
+    for i in range(done, n):
         count += not fabs(values[i * step]) < INFINITY
-    return count > 0
+    return count > 0 or sum_lanes(even + odd) != 0
 
 
 cdef bint has_gap(const Column* column, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
