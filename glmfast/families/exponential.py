@@ -25,7 +25,15 @@ def _normal_loglik(deviance: float, count: float) -> float:
 
 
 class Gaussian(Family):
-    """Normal errors with constant variance."""
+    """Normal errors with constant variance.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("y ~ 1", {"y": [1, 2, 3]}, family=gf.Gaussian())
+    >>> round(fit.dispersion, 3)
+    1.0
+    """
 
     name, rows, support = "gaussian", "gaussian", "finite"
     links = ("identity", "log", "inverse")
@@ -41,7 +49,15 @@ class Gaussian(Family):
 
 
 class Binomial(Family):
-    """Events out of one or more trials."""
+    """Events out of one or more trials.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("y ~ 1", {"y": [0, 1, 1, 1]}, family=gf.Binomial("probit"))
+    >>> round(float(fit.params["Intercept"]), 3)
+    0.674
+    """
 
     name, rows, support = "binomial", "binomial", "from 0 to 1"
     links = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
@@ -61,7 +77,15 @@ def _ends(y: Array, *, lower: bool, upper: bool) -> Array:
 
 
 class QuasiBinomial(Binomial):
-    """The binomial mean and variance, with an estimated dispersion and no likelihood."""
+    """The binomial mean and variance, with an estimated dispersion and no likelihood.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("y ~ 1", {"y": [0.25, 0.5, 0.75]}, family=gf.QuasiBinomial())
+    >>> round(fit.dispersion, 3)
+    0.25
+    """
 
     name = "quasibinomial"
     estimates_dispersion = True
@@ -71,7 +95,15 @@ class QuasiBinomial(Binomial):
 
 
 class Poisson(Family):
-    """Counts."""
+    """Counts.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("y ~ 1", {"y": [1, 2, 3]}, family=gf.Poisson())
+    >>> round(float(fit.params["Intercept"]), 3)
+    0.693
+    """
 
     name, rows, support = "poisson", "poisson", "zero or positive"
     links = ("log", "identity", "sqrt")
@@ -87,7 +119,15 @@ class Poisson(Family):
 
 
 class QuasiPoisson(Poisson):
-    """The Poisson mean and variance, with an estimated dispersion and no likelihood."""
+    """The Poisson mean and variance, with an estimated dispersion and no likelihood.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("y ~ 1", {"y": [0, 2, 4]}, family=gf.QuasiPoisson())
+    >>> round(fit.dispersion, 3)
+    2.0
+    """
 
     name = "quasipoisson"
     estimates_dispersion = True
@@ -97,7 +137,15 @@ class QuasiPoisson(Poisson):
 
 
 class Gamma(Family):
-    """Positive values with a constant coefficient of variation."""
+    """Positive values with a constant coefficient of variation.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("y ~ 1", {"y": [1, 2, 3]}, family=gf.Gamma("log"))
+    >>> round(float(fit.params["Intercept"]), 3)
+    0.693
+    """
 
     name, rows, support = "gamma", "gamma", "positive"
     links = ("inverse", "log", "identity")
@@ -118,7 +166,15 @@ class Gamma(Family):
 
 
 class Exponential(Family):
-    """The gamma family with a dispersion of 1."""
+    """The gamma family with a dispersion of 1.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("y ~ 1", {"y": [1, 2, 3]}, family=gf.Exponential())
+    >>> round(float(fit.params["Intercept"]), 3)
+    -0.5
+    """
 
     name, rows, support = "exponential", "gamma", "positive"
     links = ("negative_inverse", "log", "identity")
@@ -133,7 +189,15 @@ class Exponential(Family):
 
 
 class InverseGaussian(Family):
-    """Positive values whose variance grows with the cube of the mean."""
+    """Positive values whose variance grows with the cube of the mean.
+
+    Examples
+    --------
+    >>> import glmfast as gf
+    >>> fit = gf.glm("y ~ 1", {"y": [1, 2, 3]}, family=gf.InverseGaussian())
+    >>> round(float(fit.params["Intercept"]), 3)
+    0.25
+    """
 
     name, rows, support = "inverse_gaussian", "inverse_gaussian", "positive"
     links = ("inverse_squared", "inverse", "log", "identity")
