@@ -124,7 +124,7 @@ def find_basis(
             pending, null = _split_off_whole(x, projection, np.flatnonzero(weak & (sizes > 0)))
         mixed = list(compress(mixed, ~weak[len(plain) :]))
         plain, residuals = plain[~weak[: len(plain)]], []
-        for column in pending:
+        for column in pending.tolist():
             combination, residual = _find_residual(x, projection, change, column, full_rank)
             if full_rank or _norm(residual) > noise @ abs(combination):
                 residuals.append(residual)
