@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint32_t
 
-from numeric.lanes cimport LANES
+from numeric.lanes cimport LANES, prefetch
 from numeric.products cimport add_scaled
 
 
@@ -44,6 +44,19 @@ cdef inline void add_group_gram(const Block* block, const double* w, double* gra
             for k in range(g):
                 row[cells[k * BLOCK + i]] += (weight * values[k * BLOCK + i] if with_values
                                               else weight)
+
+
+cdef inline void fetch_group_gram(const Block* block, const double* gram) noexcept nogil:
+    """Ask for the sums that the largest group's rows will add to, where those exceed the cache."""
+    cdef Py_ssize_t i, g, last = block.layout.n_groups - 1
+    cdef const double* row
+    if last < 0 or block.layout.gram_size <= CACHED_SUMS:
+        return
+    for i in range(block.n):
+        row = gram + block.layout.gram_row[block.cells[last * BLOCK + i]]
+        prefetch(row)
+        for g in range(last):
+            prefetch(row + block.cells[g * BLOCK + i])
 
 
 cdef inline void add_groups(const Block* block, const double* v, double* out, bint is_gram,

@@ -16,6 +16,7 @@ from numeric.products cimport PAD, padded
 
 cdef enum:
     SAMPLE = 64  # rows that set a column's shift and scale
+    CACHED_SUMS = 400000  # beyond so many, adding to them waits for memory
     MOST_FETCHED = 200  # columns; two wider blocks would not fit in the second-level cache
 
 cdef struct Group:  # crossed factors, each row optionally times a number
@@ -296,4 +297,6 @@ cdef class Design:
         cdef double cost = 8 + 0.6 * dense + 4 * scattered
         if with_gram:
             cost += dense * (dense + 8) / 24 + scattered * (pair_cost * scattered + 2 + dense / 4)
+            if layout.n_groups and layout.gram_size > CACHED_SUMS:
+                cost += 15 * (scattered - 1)
         return cost

@@ -32,12 +32,23 @@ cdef void add_narrow_gram(Block* block, const double* w, double* gram) noexcept 
                      STRIDE, tile_width(), n, w, False)
 
 
+cdef inline void add_lower_panel(double* gram, Py_ssize_t stride, const double* dense, Py_ssize_t j,
+                                 const double* panel, Py_ssize_t k, Py_ssize_t width,
+                                 Py_ssize_t n) noexcept nogil:
+    """Add the products of a few dense columns from j on with a panel of those from k on."""
+    cdef double* out = gram + j * stride + k
+    width = min(width, j + panel_height() - k)  # the rest is above the diagonal
+    if width <= LANES:
+        add_panel(out, stride, dense + j * STRIDE, STRIDE, panel, 1, n)
+    elif width <= 2 * LANES:
+        add_panel(out, stride, dense + j * STRIDE, STRIDE, panel, 2, n)
+    else:
+        add_panel(out, stride, dense + j * STRIDE, STRIDE, panel, PANEL, n)
+
+
 cdef void add_wide_gram(Block* block, const double* w, double* gram) noexcept nogil:
     """A panel of weighted columns stays in the first-level cache while the others go by."""
-    cdef Py_ssize_t j, k, width, n = block.n, n_dense = block.layout.n_dense
-    cdef Py_ssize_t stride = block.layout.dense_width
-    cdef const double* strip
-    cdef double* out
+    cdef Py_ssize_t j, k, width, n_dense = block.layout.n_dense
     cdef int _piece
     for k from 0 <= k < n_dense by PANEL * LANES:
         width = min(PANEL * LANES, n_dense - k)
@@ -45,13 +56,8 @@ cdef void add_wide_gram(Block* block, const double* w, double* gram) noexcept no
         for j from k - k % panel_height() <= j < n_dense by panel_height():
             for _piece in range(4):
                 fetch_ahead(block)
-            out, strip = gram + j * stride + k, block.dense + j * STRIDE
-            if min(width, j + panel_height() - k) <= LANES:  # the rest is above the diagonal
-                add_panel(out, stride, strip, STRIDE, block.panel, 1, n)
-            elif min(width, j + panel_height() - k) <= 2 * LANES:
-                add_panel(out, stride, strip, STRIDE, block.panel, 2, n)
-            else:
-                add_panel(out, stride, strip, STRIDE, block.panel, PANEL, n)
+            add_lower_panel(gram, block.layout.dense_width, block.dense, j, block.panel, k, width,
+                            block.n)
 
 
 cdef void add_gram(Block* block, const double* w, double* gram, const double* v,

@@ -13,6 +13,7 @@ cdef struct Map:  # one predictor's M, by stored column
     Py_ssize_t* starts
     Py_ssize_t* parameters
     double* weights
+    bint* is_straight  # for each PAD stored columns: they are as many parameters in a row
     Py_ssize_t intercept  # its parameter, or -1
     bint constant  # the predictor has nothing but an intercept
 
@@ -32,6 +33,9 @@ cdef inline void collect(const Map* map, Py_ssize_t n_stored, const double* v, d
     """out += M'v. Most pairs of levels of two large factors have no rows."""
     cdef Py_ssize_t first, j, k
     for first from 0 <= first < n_stored by PAD:
+        if stride == 1 and map.is_straight[first // PAD] and first + PAD <= n_stored:
+            add_scaled(out + map.parameters[map.starts[first]], 1, v + first, PAD)
+            continue
         for j in range(first, first if all_zero(v + first) else min(first + PAD, n_stored)):
             for k in range(map.starts[j], map.starts[j + 1]):
                 out[map.parameters[k] * stride] += map.weights[k] * v[j]
@@ -141,6 +145,12 @@ cdef class Parameters:
                 j = map.starts[entry.stored + 1]
                 map.parameters[j], map.weights[j] = parameter_of[entry.column], entry.weight
                 map.starts[entry.stored + 1] += 1
+        map.is_straight = <bint*>self.arena.allocate(n_stored // PAD * sizeof(bint))
+        for j in range(n_stored):
+            k = map.starts[j]
+            map.is_straight[j // PAD] = map.starts[j + 1] == k + 1 and map.weights[k] == 1 and (
+                j % PAD == 0 or map.is_straight[j // PAD]
+                and map.parameters[k] == map.parameters[k - 1] + 1)
         return 0
 
     cdef void add_half_gram(self, const Map* left, const Map* right, const double* gram,

@@ -236,7 +236,7 @@ cdef class Newton:
             if n_slow >= 2 and self.decrement < 1e-3 * first and not self.patient:
                 return DRIFTING
             reuse &= exact or shrink < 0.5 or share < 1
-            reuse &= self.n_iterations < 30
+            reuse &= self.n_iterations < min(30, 0.3 * self.max_iterations)  # cheap steps count too
             kind = self.next_curvature(reuse and share == 1, exact and was_exact, last_distance)
             last_decrement, last_distance, was_exact = self.decrement, self.distance, exact
 

@@ -69,7 +69,10 @@ cdef class Fit:
                 and self.response.has_known_constant())
 
     cdef int guess(self, double null_deviance, bint keeps_factor=False) except -1 nogil:
-        """The better of a constant and of least squares on the transformed response."""
+        """The better of a constant and of least squares on the transformed response.
+
+        With `keeps_factor`, the curvature of those least squares may serve for the first steps.
+        """
         cdef double* beta = self.newton.beta
         self.set_constant()
         if self.source.quadratic or self.constant_is_maximum():
@@ -85,18 +88,21 @@ cdef class Fit:
             self.set_constant()
         return 0
 
+    cdef bint sample_pays(self) noexcept nogil:
+        if self.source.fixed_information and self.source.curvature_cost > 6:
+            return False  # the first guess forms the final curvature
+        if self.source.factor_cost > 0.3 * self.source.row_cost(True) * self.source.n_rows:
+            return False  # each of the sample's steps costs nearly as much as a full one
+        return not (self.source.quadratic or self.constant_is_maximum()
+                    or self.parameters.maps[0].intercept < 0 and self.source.scale == NULL)
+
     cdef int find_start(self, double null_deviance) except -1 nogil:
         """Returns whether the step then holds a curvature that will serve for a while."""
         cdef Py_ssize_t size = self.parameters.size, n_rows = self.response.n_rows
         cdef Py_ssize_t every = min(THINNEST, n_rows // max(SAMPLE_ROWS, ROWS_PER_PARAMETER * size))
         cdef int max_iterations = self.newton.max_iterations
-        if self.source.fixed_information and self.source.curvature_cost > 6:
-            # The first guess forms the final curvature, which is better than any sample's.
+        if every < 3 or not self.sample_pays():
             self.guess(null_deviance, True)
-            return self.step.n_weak == 0
-        if (every < 3 or self.source.quadratic or self.constant_is_maximum()
-                or self.parameters.maps[0].intercept < 0 and self.source.scale == NULL):
-            self.guess(null_deviance)
             return False
         self.newton.max_iterations = 20
         cdef bint found = self.fit_sample(every) == CONVERGED

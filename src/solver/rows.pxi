@@ -56,11 +56,14 @@ cdef class Pass(Task):
     cdef int run(self, Curvature kind, Py_ssize_t every, double row_cost) except -1 nogil:
         """Sum over one block in `every`, into chunk 0."""
         cdef Py_ssize_t k, n = self.n_predictors
+        cdef double cycles = row_cost * self.layout.n_rows / every
         self.kind, self.every = kind, every
         self.n_blocks = count_blocks(self.layout.n_rows) // every
         self.n_sums = self.pair_start[0 if kind == NO_CURVATURE else n * (n + 1) // 2]
-        # A chunk's own sums must cost little beside its rows, in time and in memory.
-        self.n_chunks = count_chunks(row_cost * self.layout.n_rows / every, 30.0 * self.n_sums)
+        # A chunk's own sums must cost little beside its rows, in time and in memory. The second
+        # chunk gains the most, so it may cost more.
+        self.n_chunks = max(count_chunks(cycles, 30.0 * self.n_sums),
+                            min(2, count_chunks(cycles, 6.0 * self.n_sums)))
         while self.n_chunks > 2 and self.n_chunks * self.n_sums > max(
                 2**17, self.layout.n_rows * (self.layout.n_dense + 16) // 12):
             self.n_chunks //= 2
@@ -123,6 +126,8 @@ cdef class Pass(Task):
         for a in range(n):
             add_product(block, self.coefficients + a * n_stored, rows.eta + a * BLOCK)
         fetch_ahead(block)
+        if self.kind != NO_CURVATURE:
+            fetch_group_gram(block, sums + self.pair_start[0])
         self.likelihood.evaluate(rows, self.kind, totals)
         for i in range(rows.n, padded(rows.n, PAD)):
             for a in range(n + n * (n + 1) // 2):  # the curvatures follow the scores
@@ -149,6 +154,7 @@ cdef class RowSource(Source):
     cdef Pass rows
     cdef Py_ssize_t every
     cdef double ridge  # keeps a sample's estimates finite; zero for the whole data
+    cdef double factor_cost  # in cycles: what a curvature costs, however few the rows
     cdef bint fixed_information  # the expected curvature does not depend on the parameters
     cdef void* holds_information  # the sums that then have it already
     cdef bint has_checksum, needs_checksum
@@ -167,10 +173,11 @@ cdef class RowSource(Source):
         self.canonical, self.quadratic = likelihood.canonical, likelihood.quadratic
         self.fixed_information = likelihood.fixed_information
         self.reported = OBSERVED if likelihood.reports_observed else EXPECTED
-        self.curvature_cost = (
-            (self.row_cost(True) * self.n_rows + <double>self.size * self.n_coupled**2 / 30)
-            / (self.row_cost(False) * self.n_rows + <double>self.size * self.n_coupled)
-        )
+        cdef double q = self.n_coupled, n_diagonal = self.size - q
+        cdef double n_crossed = min(n_diagonal * q, 8 * self.n_rows)  # the others are zeros
+        self.factor_cost = q**3 / 30 + 12 * n_diagonal * q + n_crossed * q / 30
+        self.curvature_cost = ((self.row_cost(True) * self.n_rows + self.factor_cost)
+                               / (self.row_cost(False) * self.n_rows + q * q + n_crossed))
 
     cdef double row_cost(self, bint with_curvature) noexcept nogil:
         cdef Py_ssize_t a, n_varying = 0

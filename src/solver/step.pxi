@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from numeric.products cimport PAD, add_scaled, dot, padded
+from numeric.products cimport PAD, add_scaled, all_zero, dot, padded
 
 
 cdef class Step:
@@ -105,7 +105,7 @@ cdef class Cholesky(Step):
             self.n_weak += self.inverse_pivot[i] == 0
 
     cdef void solve(self, double* vector) noexcept nogil:
-        cdef Py_ssize_t j, q = self.q, n_diagonal = self.size - q
+        cdef Py_ssize_t j, first = 0, q = self.q, n_diagonal = self.size - q
         cdef double* head = self.scratch
         cdef double* tail = self.scratch + self.stride
         memset(head, 0, self.stride * sizeof(double))
@@ -113,10 +113,12 @@ cdef class Cholesky(Step):
             tail[j] = vector[q + j] * self.inverse_pivot[q + j]
         if n_diagonal:
             self.elimination.subtract(vector, tail, True)
-        for j in range(q):
+        while first + PAD <= q and all_zero(vector + first):  # as for a column of a factor
+            first += PAD
+        for j in range(first, q):
             if self.inverse_pivot[j]:
-                head[j] = self.inverse_pivot[j] * (vector[j]
-                                                   - dot(self.lower + j * self.stride, head, j))
+                head[j] = self.inverse_pivot[j] * (
+                    vector[j] - dot(self.lower + j * self.stride + first, head + first, j - first))
         for j in range(q - 1, -1, -1):
             vector[j] = head[j] * self.inverse_pivot[j]
             if vector[j]:

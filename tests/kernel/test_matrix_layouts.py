@@ -266,6 +266,26 @@ def test_two_large_factors(terms, rows_per_level):
     assert_is_maximum(POISSON.fit(f"y ~ {terms}", data), POISSON, X, data.y)
 
 
+@pytest.mark.parametrize("n_busy", [0, 3, 400], ids=["few pairs", "some busy", "busy at the end"])
+@pytest.mark.parametrize("n_others", [62, 127, 203])
+def test_two_large_factors_with_uneven_levels(n_others, n_busy):
+    rng = np.random.default_rng(1)
+    counts = np.where(np.arange(1_100) < 1_100 - n_busy, 3, n_others // 3)
+    g = pd.Series(pd.Categorical(np.arange(1_100).repeat(counts)))
+    h = pd.Series(pd.Categorical(rng.permutation(len(g)) % n_others))
+    data = pd.DataFrame({"g": g, "h": h, "x": rng.normal(size=len(g))})
+    data["y"] = rng.poisson(20 * np.exp(0.1 * data.x))
+    X = with_intercept(dummies(h), dummies(g), data.x)
+    assert_is_maximum(POISSON.fit("y ~ h + g + x", data), POISSON, X, data.y)
+
+
+@pytest.mark.parametrize("model", [POISSON, LOGISTIC], ids=str)
+def test_a_low_max_iter_is_not_spent_on_cheap_steps(model):
+    X = np.random.default_rng(0).normal(size=(3_000, 150))
+    y = model.response(X)
+    assert_is_maximum(model.fit(X, y, max_iter=8), model, with_intercept(X), y)
+
+
 @pytest.mark.parametrize("model", [POISSON, LOGISTIC], ids=str)
 def test_start_from_two_samples_and_crossed_prediction(model):
     check_terms(model, "a * x + b", factor_data(model, 200_003))
