@@ -1,4 +1,4 @@
-"""Catch text that was meant as numbers or dates, and levels that were meant as one."""
+"""Catch text that was meant as numbers, dates or times, and levels that were meant as one."""
 
 from __future__ import annotations
 
@@ -26,13 +26,15 @@ _DATE = re.compile(
     r"([T ]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
+_CLOCK = re.compile(r"\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?\s?([ap]\.?m\.?)?", re.IGNORECASE)
+_QUARTER_HOUR = re.compile(r"\d+:(00|15|30|45)(:00)?\s?([ap]\.?m\.?)?", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 # Stand-ins for a number count neither way: -  n/a  #DIV/0!  <0.01
 _BLANK = re.compile(
     r"[-?.*\u2013\u2014]*|n[./]?[ad]\.?|nan|null|none|missing|[#<>].*", re.IGNORECASE
 )
 
-# Text such as "1", "2", "3" with no more levels than this is taken for group labels.
+# Text such as "1", "2", "3" or "8:10", "9:40" with no more levels than this is taken for group labels.
 _MAX_NUMBERED_GROUPS = 20
 _SAMPLE_LEVELS = 100
 
@@ -89,7 +91,7 @@ def _diagnose(factor: Factor, table: Table) -> str | None:
     """What is suspect about a column, as the rest of a sentence that starts with its name."""
     if factor.source != "text":
         return "holds dates or times" if factor.source == "time" else None
-    if not _any_number_or_date(factor.levels[:: len(factor.levels) // _SAMPLE_LEVELS + 1]):
+    if not _any_quantity(factor.levels[:: len(factor.levels) // _SAMPLE_LEVELS + 1]):
         return None
     texts = [str(level).strip() for level in factor.levels]
     if len(texts) <= _MAX_NUMBERED_GROUPS and all(text.isdecimal() for text in texts):
@@ -101,12 +103,16 @@ def _diagnose(factor: Factor, table: Table) -> str | None:
 
     present = factor.codes >= 0
     n_filled = np.count_nonzero(present & ~rows_matching(_BLANK))
-    for kind, pattern in (("dates", _DATE), ("numbers", _NUMBER)):
+    kinds = {"dates": _DATE, "numbers": _NUMBER}
+    clocks = [text for text in texts if _CLOCK.fullmatch(text)]
+    if len(clocks) > _MAX_NUMBERED_GROUPS and not all(map(_QUARTER_HOUR.fullmatch, clocks)):
+        kinds["times"] = _CLOCK  # and not the slots of a timetable
+    for kind, pattern in kinds.items():
         matching = rows_matching(pattern)
         count = np.count_nonzero(matching)
         if 2 * count > n_filled:
             # The best example is a value that kept the column from being read as numbers.
-            odd = matching if kind == "dates" else present & ~rows_matching(_PLAIN_NUMBER)
+            odd = present & ~rows_matching(_PLAIN_NUMBER) if kind == "numbers" else matching
             row = int((odd if odd.any() else matching).argmax())
             return (
                 f"is text, but {count:,} of its {np.count_nonzero(present):,} values are {kind} "
@@ -116,6 +122,6 @@ def _diagnose(factor: Factor, table: Table) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def _any_number_or_date(levels: tuple[Level, ...]) -> bool:
+def _any_quantity(levels: tuple[Level, ...]) -> bool:
     texts = (str(level).strip() for level in levels)
-    return any(_NUMBER.fullmatch(text) or _DATE.fullmatch(text) for text in texts)
+    return any(pattern.fullmatch(text) for text in texts for pattern in (_NUMBER, _DATE, _CLOCK))

@@ -221,6 +221,8 @@ class TestSpreadsheets:
             (["\N{MINUS SIGN}1", "\N{MINUS SIGN}2", "3"], "3 of its 3 values are numbers"),
             (["2024-01-31", "2024-02-01 12:00:00"], "2 of its 2 values are dates"),
             (["1/31/2024", "31.01.2024", "31-Jan-24", "Jan 31, 2024"], "4 of its 4 .* dates"),
+            ([f"10:{minute}" for minute in range(20, 41)], r"21 of its 21 .* times \(row 0"),
+            ([f"1:07:{second} PM" for second in range(20, 41)], "21 of its 21 .* times"),
         ],
     )
     def test_text_that_is_numbers_or_dates(self, options, cells, finding):
@@ -231,7 +233,15 @@ class TestSpreadsheets:
         assert len(model("y ~ factor(depth)", frame).specs[0].names) == len(set(cells))
 
     @pytest.mark.parametrize(
-        "cells", [["<5", "5-10", ">10"], ["A1", "B2", "3"], ["TRUE", "FALSE"], ["May", "June"]]
+        "cells",
+        [
+            ["<5", "5-10", ">10"],
+            ["A1", "B2", "3"],
+            ["TRUE", "FALSE"],
+            ["May", "June"],
+            ["1:10", "1:20", "1:50"],
+            [f"{hour}:30" for hour in range(24)],
+        ],
     )
     def test_labels_are_factors(self, options, cells):
         frame = model("y ~ depth", sheet(cells, **options))
