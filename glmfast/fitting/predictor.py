@@ -27,11 +27,10 @@ def linear_predictor(
         sizes = multiply(matrix.absolute(), abs(estimate.beta))
         for bound in (likelihood.lower, likelihood.upper):
             eta[abs(eta - bound) <= estimate.bound_margin + _ROUNDING * sizes] = bound
-    if limit := estimate.limit:
-        undetermined = limit.leaves_open(matrix)
-        moving = undetermined & (cancellation(matrix, limit.direction) > _ROUNDING)
-        eta[undetermined] = np.nan
-        eta[moving] = np.copysign(np.inf, multiply(matrix, limit.direction)[moving])
+    if (limit := estimate.limit) and len(rows := np.flatnonzero(limit.leaves_open(matrix))):
+        undetermined = matrix if len(rows) == matrix.n_rows else matrix.take(rows)
+        ends = np.copysign(np.inf, multiply(undetermined, limit.direction))
+        eta[rows] = np.where(cancellation(undetermined, limit.direction) > _ROUNDING, ends, np.nan)
     if estimate.aliasing:
         eta[cancellation(matrix, estimate.aliasing.probe, 1) > _CANCELLED] = np.nan
     return eta

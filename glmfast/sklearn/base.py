@@ -110,7 +110,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
             if " is not a whole number" not in message:
                 warn(message)
         self.result_, self.n_iter_ = fit, max(fit.n_iter, 1)
-        return finite_coefficients(fit)
+        return finite_coefficients(fit.record)
 
     def _fit_penalised(self, arguments: Arguments, family: Family, pool: Any) -> Floats:
         if self.firth:

@@ -10,11 +10,13 @@ import numpy as np
 from glmfast.arrays import Floats, Indices
 from glmfast.design.columns import right_products
 from glmfast.errors import ConvergenceError
-from glmfast.families import Multinomial
+from glmfast.families import Family
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.models import fit_problem
+from glmfast.fitting.newton import run_newton
 from glmfast.fitting.problem import Problem
-from glmfast.interface.result import GlmResult
+from glmfast.results.prediction import linear_predictors, on_scale
+from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_problem
 
 # Separated means stop about this far from their limit. With less, the coefficients that are held
@@ -24,26 +26,31 @@ _MOST_COST = 1e-4  # of the doubt, in deviance per row; under thin-tailed links 
 _MOST_DOUBLINGS = 100
 
 
-def finite_coefficients(result: GlmResult) -> Floats:
+def finite_coefficients(fit: FitRecord) -> Floats:
     """Coefficients whose means on the training rows are those of the fit, or of its limit."""
-    estimate, family = result.record.estimate, result.family
+    estimate, family = fit.estimate, fit.fitted_family
     if estimate.limit is None:
         return estimate.beta.copy()
-    etas = np.asarray(result.predict(scale="link"))
-    separated = np.flatnonzero(~np.isfinite(etas.reshape(len(etas), -1)).all(axis=1))
-    means = np.asarray(result.fitted)
-    with checked_problem(result.record) as problem:
+    with checked_problem(fit) as problem:
+        parts = problem.predictors[: len(fit.model.specs)]  # without a theta
+        etas = linear_predictors(estimate.of_training_rows(), family, parts)
+        beta = _go_along(problem, estimate.beta, estimate.limit.direction, _means(family, etas))
         if family.rows in ("binomial", "multinomial"):
+            separated = np.flatnonzero(~np.isfinite(etas).all(axis=0))
+            is_near = 2 * len(separated) < len(problem.y) and not estimate.aliasing
             with suppress(ConvergenceError):
-                doubted = _fit_with_doubt(problem, separated)
+                doubted = _fit_with_doubt(problem, separated, beta if is_near else None)
                 cost = doubted.deviance - estimate.deviance
                 if not doubted.limit and cost < _MOST_COST * problem.response.survey["weight"]:
                     return doubted.beta
-        margin = _DOUBT * (means.max() or 1)
-        return _go_along(problem, estimate.beta, estimate.limit.direction, means, margin)
+        return beta
 
 
-def _fit_with_doubt(problem: Problem, separated: Indices) -> Estimate:
+def _means(family: Family, etas: list[Floats]) -> Floats:
+    return on_scale(family, etas, "response", None)[0]
+
+
+def _fit_with_doubt(problem: Problem, separated: Indices, start: Floats | None) -> Estimate:
     """Fit again with a very light copy of each separated row in every class.
 
     Many directions separate classes, and they draw different borders between them. This maximum
@@ -54,21 +61,20 @@ def _fit_with_doubt(problem: Problem, separated: Indices) -> Estimate:
     weights = np.ones(len(doubted.y)) if doubted.weights is None else doubted.weights
     weights[n_rows:] *= _DOUBT / n_classes
     y = np.concatenate([problem.y, np.arange(n_classes).repeat(len(separated))])
-    return fit_problem(replace(doubted, y=y, weights=weights, response=None)).estimate
+    doubted = replace(doubted, y=y, weights=weights, response=None)
+    # Unless it is patient, the driver mistakes the way to this maximum for a drift.
+    quick = start is not None and run_newton(doubted, start, patient=True).interior_estimate
+    return quick or fit_problem(doubted).estimate
 
 
-def _go_along(
-    problem: Problem, beta: Floats, direction: Floats, limits: Floats, margin: float
-) -> Floats:
-    """Go along the direction until every mean is within the margin of its limit."""
-    family, matrix = problem.family, problem.matrix
+def _go_along(problem: Problem, beta: Floats, direction: Floats, limits: Floats) -> Floats:
+    """Go along the direction until every mean is within the doubt of its limit."""
+    family, matrix, margin = problem.family, problem.matrix, _DOUBT * (limits.max() or 1)
     starts = right_products(matrix, beta.reshape(-1, matrix.n_columns), problem.offset)
     speeds = right_products(matrix, direction.reshape(-1, matrix.n_columns))
     distances, errors = 2.0 ** np.arange(_MOST_DOUBLINGS) / abs(speeds).max(), []
     for distance in distances:
-        etas = list(starts + distance * speeds)
-        means = family.mean(etas) if isinstance(family, Multinomial) else family.link.inverse(*etas)
-        errors.append(abs(means - limits).max())
+        errors.append(abs(_means(family, list(starts + distance * speeds)) - limits).max())
         if errors[-1] <= margin:
             break
     return np.asarray(beta + direction * distances[np.nanargmin(errors)])
