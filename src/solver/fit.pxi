@@ -102,7 +102,8 @@ cdef class Fit:
         cdef Py_ssize_t every = min(THINNEST, n_rows // max(SAMPLE_ROWS, ROWS_PER_PARAMETER * size))
         cdef int max_iterations = self.newton.max_iterations
         if every < 3 or not self.sample_pays():
-            self.guess(null_deviance, True)
+            # Elsewhere the observed curvature can be far from that of the guess.
+            self.guess(null_deviance, self.source.canonical or self.source.fixed_information)
             return False
         self.newton.max_iterations = 20
         cdef bint found = self.fit_sample(every) == CONVERGED
