@@ -120,18 +120,22 @@ def sparse_logistic(options: Options, per_row: int = 10) -> Problem:
     return Problem("binomial", X, y.astype(options.dtype))
 
 
-def factors(options: Options) -> Problem:
-    """Counts by two crossed factors, of `columns` levels and of up to 100, and a slope."""
+def factors(options: Options, most_weeks: int = 100) -> Problem:
+    """Counts by a slope and two crossed factors, of `columns` levels and a twentieth as many."""
     rng = np.random.default_rng(options.seed)
     frame = pd.DataFrame({"x": rng.standard_normal(options.rows)})
     eta = 0.3 + 0.2 * frame["x"].to_numpy()
-    levels = {"site": options.columns, "week": np.clip(options.columns // 20, 2, 100)}
+    levels = {"site": options.columns, "week": np.clip(options.columns // 20, 2, most_weeks)}
     for name, count in levels.items():
         frame[name], effect = _random_factor(rng, options.rows, np.ones(count))
         eta += effect
     frame["y"] = rng.poisson(np.exp(eta))
     frame = options.store_factors(frame, tuple(levels))
     return Problem("poisson", frame, frame["y"].to_numpy(), numeric=("x",), factors=tuple(levels))
+
+
+def large_factors(options: Options) -> Problem:
+    return factors(options, most_weeks=options.columns)
 
 
 POLICY_LEVELS = {

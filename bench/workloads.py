@@ -43,6 +43,7 @@ WORKLOADS = {
     "multinomial": Workload(simulated.multinomial, 200_000, 10, aim=6),
     "tweedie": Workload(simulated.tweedie, 200_000, 10, aim=10),
     "factors": Workload(simulated.factors, 1_000_000, 2_000, aim=10),
+    "large-factors": Workload(simulated.large_factors, 1_000_000, 10_000),
     "small": Workload(simulated.small, 200, 4, aim=2),
     "many": Workload(simulated.many, 120, 4, aim=20, favourite="statsmodels newton"),
     "insurance": Workload(real.insurance, 678_013, aim=10),

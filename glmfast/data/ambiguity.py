@@ -34,7 +34,7 @@ _BLANK = re.compile(
     r"[-?.*\u2013\u2014]*|n[./]?[ad]\.?|nan|null|none|missing|[#<>].*", re.IGNORECASE
 )
 
-# Text such as "1", "2", "3" or "8:10", "9:40" with no more levels than this is taken for group labels.
+# Whole numbers or times with no more levels than this are taken for group labels.
 _MAX_NUMBERED_GROUPS = 20
 _SAMPLE_LEVELS = 100
 
