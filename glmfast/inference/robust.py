@@ -105,11 +105,14 @@ def _of_rows(estimate: Estimate, meat: RowMeat) -> Covariance:
         return _spectral(root, meat.coupled)
     own[columns] = variances**2 * meat.own
     # The rest is R H' + H R', a difference of two squares once R and H are alike in size.
-    half = root @ meat.coupled / 2
-    half[columns] += variances[:, None] * meat.crossed
-    size = math.sqrt(np.trace(meat.coupled) / (2 * len(meat.coupled) or 1)) or 1
-    roots = np.hstack([size * root + half / size, size * root - half / size]) / math.sqrt(2)
-    return Covariance(roots, np.repeat([1.0, -1.0], root.shape[1]), own)
+    size = math.sqrt(np.trace(meat.coupled) / (len(meat.coupled) or 1)) or 1
+    half = root @ (meat.coupled / (2 * size))
+    half[columns] += variances[:, None] / size * meat.crossed
+    roots = np.empty((len(root), 2, root.shape[1]))  # in place: it can be most of the memory
+    np.multiply(root, size / 2, out=roots[:, 1])
+    np.add(roots[:, 1], half, out=roots[:, 0])
+    roots[:, 1] -= half
+    return Covariance(roots.reshape(len(root), -1), np.repeat([1.0, -1.0], root.shape[1]), own)
 
 
 def _of_clusters(estimate: Estimate, sums: ClusterSums) -> Covariance:
@@ -140,9 +143,10 @@ def _of_clusters(estimate: Estimate, sums: ClusterSums) -> Covariance:
 
 
 def _combine(shares: Sequence[tuple[float, Covariance]]) -> Covariance:
-    """The sum of each multiple times its covariance."""
+    """The sum of each multiple times its covariance, whose root is overwritten."""
+    roots = [np.multiply(part.root, math.sqrt(abs(share)), out=part.root) for share, part in shares]
     return Covariance(
-        np.hstack([math.sqrt(abs(share)) * part.root for share, part in shares]),
+        np.hstack(roots) if len(roots) > 1 else roots[0],
         np.concatenate([math.copysign(1, share) * part.signs for share, part in shares]),
         np.sum([share * part.own for share, part in shares], axis=0),
     )
