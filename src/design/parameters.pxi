@@ -13,7 +13,7 @@ cdef struct Map:  # one predictor's M, by stored column
     Py_ssize_t* starts
     Py_ssize_t* parameters
     double* weights
-    bint* is_straight  # for each PAD stored columns: they are as many parameters in a row
+    bint* is_straight  # whether each PAD of them map, with weight 1, to consecutive parameters
     Py_ssize_t intercept  # its parameter, or -1
     bint constant  # the predictor has nothing but an intercept
 
@@ -145,7 +145,7 @@ cdef class Parameters:
                 j = map.starts[entry.stored + 1]
                 map.parameters[j], map.weights[j] = parameter_of[entry.column], entry.weight
                 map.starts[entry.stored + 1] += 1
-        map.is_straight = <bint*>self.arena.allocate(n_stored // PAD * sizeof(bint))
+        map.is_straight = <bint*>self.arena.allocate((n_stored // PAD + 1) * sizeof(bint))
         for j in range(n_stored):
             k = map.starts[j]
             map.is_straight[j // PAD] = map.starts[j + 1] == k + 1 and map.weights[k] == 1 and (

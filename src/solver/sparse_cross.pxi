@@ -1,5 +1,5 @@
-# The block B of `Elimination` where it is mostly zero. It is so when another large factor is among
-# the other columns and few pairs of levels occur.
+# A cross block that is mostly zero. It is so when another large factor is among the other columns
+# and few pairs of levels occur.
 
 cimport cython
 from libc.stdint cimport int32_t
@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 
 from numeric.elementary cimport to_bits
 from numeric.lanes cimport LANES, prefetch, splat, vector
-from numeric.products cimport PAD, all_zero, load, padded, store
+from numeric.products cimport PAD, all_zero, load, store
 
 cdef enum:
     SPARSE_SHARE = 5  # with fewer than one entry in so many, skipping the zeros beats the panels
@@ -19,30 +19,17 @@ cdef struct Place:  # of an entry and of its row's first
 
 
 @cython.final
-cdef class SparseCross(Task):
-    cdef Py_ssize_t q, stride, n
-    cdef const double* inverse_root
+cdef class SparseCross(Cross):
     cdef Py_ssize_t* starts  # this and the next two hold B by rows
     cdef int32_t* columns
     cdef double* values
     cdef Py_ssize_t* column_starts  # this and the next list its entries by column
     cdef Place* places
     cdef double* strips  # one for each worker
-    cdef double* out  # this and the next two are of the task under way
-    cdef bint is_inverting
-    cdef Py_ssize_t n_chunks
-    cdef Pool pool
-    cdef Arena arena
 
-    cdef int prepare(self, const double* inverse_root, Py_ssize_t q, Py_ssize_t n, Pool pool,
-                     Arena arena) except -1:
-        self.inverse_root, self.q, self.n, self.pool, self.arena = inverse_root, q, n, pool, arena
-        self.stride = padded(q, PAD)
-        return 0
-
-    cdef int read(self, const double* cross) except -1 nogil:
-        """Returns whether there are enough zeros; if not, it stops early."""
+    cdef int read(self, double* cross) except -1 nogil:
         cdef Py_ssize_t i, j, first, end = 0, q = self.q
+        # Rows whose squared counts sum to under n `most` have under n q / SPARSE_SHARE entries.
         cdef Py_ssize_t room = (self.n // SPARSE_SHARE + 2) * self.stride
         cdef double products = 0, most = <double>self.q * self.q / SPARSE_SHARE**2
         if self.starts == NULL:
@@ -63,12 +50,11 @@ cdef class SparseCross(Task):
                 self.values[j] = cross[columns[j]] * self.inverse_root[i]
             self.starts[i + 1], cross = end, cross + self.stride
             products += <double>(end - self.starts[i]) ** 2
-            if products >= most * min(self.n, 2 * i + 64):
+            if products >= most * min(self.n, 2 * i + 64):  # or is well on the way to it
                 return False
         return True
 
     cdef int subtract_square(self, double* lower) except -1 nogil:
-        """lower -= B'B."""
         cdef Py_ssize_t i, k, n_entries = self.starts[self.n]
         cdef Py_ssize_t* ends = self.column_starts + 1
         memset(self.column_starts, 0, (self.q + 2) * sizeof(Py_ssize_t))
@@ -80,21 +66,19 @@ cdef class SparseCross(Task):
             for k in range(self.starts[i], self.starts[i + 1]):
                 self.places[ends[self.columns[k]]] = Place(k, self.starts[i])
                 ends[self.columns[k]] += 1
-        self.out, self.is_inverting = lower, False
-        self.n_chunks = count_chunks(n_entries * (20 + <double>n_entries / self.n), 0)
-        return self.pool.run(self, self.n_chunks)
+        return self.run(SUBTRACT_SQUARE, lower,
+                        count_chunks(n_entries * (20 + <double>n_entries / self.n), 0))
 
-    cdef int extend_root(self, double* root) except -1 nogil:
+    cdef int extend_root(self, double* root, Substitution substitution) except -1 nogil:
+        cdef Py_ssize_t n_chunks = count_chunks((self.starts[self.n] / 8.0 + self.n) * self.q, 0)
         if self.strips == NULL:
             self.strips = self.arena.doubles(self.pool.n_threads * self.q * STRIP * LANES)
-        self.out, self.is_inverting = root, True
-        self.n_chunks = count_chunks((self.starts[self.n] / 8.0 + self.n) * self.q, 0)
-        self.n_chunks = max(1, min(self.n_chunks, self.n // 512))  # each copies the strips again
-        return self.pool.run(self, self.n_chunks)
+        # Each chunk copies the strips again.
+        return self.run(WRITE_ROOT, root, max(1, min(n_chunks, self.n // 512)))
 
     cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
         cdef Py_ssize_t j
-        if self.is_inverting:
+        if self.job == WRITE_ROOT:
             for j from 0 <= j < self.q by STRIP * LANES:
                 if self.pool.should_stop(worker):
                     break
@@ -108,7 +92,7 @@ cdef class SparseCross(Task):
 
     cdef void subtract_row(self, Py_ssize_t column) noexcept nogil:
         """One row of B'B, which meanwhile stays in the first-level cache."""
-        cdef double* row = self.out + column * self.stride
+        cdef double* row = self.matrix + column * self.stride
         cdef const int32_t* columns = self.columns
         cdef const double* values = self.values
         cdef Py_ssize_t j, k, end = self.column_starts[column + 1]
@@ -133,7 +117,7 @@ cdef class SparseCross(Task):
         cdef double* out
         cdef int j
         for k in range(height):
-            memcpy(strip + k * STRIP * LANES, self.out + k * self.stride + column,
+            memcpy(strip + k * STRIP * LANES, self.matrix + k * self.stride + column,
                    width * sizeof(double))
         for i in range(first, end):
             for j in range(STRIP):
@@ -144,7 +128,7 @@ cdef class SparseCross(Task):
                 for j in range(STRIP):
                     sums[j] = sums[j] + splat(self.values[k]) * load(
                         strip + (<Py_ssize_t>self.columns[k] * STRIP + j) * LANES)
-            out = self.out + (self.q + i) * self.stride + column
+            out = self.matrix + (self.q + i) * self.stride + column
             for j in range(STRIP):
                 if j * LANES < width:
                     store(out + j * LANES, sums[j] * splat(-self.inverse_root[i]))

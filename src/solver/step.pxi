@@ -39,11 +39,13 @@ cdef class Cholesky(Step):
     cdef double* curvature  # the diagonal of H
     cdef double* scratch
     cdef Substitution substitution
-    cdef Elimination elimination  # None without a D
+    cdef Cross dense, sparse  # None without a D
+    cdef void* cross  # the one in use
     cdef Arena arena
 
     def __cinit__(self, Py_ssize_t size, Py_ssize_t n_coupled, double threshold, bint lift,
                   Pool pool not None):
+        cdef Cross form
         self.size, self.q, self.stride = size, n_coupled, padded(n_coupled, PAD)
         self.threshold, self.lift, self.arena = threshold, lift, Arena()
         self.lower = self.arena.doubles(self.stride * self.stride + 3 * self.length())
@@ -53,9 +55,10 @@ cdef class Cholesky(Step):
         self.substitution = Substitution()
         self.substitution.prepare(self.lower, self.inverse_pivot, self.q, pool, self.arena)
         if size > self.q:
-            self.elimination = Elimination()
-            self.elimination.prepare(self.inverse_pivot + self.q, self.q, size - self.q, pool,
-                                     self.arena)
+            self.dense, self.sparse = DenseCross(), SparseCross()
+            self.cross = <void*>self.dense
+            for form in self.dense, self.sparse:
+                form.prepare(self.inverse_pivot + self.q, self.q, size - self.q, pool, self.arena)
 
     cdef inline Py_ssize_t length(self) noexcept nogil:
         return self.stride + padded(self.size - self.q, PAD)
@@ -68,7 +71,7 @@ cdef class Cholesky(Step):
         cdef Py_ssize_t stage, first, end, q = self.q, stride = self.stride
         memcpy(self.curvature, sums.diagonal, self.size * sizeof(double))
         memcpy(self.lower, sums.matrix, q * stride * sizeof(double))
-        self.n_weak = self.elimination.eliminate(sums, self.lower) if self.size > q else 0
+        self.n_weak = self.eliminate(sums.matrix + q * stride) if self.size > q else 0
         for stage from 0 <= stage < q by STAGE:
             end = min(stage + STAGE, q)
             self.substitution.begin(stage)
@@ -77,6 +80,23 @@ cdef class Cholesky(Step):
             if end < q:
                 self.substitution.solve(self.lower + end * stride, q - end, False)
         return self.n_weak
+
+    cdef int eliminate(self, double* cross) except -1 nogil:
+        """Returns how many of D's parameters have no curvature."""
+        cdef Py_ssize_t i
+        cdef double pivot
+        cdef int n_weak = 0
+        for i in range(self.q, self.size):
+            pivot = self.curvature[i]
+            self.inverse_pivot[i] = 1 / sqrt(pivot) if 0 < pivot < INFINITY else 0
+            n_weak += self.inverse_pivot[i] == 0
+        if self.q >= 64 and self.sparse.read(cross):
+            self.cross = <void*>self.sparse
+        else:
+            self.dense.read(cross)
+            self.cross = <void*>self.dense
+        (<Cross>self.cross).subtract_square(self.lower)
+        return n_weak
 
     cdef void factor_band(self, Py_ssize_t stage, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
         """Finish rows first:end of L, which end within the stage."""
@@ -112,7 +132,7 @@ cdef class Cholesky(Step):
         for j in range(n_diagonal):
             tail[j] = vector[q + j] * self.inverse_pivot[q + j]
         if n_diagonal:
-            self.elimination.subtract(vector, tail, True)
+            (<Cross>self.cross).subtract(vector, tail, True)
         while first + PAD <= q and all_zero(vector + first):  # as for a column of a factor
             first += PAD
         for j in range(first, q):
@@ -124,7 +144,7 @@ cdef class Cholesky(Step):
             if vector[j]:
                 add_scaled(head, -vector[j], self.lower + j * self.stride, j)
         if n_diagonal:
-            self.elimination.subtract(vector, tail, False)
+            (<Cross>self.cross).subtract(vector, tail, False)
         for j in range(n_diagonal):
             vector[q + j] = tail[j] * self.inverse_pivot[q + j]
 
@@ -142,5 +162,5 @@ cdef class Cholesky(Step):
             self.substitution.begin(stage)
             self.substitution.solve(root, min(stage + STAGE, q), True)
         if self.size > q:
-            self.elimination.extend_root(root, self.substitution)
+            (<Cross>self.cross).extend_root(root, self.substitution)
         return 0

@@ -1,10 +1,6 @@
-# The diagonal block D of a curvature [[A, C'], [C, D]], which a large factor gives.
-#
-# B = D^-1/2 C is kept like the dense columns of a design, transposed in blocks of rows, unless it
-# is mostly zero.
+# B = D^-1/2 C, for a curvature [[A, C'], [C, D]] in which a large factor makes D diagonal.
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
 
 from numeric.lanes cimport LANES, splat, vector
 from numeric.products cimport (
@@ -25,64 +21,67 @@ cdef enum Job:
     WRITE_ROOT
 
 
-@cython.final
-cdef class Elimination(Task):
+cdef class Cross(Task):
     cdef Py_ssize_t q, stride, n  # of A's columns, and of D's
-    cdef double* inverse_root  # D^-1/2, or 0 for a parameter without curvature
-    cdef double* blocks
-    cdef double* panels  # one for each worker
-    cdef SparseCross sparse
-    cdef bint is_sparse
+    cdef const double* inverse_root  # D^-1/2, or 0 for a parameter without curvature
     cdef Job job  # this and the next two are of the task under way
     cdef double* matrix
     cdef Py_ssize_t n_chunks
     cdef Pool pool
     cdef Arena arena
 
-    cdef int prepare(self, double* inverse_root, Py_ssize_t q, Py_ssize_t n, Pool pool,
+    cdef int prepare(self, const double* inverse_root, Py_ssize_t q, Py_ssize_t n, Pool pool,
                      Arena arena) except -1:
         self.inverse_root, self.q, self.n, self.pool, self.arena = inverse_root, q, n, pool, arena
-        self.stride, self.sparse = padded(q, PAD), SparseCross()
-        return self.sparse.prepare(inverse_root, q, n, pool, arena)
+        self.stride = padded(q, PAD)
+        return 0
 
-    cdef int eliminate(self, Sums sums, double* lower) except -1 nogil:
-        """lower -= B'B. Returns how many of D's parameters have no curvature."""
-        cdef double* cross = sums.matrix + self.q * self.stride
-        cdef Py_ssize_t i
-        cdef double pivot
-        cdef int n_weak = 0
-        for i in range(self.n):
-            pivot = sums.diagonal[self.q + i]
-            self.inverse_root[i] = 1 / sqrt(pivot) if 0 < pivot < INFINITY else 0
-            n_weak += self.inverse_root[i] == 0
-        self.is_sparse = self.q >= 64 and self.sparse.read(cross)
-        if self.is_sparse:
-            self.sparse.subtract_square(lower)
-            return n_weak
-        if self.blocks == NULL:
-            self.blocks = self.arena.doubles(count_blocks(self.n) * self.stride * STRIDE)
-            self.panels = self.arena.doubles(self.pool.n_threads * PANEL * LANES * BLOCK)
-        self.run(READ_CROSS, cross, 2.0 * self.n * self.q)
-        self.run(SUBTRACT_SQUARE, lower, <double>self.n * self.q * self.q / 24)
-        return n_weak
+    cdef int run(self, Job job, double* matrix, Py_ssize_t n_chunks) except -1 nogil:
+        self.job, self.matrix, self.n_chunks = job, matrix, n_chunks
+        return self.pool.run(self, n_chunks)
+
+    cdef int read(self, double* cross) except -1 nogil:
+        """Take in C. Returns whether this form suits it."""
+        raise NotImplementedError
+
+    cdef int subtract_square(self, double* lower) except -1 nogil:
+        """lower -= B'B."""
+        raise NotImplementedError
+
+    cdef void subtract(self, double* head, double* tail, bint from_head) noexcept nogil:
+        """head -= B' tail, or tail -= B head."""
 
     cdef int extend_root(self, double* root, Substitution substitution) except -1 nogil:
         """Below the q rows of L^-T, put those of -D^-1/2 B L^-T."""
+        raise NotImplementedError
+
+
+@cython.final
+cdef class DenseCross(Cross):
+    """Kept like the dense columns of a design: transposed, in blocks of rows."""
+
+    cdef double* blocks
+    cdef double* panels  # one for each worker
+
+    cdef int read(self, double* cross) except -1 nogil:
+        if self.blocks == NULL:
+            self.blocks = self.arena.doubles(count_blocks(self.n) * self.stride * STRIDE)
+            self.panels = self.arena.doubles(self.pool.n_threads * PANEL * LANES * BLOCK)
+        self.run(READ_CROSS, cross, count_chunks(2.0 * self.n * self.q, 0))
+        return True
+
+    cdef int subtract_square(self, double* lower) except -1 nogil:
+        cdef Py_ssize_t n_chunks = count_chunks(<double>self.n * self.q * self.q / 24, 0)
+        return self.run(SUBTRACT_SQUARE, lower, min(n_chunks, 8))  # each reads most of B
+
+    cdef int extend_root(self, double* root, Substitution substitution) except -1 nogil:
         cdef double* rows = root + self.q * self.stride
         cdef Py_ssize_t stage
-        if self.is_sparse:
-            return self.sparse.extend_root(root)
-        self.run(WRITE_ROOT, rows, 2.0 * self.n * self.q)
+        self.run(WRITE_ROOT, rows, count_chunks(2.0 * self.n * self.q, 0))
         for stage from 0 <= stage < self.q by STAGE:
             substitution.begin(stage)
             substitution.solve(rows, self.n, False)
         return 0
-
-    cdef int run(self, Job job, double* matrix, double cycles) except -1 nogil:
-        self.job, self.matrix, self.n_chunks = job, matrix, count_chunks(cycles, 0)
-        if job == SUBTRACT_SQUARE:  # a chunk reads most of B, however few its panels
-            self.n_chunks = min(self.n_chunks, 8)
-        return self.pool.run(self, self.n_chunks)
 
     cdef int run_chunk(self, Py_ssize_t chunk, int worker) except -1 nogil:
         """Some panels of B'B, or else some blocks of B."""
@@ -141,11 +140,7 @@ cdef class Elimination(Task):
             add_lower_panel(self.matrix, self.stride, block, j, panel, column, width, n)
 
     cdef void subtract(self, double* head, double* tail, bint from_head) noexcept nogil:
-        """head -= B' tail, or tail -= B head."""
         cdef Py_ssize_t first, j, n
-        if self.is_sparse:
-            self.sparse.subtract(head, tail, from_head)
-            return
         for first from 0 <= first < self.n by BLOCK:
             n = min(BLOCK, self.n - first)
             for j in range(self.q):
