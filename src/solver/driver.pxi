@@ -190,7 +190,9 @@ cdef class Newton:
         return 0
 
     cdef inline bint may_reuse(self, double least_cost) noexcept nogil:
-        return self.source.curvature_cost > least_cost and not (self.good_enough or self.patient)
+        """Steps with an old curvature are cheap but many, and each counts as an iteration."""
+        return (self.source.curvature_cost > least_cost and self.max_iterations >= 20
+                and not (self.good_enough or self.patient))
 
     cdef int begin(self, bint has_factor) except -1 nogil:
         """The first pass of a run. Returns whether beta is feasible.
@@ -236,7 +238,7 @@ cdef class Newton:
             if n_slow >= 2 and self.decrement < 1e-3 * first and not self.patient:
                 return DRIFTING
             reuse &= exact or shrink < 0.5 or share < 1
-            reuse &= self.n_iterations < min(30, 0.3 * self.max_iterations)  # cheap steps count too
+            reuse &= self.n_iterations < min(30, 0.3 * self.max_iterations)
             kind = self.next_curvature(reuse and share == 1, exact and was_exact, last_distance)
             last_decrement, last_distance, was_exact = self.decrement, self.distance, exact
 

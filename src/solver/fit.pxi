@@ -97,12 +97,12 @@ cdef class Fit:
                     or self.parameters.maps[0].intercept < 0 and self.source.scale == NULL)
 
     cdef int find_start(self, double null_deviance) except -1 nogil:
-        """Returns whether the step then holds a curvature that will serve for a while."""
+        """Returns whether it comes from a sample, whose curvature the step then holds."""
         cdef Py_ssize_t size = self.parameters.size, n_rows = self.response.n_rows
         cdef Py_ssize_t every = min(THINNEST, n_rows // max(SAMPLE_ROWS, ROWS_PER_PARAMETER * size))
         cdef int max_iterations = self.newton.max_iterations
         if every < 3 or not self.sample_pays():
-            # Elsewhere the observed curvature can be far from that of the guess.
+            # With other links the observed curvature can be far from that of the guess.
             self.guess(null_deviance, self.source.canonical or self.source.fixed_information)
             return False
         self.newton.max_iterations = 20

@@ -174,7 +174,9 @@ cdef class RowSource(Source):
         self.fixed_information = likelihood.fixed_information
         self.reported = OBSERVED if likelihood.reports_observed else EXPECTED
         cdef double q = self.n_coupled, n_diagonal = self.size - q
-        cdef double n_crossed = min(n_diagonal * q, 8 * self.n_rows)  # the others are zeros
+        # The cross block is assembled whole, and then multiplied: whole, or where it is sparse,
+        # about one entry for each row at 8 times the price. Products take 1/30 of a cycle.
+        cdef double n_crossed = min(n_diagonal * q, 8 * self.n_rows)
         self.factor_cost = q**3 / 30 + 12 * n_diagonal * q + n_crossed * q / 30
         self.curvature_cost = ((self.row_cost(True) * self.n_rows + self.factor_cost)
                                / (self.row_cost(False) * self.n_rows + q * q + n_crossed))

@@ -286,6 +286,14 @@ def test_a_low_max_iter_is_not_spent_on_cheap_steps(model):
     assert_is_maximum(model.fit(X, y, max_iter=8), model, with_intercept(X), y)
 
 
+def test_a_low_max_iter_beside_two_large_factors():
+    rng = np.random.default_rng(1)
+    g, h = (pd.Series(pd.Categorical(rng.integers(n, size=6_000))) for n in (300, 70))
+    data = pd.DataFrame({"g": g, "h": h, "y": rng.gamma(1, np.exp(rng.normal(size=300)[g]))})
+    X = with_intercept(dummies(g), dummies(h))
+    assert_is_maximum(GAMMA.fit("y ~ g + h", data, max_iter=6), GAMMA, X, data.y)
+
+
 @pytest.mark.parametrize("model", [POISSON, LOGISTIC], ids=str)
 def test_start_from_two_samples_and_crossed_prediction(model):
     check_terms(model, "a * x + b", factor_data(model, 200_003))
