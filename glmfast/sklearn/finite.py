@@ -24,6 +24,7 @@ from glmfast.results.rows import checked_problem
 _DOUBT = 1e-7
 _MOST_COST = 1e-4  # of the doubt, in deviance per row; under thin-tailed links it can be large
 _MOST_DOUBLINGS = 100
+_FEW_STEPS = 20
 
 
 def finite_coefficients(fit: FitRecord) -> Floats:
@@ -37,6 +38,7 @@ def finite_coefficients(fit: FitRecord) -> Floats:
         beta = _go_along(problem, estimate.beta, estimate.limit.direction, _means(family, etas))
         if family.rows in ("binomial", "multinomial"):
             separated = np.flatnonzero(~np.isfinite(etas).all(axis=0))
+            # With most rows separated the border is still far off, and aliasing needs more care.
             is_near = 2 * len(separated) < len(problem.y) and not estimate.aliasing
             with suppress(ConvergenceError):
                 doubted = _fit_with_doubt(problem, separated, beta if is_near else None)
@@ -54,7 +56,7 @@ def _fit_with_doubt(problem: Problem, separated: Indices, start: Floats | None) 
     """Fit again with a very light copy of each separated row in every class.
 
     Many directions separate classes, and they draw different borders between them. This maximum
-    is unique: it depends neither on the order of the rows nor on the units of the columns.
+    depends neither on the order of the rows nor on the units of the columns, unless it is flat.
     """
     n_rows, n_classes = len(problem.y), len(problem.predictors) + 1
     doubted = problem.take(np.concatenate([np.arange(n_rows), np.tile(separated, n_classes)]))
@@ -62,9 +64,11 @@ def _fit_with_doubt(problem: Problem, separated: Indices, start: Floats | None) 
     weights[n_rows:] *= _DOUBT / n_classes
     y = np.concatenate([problem.y, np.arange(n_classes).repeat(len(separated))])
     doubted = replace(doubted, y=y, weights=weights, response=None)
-    # Unless it is patient, the driver mistakes the way to this maximum for a drift.
-    quick = start is not None and run_newton(doubted, start, patient=True).interior_estimate
-    return quick or fit_problem(doubted).estimate
+    if start is not None:  # unless it is patient, the driver mistakes the last steps for a drift
+        brief = replace(doubted, settings=replace(doubted.settings, max_iterations=_FEW_STEPS))
+        if estimate := run_newton(brief, start, patient=True).interior_estimate:
+            return estimate
+    return fit_problem(doubted).estimate
 
 
 def _go_along(problem: Problem, beta: Floats, direction: Floats, limits: Floats) -> Floats:
