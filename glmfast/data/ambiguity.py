@@ -26,8 +26,9 @@ _DATE = re.compile(
     r"([T ]\d\d?:\d\d.*)?",
     re.IGNORECASE,
 )
-_CLOCK = re.compile(r"\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?\s?([ap]\.?m\.?)?", re.IGNORECASE)
-_QUARTER_HOUR = re.compile(r"\d+:(00|15|30|45)(:00)?\s?([ap]\.?m\.?)?", re.IGNORECASE)
+_SUFFIX = r"\s?([ap]\.?m\.?|z|utc|[-+]\d\d:?\d\d)?"
+_CLOCK = re.compile(rf"\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?{_SUFFIX}", re.IGNORECASE)
+_QUARTER_HOUR = re.compile(rf"\d+:(00|15|30|45)(:00)?([.,]0+)?{_SUFFIX}", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 # Stand-ins for a number count neither way: -  n/a  #DIV/0!  <0.01
 _BLANK = re.compile(

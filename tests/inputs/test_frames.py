@@ -223,6 +223,7 @@ class TestSpreadsheets:
             (["1/31/2024", "31.01.2024", "31-Jan-24", "Jan 31, 2024"], "4 of its 4 .* dates"),
             ([f"10:{minute}" for minute in range(20, 41)], r"21 of its 21 .* times \(row 0"),
             ([f"1:07:{second} PM" for second in range(20, 41)], "21 of its 21 .* times"),
+            ([f"10:{minute}:00Z" for minute in range(20, 41)], "21 of its 21 .* times"),
         ],
     )
     def test_text_that_is_numbers_or_dates(self, options, cells, finding):
@@ -241,6 +242,7 @@ class TestSpreadsheets:
             ["May", "June"],
             ["1:10", "1:20", "1:50"],
             [f"{hour}:30" for hour in range(24)],
+            [f"{hour:02}:00:00.000" for hour in range(24)],
         ],
     )
     def test_labels_are_factors(self, options, cells):
