@@ -87,6 +87,8 @@ cdef class SparseCross(Cross):
                                     self.strips + worker * self.q * STRIP * LANES)
         else:
             for j in range(chunk * self.q // self.n_chunks, (chunk + 1) * self.q // self.n_chunks):
+                if j % 16 == 0 and self.pool.should_stop(worker):
+                    break
                 self.subtract_row(j)
         return 0
 
