@@ -121,7 +121,7 @@ def sparse_logistic(options: Options, per_row: int = 10) -> Problem:
 
 
 def factors(options: Options, most_weeks: int = 100) -> Problem:
-    """Counts by a slope and two crossed factors, of `columns` levels and a twentieth as many."""
+    """Counts by a slope and two crossed factors, of `columns` levels and up to `most_weeks`."""
     rng = np.random.default_rng(options.seed)
     frame = pd.DataFrame({"x": rng.standard_normal(options.rows)})
     eta = 0.3 + 0.2 * frame["x"].to_numpy()

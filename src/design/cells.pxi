@@ -47,7 +47,10 @@ cdef inline void add_group_gram(const Block* block, const double* w, double* gra
 
 
 cdef inline void fetch_group_gram(const Block* block, const double* gram) noexcept nogil:
-    """Ask for the sums that the largest group's rows will add to, where those exceed the cache."""
+    """Ask for the sums that the largest group's rows will add to, where those exceed the cache.
+
+    Unless it is inlined, GCC drops a function that only prefetches.
+    """
     cdef Py_ssize_t i, g, last = block.layout.n_groups - 1
     cdef const double* row
     if last < 0 or block.layout.gram_size <= CACHED_SUMS:
