@@ -71,7 +71,7 @@ def describe(packages: Iterable[str]) -> str:
     )
 
 
-def with_peak_memory(call: Callable[[], T]) -> tuple[T, int | None]:
+def with_peak_memory[T](call: Callable[[], T]) -> tuple[T, int | None]:
     """The call's result, and the bytes by which it raised resident memory (Linux only)."""
     # Freed pages go back first: the call could reuse them, or release them, and hide its own.
     gc.collect()

@@ -75,7 +75,7 @@ class Worker:
             if not self._pipe.poll(allowed):
                 raise Stopped(f"stopped after {allowed:.3g} s")
             reply = self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise Withdrawn("failed: its process died") from None
         if isinstance(reply, Withdrawn):
             raise reply

@@ -1,11 +1,21 @@
 """Generalized linear models with R's answers, on a fast Cython kernel."""
 
-from importlib import import_module as _import_module
-from typing import TYPE_CHECKING
-
 from glmfast.api import glm
-from glmfast.errors import ConvergenceError, DataError, FormulaError, GlmfastError, GlmfastWarning
-from glmfast.families import BUILT_IN as _BUILT_IN
+from glmfast.errors import (
+    AliasingWarning,
+    BoundaryWarning,
+    ConvergenceError,
+    CountWarning,
+    CovarianceWarning,
+    DataError,
+    FailedFitWarning,
+    FormulaError,
+    GlmfastError,
+    GlmfastWarning,
+    LevelWarning,
+    PathWarning,
+    SeparationWarning,
+)
 from glmfast.families import (
     Beta,
     Binomial,
@@ -28,41 +38,26 @@ from glmfast.families import (
 )
 from glmfast.interface.result import GlmResult
 from glmfast.version import __version__ as __version__
-
-if TYPE_CHECKING:
-    from glmfast.interface.checks import check_overdispersion, check_zeros, vif
-    from glmfast.interface.comparisons import anova, compare, drop1, lrtest, wald_test
-    from glmfast.loading import load
-    from glmfast.many.api import glm_many
-    from glmfast.many.result import ManyResult
-    from glmfast.penalised.api import glm_path
-    from glmfast.penalised.result import GlmPath
-
-# These are loaded when first used, which keeps the import short.
-_MODULES = {
-    **{kind.__name__: kind.__module__ for kind in _BUILT_IN.values()},
-    "check_overdispersion": "glmfast.interface.checks",
-    "check_zeros": "glmfast.interface.checks",
-    "vif": "glmfast.interface.checks",
-    "compare": "glmfast.interface.comparisons",
-    "lrtest": "glmfast.interface.comparisons",
-    "anova": "glmfast.interface.comparisons",
-    "drop1": "glmfast.interface.comparisons",
-    "wald_test": "glmfast.interface.comparisons",
-    "load": "glmfast.loading",
-    "glm_many": "glmfast.many.api",
-    "ManyResult": "glmfast.many.result",
-    "glm_path": "glmfast.penalised.api",
-    "GlmPath": "glmfast.penalised.result",
-}
+lazy from glmfast.interface.checks import check_overdispersion, check_zeros, vif
+lazy from glmfast.interface.comparisons import anova, compare, drop1, lrtest, wald_test
+lazy from glmfast.loading import load
+lazy from glmfast.many.api import glm_many
+lazy from glmfast.many.result import ManyResult
+lazy from glmfast.penalised.api import glm_path
+lazy from glmfast.penalised.result import GlmPath
 
 __all__ = [
+    "AliasingWarning",
     "Beta",
     "Binomial",
+    "BoundaryWarning",
     "ConvergenceError",
+    "CountWarning",
+    "CovarianceWarning",
     "CustomLink",
     "DataError",
     "Exponential",
+    "FailedFitWarning",
     "Family",
     "FormulaError",
     "Gamma",
@@ -73,14 +68,17 @@ __all__ = [
     "GlmfastWarning",
     "Hurdle",
     "InverseGaussian",
+    "LevelWarning",
     "Link",
     "ManyResult",
     "Multinomial",
     "NegativeBinomial",
+    "PathWarning",
     "Poisson",
     "Quasi",
     "QuasiBinomial",
     "QuasiPoisson",
+    "SeparationWarning",
     "Tweedie",
     "ZeroInflated",
     "anova",
@@ -96,15 +94,3 @@ __all__ = [
     "vif",
     "wald_test",
 ]
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_MODULES})
-
-
-if not TYPE_CHECKING:  # a type checker would take any misspelt name for valid
-
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module 'glmfast' has no attribute {name!r}")
-        return getattr(_import_module(_MODULES[name]), name)

@@ -1,7 +1,5 @@
 """`glm`: from the caller's arguments to a result."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from glmfast.data.lazy import is_dask
@@ -13,6 +11,8 @@ from glmfast.inputs.options import check_firth, check_flag, read_limits, read_th
 from glmfast.interface.result import GlmResult
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.recording import fit_in_memory
+lazy from glmfast.distributed.recording import fit_frame
+lazy from glmfast.inference.robust import robust_covariance
 
 
 def glm(
@@ -90,12 +90,8 @@ def glm(
     with thread_pool(read_threads(n_threads)) as pool:
         settings = Settings(pool, *limits)
         if is_dask(data) or is_dask(formula):
-            from glmfast.distributed.recording import fit_frame
-
             return GlmResult(fit_frame(arguments, family, settings, start, firth, kind))
         record = fit_in_memory(arguments, family, settings, start, firth)
         if kind != "model":
-            from glmfast.inference.robust import robust_covariance  # loads scipy.sparse
-
             record.figures.robust = robust_covariance(record, kind, cluster_names(cluster))
     return GlmResult(record)

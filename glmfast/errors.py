@@ -8,7 +8,7 @@ from contextvars import ContextVar
 
 _MOST_QUOTED = 12
 
-_collected: ContextVar[list[str]] = ContextVar("glmfast_warnings")
+_collected: ContextVar[list[GlmfastWarning]] = ContextVar("glmfast_warnings")
 
 
 class GlmfastError(Exception):
@@ -31,6 +31,38 @@ class GlmfastWarning(UserWarning):
     """Base class of every warning that glmfast gives."""
 
 
+class SeparationWarning(GlmfastWarning):
+    """Some coefficients have no finite estimate."""
+
+
+class BoundaryWarning(GlmfastWarning):
+    """The maximum is on the edge of the parameters' range."""
+
+
+class AliasingWarning(GlmfastWarning):
+    """The data cannot tell a term from the others."""
+
+
+class LevelWarning(GlmfastWarning):
+    """Some levels of a factor look like spellings of one."""
+
+
+class CountWarning(GlmfastWarning):
+    """A family of counts was given values that are no counts."""
+
+
+class CovarianceWarning(GlmfastWarning):
+    """A method rests on the likelihood, and cannot use the fit's sandwich."""
+
+
+class PathWarning(GlmfastWarning):
+    """A penalised path, or that of a fold, ended early."""
+
+
+class FailedFitWarning(GlmfastWarning):
+    """A fit beside the main one, or some of many fits, gave no ordinary estimate."""
+
+
 def quoted(values: Sequence[object]) -> str:
     """The first few, for a message."""
     more = f" and {len(values) - _MOST_QUOTED:,} more" if len(values) > _MOST_QUOTED else ""
@@ -42,23 +74,23 @@ def require_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def warn(message: str) -> None:
+def warn(warning: GlmfastWarning) -> None:
     """Give a warning that points at the caller's own line."""
     if (collected := _collected.get(None)) is not None:
-        collected.append(message)
+        collected.append(warning)
         return
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("glmfast."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, GlmfastWarning, stacklevel=level)
+    warnings.warn(warning, stacklevel=level)
 
 
 @contextmanager
-def collect_warnings() -> Iterator[list[str]]:
+def collect_warnings() -> Iterator[list[GlmfastWarning]]:
     """Keep this thread's glmfast warnings in a list instead of giving them."""
-    messages: list[str] = []
-    token = _collected.set(messages)
+    collected: list[GlmfastWarning] = []
+    token = _collected.set(collected)
     try:
-        yield messages
+        yield collected
     finally:
         _collected.reset(token)

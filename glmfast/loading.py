@@ -1,7 +1,5 @@
 """`load`: a saved file of any kind as the result that wrote it."""
 
-from __future__ import annotations
-
 from os import PathLike
 from typing import Any
 

@@ -4,14 +4,13 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sized
-from typing import TypeVar
 
-Item = TypeVar("Item")
+lazy from tqdm import tqdm
 
 QUIET_SECONDS = 2.0
 
 
-def progress(
+def progress[Item](
     iterable: Iterable[Item], description: str, total: int | None = None
 ) -> Iterator[Item]:
     """The items of ``iterable``, with a bar on a terminal or in a notebook if they take long.
@@ -35,11 +34,9 @@ def _is_watched() -> bool:
     return in_notebook or (stream is not None and stream.isatty())
 
 
-def _with_bar(
+def _with_bar[Item](
     items: Iterator[Item], description: str, done: int, total: int | None
 ) -> Iterator[Item]:
-    from tqdm import tqdm
-
     class Bar(tqdm):  # type: ignore[misc]
         monitor_interval = 0  # tqdm's monitor thread would outlive the work
 

@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 builds, tests and publishes. A manual run stops before publishing.
+# A tag such as v0.3.0 builds, tests and publishes. A manual run stops before publishing.
 name: Release
 
 on:
@@ -19,7 +19,10 @@ jobs:
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test "$GITHUB_REF_NAME" = "v$(cat glmfast/VERSION)"
-      - run: pipx run build --sdist
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.15"
+      - run: python -m pip install build && python -m build --sdist
       - uses: actions/upload-artifact@v4
         with:
           name: sdist
@@ -37,8 +40,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
-      - run: pipx run "cibuildwheel>=3.1" --output-dir dist
+          python-version: "3.15"
+      - run: pipx run "cibuildwheel>=4.4" --output-dir dist
       - uses: actions/upload-artifact@v4
         with:
           name: wheels-${{ matrix.os }}

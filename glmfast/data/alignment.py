@@ -1,7 +1,5 @@
 """Match the rows of a Series to those of a frame."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from glmfast.data.lazy import is_dask
 from glmfast.errors import DataError
 
 
-def align(own: pd.Index[Any], index: pd.Index[Any], name: str) -> Indices | None:
+def align(own: pd.Index, index: pd.Index, name: str) -> Indices | None:
     """Where in `own` each label of `index` is, or None if the two are the same row by row."""
     if own is index or own.equals(index):
         return None
@@ -40,7 +38,7 @@ def align(own: pd.Index[Any], index: pd.Index[Any], name: str) -> Indices | None
     return positions
 
 
-def read_aligned(value: Any, name: str, n_rows: int, index: pd.Index[Any] | None) -> Column:
+def read_aligned(value: Any, name: str, n_rows: int, index: pd.Index | None) -> Column:
     """A vector in the data's row order: a Series is matched by index, all else by position."""
     if is_dask(value):  # its index would be lost
         raise DataError(f"{name!r} is a Dask collection but the data is not; call .compute()")

@@ -1,7 +1,5 @@
 """Catch text that was meant as numbers, dates or times, and levels that were meant as one."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 
@@ -10,7 +8,7 @@ import numpy as np
 from glmfast.arrays import Array, Mask
 from glmfast.data.factor import Factor, Level
 from glmfast.data.table import Table
-from glmfast.errors import DataError, warn
+from glmfast.errors import DataError, LevelWarning, warn
 
 # As spreadsheets show them: 1,5  1 234.50  12%  $4  (7)  1E+05
 _SIGN = r"[-+\u2212]?"
@@ -70,9 +68,11 @@ def warn_of_similar_levels(levels: tuple[Level, ...], name: str) -> None:
     if groups:
         listed = "; ".join(" and ".join(map(repr, group)) for group in groups[:10])
         warn(
-            f"{name!r} has levels that differ only by case or outer spaces: {listed}"
-            f"{' and more' if len(groups) > 10 else ''}. They are kept apart; "
-            ".str.strip().str.lower() would merge them"
+            LevelWarning(
+                f"{name!r} has levels that differ only by case or outer spaces: {listed}"
+                f"{' and more' if len(groups) > 10 else ''}. They are kept apart; "
+                ".str.strip().str.lower() would merge them"
+            )
         )
 
 

@@ -4,8 +4,6 @@ Neither library is imported here, and neither needs the other: whoever has made 
 objects has loaded it.
 """
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

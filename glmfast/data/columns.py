@@ -1,7 +1,5 @@
 """Read one vector, however it is stored, as a numeric array or a factor."""
 
-from __future__ import annotations
-
 import datetime
 from decimal import Decimal
 from numbers import Real

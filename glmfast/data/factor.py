@@ -1,18 +1,16 @@
 """Factors: an integer code for each row, and the levels that the codes stand for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Array, Indices, Mask
 
-Level: TypeAlias = str | int | float | bool
-Source: TypeAlias = Literal["levels", "text", "time"]
+type Level = str | int | float | bool
+type Source = Literal["levels", "text", "time"]
 
 _SAMPLE_ROWS = 2048
 # Counting every level costs about as much as searching for this many, one by one.
@@ -54,7 +52,7 @@ class Factor:
         return Factor(_renumber(self.codes, used, len(self.levels)), levels, self.source)
 
 
-Column: TypeAlias = Array | Factor
+type Column = Array | Factor
 
 
 def code_type(n_levels: int) -> type[np.signedinteger[Any]]:
@@ -67,7 +65,8 @@ def plain_level(value: object) -> Level:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, float | np.floating):
-        return int(value) if value.is_integer() and abs(float(value)) <= 2**53 else float(value)
+        number = float(value)
+        return int(number) if number.is_integer() and abs(number) <= 2**53 else number
     if isinstance(value, int | np.integer):
         return int(value)
     return str(value) if isinstance(value, str) else str(value).removesuffix(" 00:00:00")

@@ -1,7 +1,5 @@
 """The frames of pandas, polars and Arrow, and mappings, as tables."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sized
@@ -26,7 +24,7 @@ _column_array = getattr(pd.DataFrame, "_get_column_array", None)
 class _Stored(Table):
     """A table over anything that gives a vector for a key."""
 
-    def __init__(self, data: Any, keys: Any, n_rows: int, index: pd.Index[Any] | None) -> None:
+    def __init__(self, data: Any, keys: Any, n_rows: int, index: pd.Index | None) -> None:
         super().__init__(n_rows, index)
         self._data = data
         self._keys = keys

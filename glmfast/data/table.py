@@ -1,7 +1,5 @@
 """Named columns behind one interface, whatever holds them."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Hashable
 from typing import Any
@@ -24,13 +22,13 @@ class Table:
     This base has no columns. It serves to name the rows of a plain array in messages.
     """
 
-    def __init__(self, n_rows: int, index: pd.Index[Any] | None = None) -> None:
+    def __init__(self, n_rows: int, index: pd.Index | None = None) -> None:
         self.n_rows = n_rows
         self._index = index
         self._columns: dict[Hashable, Column] = {}
 
     @property
-    def index(self) -> pd.Index[Any] | None:
+    def index(self) -> pd.Index | None:
         return self._index
 
     @property
@@ -55,7 +53,7 @@ class Table:
         index = self.index
         return int(row) if index is None else index[row : row + 1].tolist()[0]
 
-    def row_labels(self) -> pd.Index[Any]:
+    def row_labels(self) -> pd.Index:
         """The index, or without one the rows' positions in the user's data."""
         return pd.RangeIndex(self.n_rows) if self.index is None else self.index.view()
 
@@ -89,7 +87,7 @@ class _Subset(Table):
         self._rows = rows
 
     @property
-    def index(self) -> pd.Index[Any] | None:
+    def index(self) -> pd.Index | None:
         if self._index is None and self._whole.index is not None:
             self._index = self._whole.index[self._rows]
         return self._index
@@ -101,7 +99,7 @@ class _Subset(Table):
     def row_label(self, row: int) -> Hashable:
         return self._whole.row_label(self._rows[row])
 
-    def row_labels(self) -> pd.Index[Any]:
+    def row_labels(self) -> pd.Index:
         return self._whole.row_labels()[self._rows]
 
     def origin(self) -> tuple[Table, Indices]:

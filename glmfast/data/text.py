@@ -1,7 +1,5 @@
 """Text and other labels to codes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

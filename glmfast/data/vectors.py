@@ -1,7 +1,5 @@
 """Weights and offsets, given as a column name, a vector or one number."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any
 
@@ -17,7 +15,7 @@ from glmfast.errors import DataError
 
 
 def read_vector(
-    value: Any, role: str, table: Table | None, n_rows: int, index: pd.Index[Any] | None
+    value: Any, role: str, table: Table | None, n_rows: int, index: pd.Index | None
 ) -> Floats:
     """One float64 for each row, NaN where missing. `role` names the argument in messages."""
     if isinstance(value, Real):

@@ -1,17 +1,16 @@
 """A model matrix as blocks, none of which expands a factor or copies a column."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from glmfast.arrays import Array, Floats, Indices, Mask
 
-Entries: TypeAlias = tuple[Indices, Indices, Floats]  # rows, columns and values
+type Entries = tuple[Indices, Indices, Floats]  # rows, columns and values
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +53,6 @@ class Coding:
 
     def table(self, n_columns: int) -> Any:
         """The row of the model matrix that each cell gives, as a CSR array."""
-        from scipy import sparse
-
         shape = int(np.prod(self.sizes)), n_columns
         return sparse.csr_array((self.weights, (self.cells, self.columns)), shape=shape)
 
@@ -120,7 +117,7 @@ class Sparse:
         return [Sparse(self.values[:, kept], int(targets[kept[0]]))] if len(kept) else []
 
 
-Block: TypeAlias = Dense | Factors | Sparse
+type Block = Dense | Factors | Sparse
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,8 +164,6 @@ class ModelMatrix:
 
     def to_sparse(self) -> Any:
         """Every entry written out as a CSR array, for the few steps that need single rows."""
-        from scipy import sparse
-
         rows, columns, values = self.entries()
         return sparse.csr_array((values, (rows, columns)), (self.n_rows, self.n_columns))
 

@@ -1,7 +1,5 @@
 """All the columns of a model matrix at once: their spread, and products with many vectors."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,12 +1,11 @@
 """Hand a model matrix to the kernel, and multiply by it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import hstack
 
 from glmfast.arrays import Array, Floats, Indices, spans
 from glmfast.design.blocks import Block, Coding, Dense, Factors, ModelMatrix
@@ -107,8 +106,6 @@ def _join(blocks: list[Any]) -> tuple[Any, Indices] | None:
     """Sparse blocks as one CSR array, and the column of X that each of its columns is."""
     if not blocks:
         return None
-    from scipy.sparse import hstack
-
     values = [block.values for block in blocks]
     columns = np.concatenate([block.start + np.arange(block.values.shape[1]) for block in blocks])
     return values[0] if len(values) == 1 else hstack(values, format="csr").sorted_indices(), columns

@@ -4,8 +4,6 @@ Dependent and ill-conditioned columns are dealt with as in memory. Limits and bo
 single rows, so those fits are refused.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import partial

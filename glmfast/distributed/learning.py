@@ -4,8 +4,6 @@ Knots and centres come from sums and counts. For the levels, the partitions send
 and the code for frames in memory reads those witnesses, so that it gives the same model.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Which way each kind of model is fitted over partitions, with its null model."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import partial

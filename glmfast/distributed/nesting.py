@@ -1,7 +1,5 @@
 """Whether one model's columns lie in the span of another's, by least squares over partitions."""
 
-from __future__ import annotations
-
 import itertools
 from contextlib import closing
 from dataclasses import dataclass, replace

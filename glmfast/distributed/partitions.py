@@ -1,18 +1,14 @@
 """One pass over a Dask frame: a function of each partition, combined in a fixed order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from dask.delayed import delayed
 
 from glmfast.errors import GlmfastError
-
-Value = TypeVar("Value")
 
 _FAN_IN = 8
 
@@ -44,7 +40,7 @@ class Partitions:
             for part in self.members
         ]
 
-    def reduce(
+    def reduce[Value](
         self, function: Callable[[Any], Value], combine: Callable[[Value, Value], Value]
     ) -> Value:
         """The tree depends on the partitions alone, so no scheduler changes the rounding."""
@@ -55,12 +51,12 @@ class Partitions:
         result: Value = values[0].compute()
         return result
 
-    def total(self, function: Callable[[Any], Value]) -> Value:
+    def total[Value](self, function: Callable[[Any], Value]) -> Value:
         """The sum of numbers or arrays, or of tuples or dicts of them."""
         total: Value = self.reduce(function, _add)
         return total
 
-    def each(self, function: Callable[[Any], Value]) -> Sequence[Value]:
+    def each[Value](self, function: Callable[[Any], Value]) -> Sequence[Value]:
         """For small values, one from each partition."""
         values: list[Value] = self.total(lambda read: [function(read)])
         return values
@@ -80,7 +76,7 @@ def _gather(combine: Any, *values: Any) -> Any:
 
 def _add(a: Any, b: Any) -> Any:
     if isinstance(a, tuple):
-        return tuple(map(_add, a, b))
+        return tuple(map(_add, a, b, strict=False))
     if isinstance(a, dict):
         return {key: a[key] + b[key] for key in a}
     return a + b

@@ -1,7 +1,5 @@
 """Predictions for a Dask frame, which stay lazy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from numbers import Real

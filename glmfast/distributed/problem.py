@@ -1,7 +1,5 @@
 """A problem whose rows lie in partitions, and one run of the Newton driver on it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

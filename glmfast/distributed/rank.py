@@ -3,8 +3,6 @@
 They come from a QR factorisation, block by block, which loses no digits to squaring.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 

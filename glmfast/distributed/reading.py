@@ -1,7 +1,5 @@
 """What a worker makes of one partition: the rows that count, and then the model's columns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

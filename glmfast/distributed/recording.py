@@ -1,7 +1,5 @@
 """`glm` for a Dask frame: from the caller's arguments to the record of an ordinary fit."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from contextlib import closing
@@ -17,7 +15,7 @@ from glmfast.distributed.nesting import FittedPartitions
 from glmfast.distributed.problem import View, survey_rows
 from glmfast.distributed.reading import Piece
 from glmfast.distributed.robust import robust_covariance
-from glmfast.errors import DataError, warn
+from glmfast.errors import DataError, FailedFitWarning, warn
 from glmfast.families import Family, Totals, Tweedie
 from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.problem import Settings
@@ -56,7 +54,11 @@ def fit_frame(
             plain = FitRecord(model, fitted.estimate, replace(figures))
             figures.robust = robust_covariance(plain, rows, cov, cluster_names(arguments.cluster))
     if math.isnan(fitted.null_deviance) and any(spec.intercept for spec in model.specs):
-        warn("the null model has no maximum that can be found over partitions; its deviance is NaN")
+        warn(
+            FailedFitWarning(
+                "the null model has no maximum to be found over partitions; its deviance is NaN"
+            )
+        )
     record = FitRecord(model, fitted.estimate, figures, partitions=FittedPartitions(rows))
     warn_of_unusual(record, survey)
     return record

@@ -1,7 +1,5 @@
 """Sandwich covariances in one more pass. A cluster may have rows in several partitions."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -28,7 +26,7 @@ def robust_covariance(
     if not cluster_names:
         return sandwich(fit, kind, (), rows.partitions.total(partial(_sum_rows, fit, kind)))
     labelled = rows.partitions.reduce(
-        partial(_sum_clusters, fit, kind), lambda a, b: list(map(_join, a, b))
+        partial(_sum_clusters, fit, kind), lambda a, b: list(map(_join, a, b, strict=False))
     )
     return sandwich(fit, kind, cluster_names, [sums for _, sums in labelled])
 

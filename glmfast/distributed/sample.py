@@ -1,7 +1,5 @@
 """Exact statistics of a column that lies in partitions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import Any

@@ -1,9 +1,7 @@
 """What every family has. Each row's mathematics is in the kernel; families name it and call it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +11,7 @@ from glmfast.errors import DataError
 from glmfast.families.custom import TERMS, CustomLink, RowFunctions
 from glmfast.families.links import Link
 from glmfast.kernel import compiled
-
-if TYPE_CHECKING:  # that file loads SciPy
-    from glmfast.families.laws import Law
+lazy from glmfast.families.laws import Law
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +96,8 @@ class Family:
         link = Link("identity" if "identity" in self.links else self.links[0])
         eta = link(mu)
         deviances = compiled.row_term("deviance", self.rows, str(link), eta, y, self._known_shape())
-        return np.where(self.supports(y) & self.supports(mu), deviances, np.nan)[()]
+        inside: Floats = np.where(self.supports(y) & self.supports(mu), deviances, np.nan)[()]
+        return inside
 
     def deviance(self, y: ArrayLike, mu: ArrayLike, weights: ArrayLike = 1.0) -> float:
         """The weighted sum of the unit deviances."""

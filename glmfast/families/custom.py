@@ -1,7 +1,5 @@
 """Links written in Python, and the row terms of a family that has such code in it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

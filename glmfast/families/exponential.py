@@ -1,11 +1,9 @@
 """The families of R's `glm`, and the negative binomial and Tweedie: one linear predictor."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +12,8 @@ from glmfast.errors import DataError
 from glmfast.families.base import Family, Totals
 from glmfast.families.custom import CustomLink
 from glmfast.kernel import compiled
-
-if TYPE_CHECKING:  # that file loads SciPy
-    from glmfast.families.laws import Law
+lazy from glmfast.families import laws
+lazy from glmfast.families.laws import Law
 
 
 def _normal_loglik(deviance: float, count: float) -> float:
@@ -43,8 +40,6 @@ class Gaussian(Family):
         return _normal_loglik(totals.deviance, totals.nobs) + totals.log_weights / 2
 
     def law(self, mu: Floats, dispersions: Floats) -> Law:
-        from glmfast.families import laws
-
         return laws.gaussian(mu, dispersions)
 
 
@@ -110,8 +105,6 @@ class Poisson(Family):
     is_count = True
 
     def law(self, mu: Floats, dispersions: Floats) -> Law:
-        from glmfast.families import laws
-
         return laws.poisson(mu)
 
     def bound_sides(self, y: Array) -> Array:
@@ -160,8 +153,6 @@ class Gamma(Family):
         return totals.weight * by_weight + totals.constant
 
     def law(self, mu: Floats, dispersions: Floats) -> Law:
-        from glmfast.families import laws
-
         return laws.gamma(mu, dispersions)
 
 
@@ -183,8 +174,6 @@ class Exponential(Family):
         return totals.constant - totals.weight - totals.deviance / 2
 
     def law(self, mu: Floats, dispersions: Floats) -> Law:
-        from glmfast.families import laws
-
         return laws.gamma(mu, dispersions)
 
 
@@ -207,8 +196,6 @@ class InverseGaussian(Family):
         return _normal_loglik(totals.deviance, totals.weight) + totals.constant
 
     def law(self, mu: Floats, dispersions: Floats) -> Law:
-        from glmfast.families import laws
-
         return laws.inverse_gaussian(mu, dispersions)
 
     def bound_sides(self, y: Array) -> Array:
@@ -257,8 +244,6 @@ class NegativeBinomial(Poisson):
         return Poisson(self.link) if shape == math.inf else NegativeBinomial(self.link, shape)
 
     def law(self, mu: Floats, dispersions: Floats) -> Law:
-        from glmfast.families import laws
-
         return laws.negative_binomial(mu, self._known_shape())
 
     def likelihood(self) -> Any:

@@ -1,7 +1,5 @@
 """Families with several linear predictors, which the result calls parts."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.special import softmax
 
 from glmfast.arrays import Array, Floats, Mask
 from glmfast.errors import DataError
@@ -67,7 +66,8 @@ class Beta(JointFamily):
         return self.link, Link.LOG
 
     def supports(self, y: ArrayLike) -> Mask:
-        return np.asarray(np.greater(y, 0) & np.less(y, 1))
+        values = np.asarray(y)
+        return np.asarray((values > 0) & (values < 1))
 
     def likelihood(self) -> Any:
         return compiled.BetaLikelihood(str(self.link))
@@ -235,8 +235,6 @@ class Multinomial(JointFamily):
 
     def mean(self, etas: Sequence[Floats]) -> Floats:
         """The probabilities: a column for each class."""
-        from scipy.special import softmax
-
         logits = etas.logits if isinstance(etas, LimitingOdds) else np.insert(etas, 0, 0, axis=0)
         log_odds = np.insert(logits[1:], self.classes.index(self.reference), logits[0], axis=0)
         return np.asarray(softmax(log_odds, axis=0).T)

@@ -3,14 +3,13 @@
 scipy.stats has them all, but takes longer to import, and to call, than most fits take.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import special
+lazy from scipy.stats import invgauss
 
 from glmfast.arrays import Array, Floats, Indices
 
@@ -105,8 +104,6 @@ def gamma(mu: Floats, dispersions: Floats) -> Law:
 
 
 def inverse_gaussian(mu: Floats, dispersions: Floats) -> Law:
-    from scipy.stats import invgauss  # scipy.special has no tails of this one
-
     def sample(rng: Any, size: tuple[int, int], mean: Floats, scale: Floats) -> Any:
         return scale * rng.wald(mean, 1, size)
 

@@ -1,7 +1,5 @@
 """Link functions on arrays. The mathematics is the kernel's."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 from numpy.typing import ArrayLike

@@ -1,7 +1,5 @@
 """A family given by its variance function alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -71,7 +69,7 @@ class Quasi(Family):
         return call_on_arrays(self._variance, "variance function", mu)
 
     def supports(self, y: ArrayLike) -> Mask:
-        return np.asarray(np.isfinite(y) & (self.variance(y) >= 0))
+        return np.asarray(np.isfinite(np.asarray(y)) & (self.variance(y) >= 0))
 
     def loglik(self, totals: Totals) -> float:
         return math.nan
@@ -84,7 +82,8 @@ class Quasi(Family):
         for first in range(0, y.size, _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             deviances[rows] = self._integrate(ys[rows], gaps[rows])
-        return deviances.reshape(y.shape)[()]
+        shaped: Floats = deviances.reshape(y.shape)[()]
+        return shaped
 
     @np.errstate(all="ignore")
     def check_deviance(self, y: float) -> None:

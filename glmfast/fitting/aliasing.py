@@ -1,7 +1,5 @@
 """Which of some dependent columns to leave out, and the fit without them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Links that bound eta: the rows that sit on a bound at the maximum."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

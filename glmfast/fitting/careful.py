@@ -1,7 +1,5 @@
 """Fit a problem that has shown signs of trouble, by finding out which trouble it is."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from glmfast.arrays import Floats

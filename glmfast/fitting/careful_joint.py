@@ -1,7 +1,5 @@
 """Fit a problem of several predictors that has shown signs of trouble."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,11 +1,10 @@
 """The cone of directions z with A z >= 0, explored by projections and linear programmes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
+lazy from scipy.optimize import linprog, nnls
 
 from glmfast.arrays import Floats, Mask
 from glmfast.errors import ConvergenceError
@@ -105,11 +104,9 @@ def _distinct_rows(rows: Floats) -> Floats:
 
 def _maximise_in_ball(rows: Floats, form: Floats) -> Floats | None:
     """By projecting the form on the cone, which is quick. None where rounding blurs the answer."""
-    from scipy.optimize import nnls  # slow to load, and seldom needed
-
     try:
         point: Floats = form + nnls(rows.T, -form)[0] @ rows
-    except (RuntimeError, np.linalg.LinAlgError):
+    except RuntimeError, np.linalg.LinAlgError:
         return None
     length = float(np.linalg.norm(point))
     if length < _TOLERANCE / 100:  # the form is minus a sum of rows, so positive nowhere
@@ -119,8 +116,6 @@ def _maximise_in_ball(rows: Floats, form: Floats) -> Floats | None:
 
 
 def _maximise_in_cube(rows: Floats, form: Floats) -> Floats:
-    from scipy.optimize import linprog
-
     options = {"primal_feasibility_tolerance": _TOLERANCE / 10, "presolve": False}
     result = linprog(-form, -rows, np.zeros(len(rows)), bounds=(-1, 1), options=options)
     if not result.success:

@@ -4,8 +4,6 @@ Most vectors belong to one level of a factor, whose rows fix their sign. Only th
 rows tie together need their cone explored, and they fall into small independent parts.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The outcome of a fit, as numbers that need no training rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any

@@ -1,7 +1,5 @@
 """What a fit that does not converge tells its caller."""
 
-from __future__ import annotations
-
 from glmfast.arrays import Floats
 from glmfast.errors import ConvergenceError
 from glmfast.fitting.problem import Problem

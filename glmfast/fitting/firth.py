@@ -5,8 +5,6 @@ fractional observations added to the row do the same, so the estimate is a fixed
 fits to such data. For the logit link each of them raises the likelihood under Jeffreys' prior.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """All that fitting finds out about a model."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Models with several linear predictors, fitted together."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 
@@ -19,6 +17,7 @@ from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.repeats import count_copies, take_sample
 from glmfast.fitting.shapes import split_theta
 from glmfast.fitting.solve import NULL_TOLERANCE
+lazy from glmfast.fitting.careful_joint import solve_carefully
 
 _USUAL_ITERATIONS = 20
 _FEW_ROWS = 2_000
@@ -40,8 +39,6 @@ def _finish(problem: Problem, attempt: Attempt) -> tuple[Estimate, Shape | None]
     estimate = attempt.estimate
     if estimate and _is_final(problem, estimate):
         return split_theta(estimate) if problem.family.shape is None else (estimate, None)
-    from glmfast.fitting.careful_joint import solve_carefully  # loads SciPy's sparse arrays
-
     return solve_carefully(problem, attempt)
 
 

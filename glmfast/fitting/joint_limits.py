@@ -6,8 +6,6 @@ which separation is what it is for a single predictor. Arrays of `sides` have a 
 and a column for each row of data, with 1 or -1 where the form goes to that infinity, else 0.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,7 +42,7 @@ class Face:
     def finite_part(self, beta: Floats) -> Floats:
         """Coefficients with the same finite forms, and 0 where not kept."""
         drift = np.atleast_1d(spsolve(self.null[~self.kept], beta[~self.kept]))
-        return np.where(self.kept, beta - self.null @ drift, 0)
+        return np.asarray(np.where(self.kept, beta - self.null @ drift, 0))
 
 
 @dataclass(frozen=True)

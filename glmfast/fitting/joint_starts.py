@@ -1,7 +1,5 @@
 """Where to start a troubled fit of several predictors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice

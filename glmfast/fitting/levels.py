@@ -3,8 +3,6 @@
 The response shows them, so no fit has to drift there first.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which way each kind of model is fitted."""
 
-from __future__ import annotations
-
 from glmfast.arrays import Floats
 from glmfast.families import JointFamily, Tweedie
 from glmfast.fitting.fitted import Fitted

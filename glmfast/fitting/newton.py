@@ -1,7 +1,5 @@
 """One run of the kernel's Newton driver."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A joint problem's coefficients and linear predictors, part by part."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -85,7 +83,7 @@ def rebase_parts(problem: Problem, kept: Mask, share: float, etas: Floats | None
 def climb(problem: Problem, start: Climb, etas: Floats, rebased: Rebased) -> Climb:
     """Move from `start`, where the predictors are `etas`, along the given columns."""
     change = rebased.change
-    step = problem.with_predictors([*map(Predictor, rebased.matrices, etas)])
+    step = problem.with_predictors([*map(Predictor, rebased.matrices, etas, strict=False)])
     step.settings = replace(problem.settings, max_iterations=STEPS_AT_A_TIME)
     attempt = run_newton(step, np.zeros(change.shape[1]), patient=True)
     beta, totals = start.beta + change @ attempt.beta, attempt.fit.totals

@@ -1,7 +1,5 @@
 """Newton's method for a hard problem: change the basis as the weights change, and go on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

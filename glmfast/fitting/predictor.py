@@ -1,7 +1,5 @@
 """The linear predictor of an estimate on any rows, with its infinities and its gaps."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What is to be fitted, and how hard to try."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

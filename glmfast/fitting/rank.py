@@ -6,8 +6,6 @@ new columns span the same space and suit Cholesky's method. This does the work o
 factorisation without expanding factors or sparse columns.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The fit behind `cython_api.pxd`: bare arrays, one run of the driver, no diagnosis."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from glmfast.arrays import Floats

@@ -1,7 +1,5 @@
 """Few rows that stand for many: a sample, or the distinct rows with their total weights."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache

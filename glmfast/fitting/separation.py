@@ -5,8 +5,6 @@ which their likelihood rises. The rows that stay finite confine d to their null 
 usually small; `directions.py` looks there.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +16,7 @@ from glmfast.fitting.aliasing import generic_combination
 from glmfast.fitting.estimate import Limit, cancellation
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.rank import Basis, find_basis
+lazy from glmfast.fitting.directions import Direction, find_direction, find_free_direction
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +52,6 @@ def separate(
     matrix: ModelMatrix, sides: Floats, suspects: Mask, eta: Floats, pool: Any
 ) -> Separation | None:
     """The most suspects that one direction takes to their sides, while the other rows stay."""
-    from glmfast.fitting.directions import Direction, find_direction, find_free_direction  # SciPy
-
     blocks = sorted((b for b in matrix.blocks if isinstance(b, Dense)), key=lambda b: b.start)
     is_dense = matrix.intercept and len(blocks) == len(matrix.blocks)
     while suspects.any():

@@ -4,8 +4,6 @@ The shape is orthogonal to the mean. So the reported fit is the ordinary one at 
 shape, and taking turns between the two converges quickly where one joint run does not.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The fit of a model and of its null model. A well-behaved fit is one run of the driver."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -14,6 +12,8 @@ from glmfast.fitting.levels import find_levels, is_worth_a_look
 from glmfast.fitting.newton import Attempt, prepare_fit, run_newton
 from glmfast.fitting.problem import Problem
 from glmfast.kernel import compiled
+lazy from glmfast.fitting.careful import solve_carefully, solve_levels
+lazy from glmfast.fitting.firth import fit_firth
 
 # The last step's gain is counted, so the deviance is off by about the cube of this.
 NULL_TOLERANCE = 1e-4
@@ -22,9 +22,8 @@ NULL_TOLERANCE = 1e-4
 def fit_model(problem: Problem, start: Floats | None, null_deviance: float) -> tuple[Estimate, int]:
     """The estimate, and the checksum of X and the offset that the first pass took."""
     if is_worth_a_look(problem) and (levels := find_levels(problem)):
-        from glmfast.fitting.careful import solve_levels
-
-        if limit := solve_levels(problem, levels):
+        limit = solve_levels(problem, levels)
+        if limit:
             return limit, take_checksum(problem)
     is_constant_start = problem.matrix.intercept and problem.offset is None and null_deviance > 0
     attempt = run_newton(
@@ -39,8 +38,6 @@ def fit_model(problem: Problem, start: Floats | None, null_deviance: float) -> t
 
 def fit_bias_reduced(problem: Problem) -> tuple[Estimate, float]:
     """The estimate and the null deviance, both by Firth's method."""
-    from glmfast.fitting.firth import fit_firth  # loads SciPy's optimisers
-
     if not problem.matrix.intercept:
         return fit_firth(problem), find_null_deviance(problem)
     return fit_firth(problem), fit_firth(_constant_model(problem)).deviance
@@ -78,6 +75,4 @@ def _constant_model(problem: Problem) -> Problem:
 def _finish(problem: Problem, attempt: Attempt) -> Estimate:
     if estimate := attempt.interior_estimate:
         return estimate
-    from glmfast.fitting.careful import solve_carefully  # loads SciPy's optimisers
-
     return solve_carefully(problem, attempt)

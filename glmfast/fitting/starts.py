@@ -1,8 +1,8 @@
 """Coefficients at which every row has a likelihood, for when the driver's own start has none."""
 
-from __future__ import annotations
-
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.optimize import linprog
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
@@ -40,9 +40,6 @@ def feasible_start(problem: Problem) -> Floats:
         beta = np.zeros(matrix.n_columns)
         beta[0] = bound + side * (unit - (side * offset).min())
         return beta
-    from scipy import sparse
-    from scipy.optimize import linprog
-
     # Maximise the least distance from a bound, up to one unit.
     rows = matrix.to_sparse()
     scales = abs(rows).max(axis=0).toarray().ravel() if matrix.n_columns else np.ones(0)

@@ -1,17 +1,16 @@
 """A few sparse vectors, without the cost of SciPy's arrays, which exceeds that of a small fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from glmfast.arrays import Floats, Indices
 
-Entries = tuple[Indices, Floats]  # the places and values of a vector that are not zero
+type Entries = tuple[Indices, Floats]  # the places and values of a vector that are not zero
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,6 @@ class SparseVectors:
 
 def stack_diagonally(parts: list[SparseVectors], places: Indices, length: int) -> Any:
     """A CSC array with the parts along its diagonal, and their rows spread over `places`."""
-    from scipy import sparse
-
     rows, values, counts, first = [], [], [[0]], 0
     for part in parts:
         rows += [part.units + first, *(own + first for own, _ in part.others)]

@@ -1,11 +1,9 @@
 """The arguments of a call in a formula: matched to parameters as R does, and checked."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -16,8 +14,6 @@ from glmfast.formula.missing import find_missing
 from glmfast.formula.sample import Sample, sample_of
 from glmfast.formula.scope import Encoded, Learnt, Scope, Value
 from glmfast.formula.syntax import Call, Name, Node
-
-_State = TypeVar("_State", bound=Learnt)
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,12 +105,12 @@ class Arguments:
             raise self.error(f"{name} must be numbers, as in c(1, 2.5)")
         return cast("tuple[float, ...] | None", values)
 
-    def learn(self, learn: Callable[[], _State]) -> _State:
+    def learn[State: Learnt](self, learn: Callable[[], State]) -> State:
         """What this call learnt from the training data; `learn` runs only if that is now."""
         learnt, text = self.scope.learnt, self.call.text
         if text not in learnt:
             learnt[text] = learn()
-        return cast("_State", learnt[text])
+        return cast("State", learnt[text])
 
     def sample(self, x: Array) -> Sample:
         """The values of x that are not missing, with their frequencies."""

@@ -1,7 +1,5 @@
 """Fill a layout with rows, as blocks that copy no plain column and expand no factor."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

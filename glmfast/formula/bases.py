@@ -1,12 +1,11 @@
 """Polynomial and spline bases: what is learnt from a sample, and the columns that it gives."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from glmfast.arrays import Array, Floats
 from glmfast.formula.sample import Sample
@@ -42,8 +41,9 @@ class Polynomials:
     def learn(cls, sample: Sample, degree: int) -> Polynomials:
         centre = sample.mean()
         z = sample.values - centre
-        shifts, norms = [], [np.sqrt(sample.size)]
-        previous, current = 0.0, 1 / norms[0]
+        shifts, norms = [], [math.sqrt(sample.size)]
+        previous: Floats | float = 0.0
+        current: Floats | float = 1 / norms[0]
         for _ in range(degree):
             shifts.append(sample.total(z * current * current))
             following = (z - shifts[-1]) * current - norms[-1] * previous
@@ -80,8 +80,6 @@ class Splines:
         return len(self.knots) + self.degree + self.intercept - 2 * self.natural
 
     def evaluate(self, x: Floats) -> Floats:
-        from scipy.interpolate import BSpline
-
         low, high = self.boundary
         order = self.degree + 1
         knots = np.array((low,) * order + self.knots + (high,) * order)
@@ -101,7 +99,7 @@ class Splines:
         return columns
 
 
-Basis: TypeAlias = Powers | Polynomials | Splines
+Basis = Powers | Polynomials | Splines  # a `type` alias could not go to isinstance
 
 _MIN_ROWS_TO_TABULATE = 2048
 

@@ -1,10 +1,8 @@
 """From a formula and a table to the response and model matrices of the complete rows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -25,7 +23,7 @@ from glmfast.formula.spec import Spec
 from glmfast.formula.syntax import Call, Node
 from glmfast.formula.terms import Formula, Part
 
-_Variables: TypeAlias = dict[str, tuple[Column, Basis | Contrast | None]]
+type _Variables = dict[str, tuple[Column, Basis | Contrast | None]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,16 +1,14 @@
 """The columns that one factor gives: indicators, or contrasts between its levels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from glmfast.arrays import Floats, Indices
 from glmfast.data.factor import Level
 
-Scheme: TypeAlias = Literal["treatment", "sum", "helmert", "poly"]
+type Scheme = Literal["treatment", "sum", "helmert", "poly"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,5 @@
 """Compute the column that an expression stands for."""
 
-from __future__ import annotations
-
 import difflib
 import math
 

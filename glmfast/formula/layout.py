@@ -1,12 +1,10 @@
 """Give each term its columns, names and coding. This depends on levels, but on no row."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +18,7 @@ from glmfast.formula.terms import Part
 
 # What the data made of a variable: None for a plain number, the width of a basis, or a factor's
 # levels and contrast. The type of the first level keeps (0, 1) apart from the equal (False, True).
-Outline: TypeAlias = int | tuple[tuple[Level, ...], Contrast | None, type] | None
+type Outline = int | tuple[tuple[Level, ...], Contrast | None, type] | None
 
 _MAX_CACHED_LEVELS = 5_000
 _LEVEL_LIMITS = {"helmert": limits.MAX_HELMERT_LEVELS, "poly": limits.MAX_POLYNOMIAL_LEVELS}

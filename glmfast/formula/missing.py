@@ -1,7 +1,5 @@
 """Tell missing values, which drop a row, from infinite and undefined ones, which are errors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import compress

@@ -1,7 +1,5 @@
 """Arithmetic in float64, and comparisons and logic that keep missing values missing."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from glmfast.arrays import Array, Mask

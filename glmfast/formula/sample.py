@@ -1,7 +1,5 @@
 """Statistics of a column, in which frequency weights count as repeated rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,10 +1,7 @@
 """The values of expressions, and the state that one evaluation of a formula shares."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -27,8 +24,8 @@ class Encoded:
     encoding: Basis | Contrast
 
 
-Value: TypeAlias = Column | Encoded | Level | tuple[Level, ...] | None
-Learnt: TypeAlias = Basis | float | tuple[float, ...] | None
+type Value = Column | Encoded | Level | tuple[Level, ...] | None
+type Learnt = Basis | float | tuple[float, ...] | None
 
 
 @dataclass(slots=True)

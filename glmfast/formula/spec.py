@@ -1,7 +1,5 @@
 """All that a fit keeps of its formula, and the replay of it on new data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

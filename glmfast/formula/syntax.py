@@ -3,13 +3,10 @@
 Every node carries `text`, its source with regular spacing, which is its label and its identity.
 """
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from glmfast.errors import FormulaError
 from glmfast.formula.limits import MAX_LENGTH, MAX_NESTING
@@ -52,7 +49,7 @@ class Chain:
     operands: tuple[Node, ...]
 
 
-Node: TypeAlias = Name | Constant | Call | Chain
+type Node = Name | Constant | Call | Chain
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _PRECEDENCE = {

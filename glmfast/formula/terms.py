@@ -1,12 +1,9 @@
 """Expand a formula's operators into its list of terms, in R's order."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TypeAlias
 
 from glmfast.data.table import Table, repeated_column, unknown_column
 from glmfast.errors import FormulaError
@@ -25,7 +22,7 @@ from glmfast.formula.syntax import (
 )
 
 # An ordered set of terms, each a set of variables numbered by first appearance.
-_Terms: TypeAlias = dict[frozenset[int], None]
+type _Terms = dict[frozenset[int], None]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

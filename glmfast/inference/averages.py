@@ -1,7 +1,5 @@
 """Averages of predictions over the training rows, with some of their values changed."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Standard errors of predictions, and intervals formed on the scale of the link."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import Any

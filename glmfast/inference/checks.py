@@ -1,24 +1,22 @@
 """Checks of a model of counts for overdispersion and for excess zeros."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import chdtrc, ndtr
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, FloatSeries
 from glmfast.design.products import transposed
 from glmfast.errors import DataError
 from glmfast.families import JointFamily
 from glmfast.inference.training import Training, require_interior, training_of
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.record import FitRecord
+lazy from glmfast.fitting.rank import find_basis
 
 
-def check_overdispersion(fit: FitRecord) -> pd.Series[float]:
-    from scipy.special import chdtrc
-
+def check_overdispersion(fit: FitRecord) -> FloatSeries:
     data = _counts(fit, "check_overdispersion", ("poisson", "negative_binomial", "binomial"))
     family, weights, df = data.family, data.weights, fit.df_resid
     if family.rows == "binomial" and not (data.y * (1 - data.y)).any():
@@ -43,9 +41,7 @@ def check_overdispersion(fit: FitRecord) -> pd.Series[float]:
     return pd.Series({"ratio": ratio, "statistic": statistic, "df": df, "pvalue": pvalue})
 
 
-def check_zeros(fit: FitRecord) -> pd.Series[float]:
-    from scipy.special import ndtr
-
+def check_zeros(fit: FitRecord) -> FloatSeries:
     data = _counts(fit, "check_zeros", ("poisson", "negative_binomial"))
     if data.rows.weights is not None or fit.family.estimates_dispersion:
         raise DataError(
@@ -81,8 +77,6 @@ def _counts(fit: FitRecord, function: str, kinds: tuple[str, ...]) -> Training:
 
 def _n_spent_on_limits(fit: FitRecord, data: Training) -> int:
     """The coefficients that only separated rows use. Neither counts in Pearson's statistic."""
-    from glmfast.fitting.rank import find_basis
-
     if not fit.estimate.limit:
         return 0
     finite = data.rows.predictors[0].matrix.take(np.flatnonzero(np.isfinite(data.etas[0])))

@@ -1,7 +1,5 @@
 """Variance inflation factors."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

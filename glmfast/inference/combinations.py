@@ -1,7 +1,5 @@
 """Linear combinations of the coefficients: their values and their variances."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Information criteria of several fits of the same rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Average marginal effects, with standard errors by the delta method."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any

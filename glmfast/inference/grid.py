@@ -4,8 +4,6 @@ As in R's emmeans, a number stands at its mean, and a factor or a number with tw
 averaged over with equal weights.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -39,10 +37,10 @@ class Grid:
     offset: float
 
     @property
-    def index(self) -> pd.Index[Any]:
+    def index(self) -> pd.Index:
         """Of the focal cells, the last column varying fastest."""
         if len(self.focal) == 1:
-            index: pd.Index[Any] = pd.Index(self.values[self.focal[0]], name=self.focal[0])
+            index: pd.Index = pd.Index(self.values[self.focal[0]], name=self.focal[0])
             return index
         return pd.MultiIndex.from_product([self.values[n] for n in self.focal], names=self.focal)
 

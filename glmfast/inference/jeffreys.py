@@ -1,7 +1,5 @@
 """The profile of the penalised likelihood that Firth's fit maximises under a canonical link."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Marginal means on a reference grid, and contrasts between them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,7 +23,7 @@ from glmfast.results.record import FitRecord
 from glmfast.results.rows import typical_row
 from glmfast.results.tables import wald_statistics, wald_table
 
-Names = str | Sequence[str]
+type Names = str | Sequence[str]
 _MOST_CONTRASTS = 100_000
 _TINY = np.finfo(np.float64).tiny
 
@@ -34,7 +32,7 @@ _TINY = np.finfo(np.float64).tiny
 class _Means:
     """`gradients` are those of `target.eta` in the parameters; a NaN in `holds` voids one."""
 
-    index: pd.Index[Any]
+    index: pd.Index
     target: Target
     gradients: Combinations
     holds: Floats
@@ -185,11 +183,11 @@ def _pairs(method: str, n_means: int, base: int) -> tuple[Indices, Indices]:
 
 
 def _contrast_index(
-    index: pd.Index[Any], n_compared: int, first: Indices, second: Indices, sign: str
-) -> pd.Index[Any]:
+    index: pd.Index, n_compared: int, first: Indices, second: Indices, sign: str
+) -> pd.Index:
     levels = [index.get_level_values(k) for k in range(index.nlevels)]
     labels = [" ".join(map(level_label, cell)) for cell in zip(*levels[-n_compared:], strict=True)]
     names = [labels[a] + sign + labels[b] for a, b in zip(first, second, strict=True)]
-    pairs: pd.Index[Any] = pd.Index(names, name="contrast")
+    pairs: pd.Index = pd.Index(names, name="contrast")
     groups = [level[first] for level in levels[:-n_compared]]
     return pd.MultiIndex.from_arrays([*groups, pairs]) if groups else pairs

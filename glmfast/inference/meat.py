@@ -5,8 +5,6 @@ whose score is s moves the estimate by R a + D f, with a = R' s, and f the facto
 Summing products of a, and not of s, keeps the digits when columns are nearly dependent.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -152,7 +150,7 @@ def _own_sums(
             sums = sparse.csr_array((n_clusters, kept.sum()))
             for block in matrix.select(kept).blocks:
                 assert isinstance(block, Factors)
-                table = block.coding.table(kept.sum())
+                table = block.coding.table(int(kept.sum()))
                 entries = _weighted(block, score), (codes, block.cells())
                 sums += sparse.csr_array(entries, (n_clusters, table.shape[0])) @ table
             parts.append(sums)

@@ -1,7 +1,5 @@
 """P-values and critical values for a family of comparisons."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

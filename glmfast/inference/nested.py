@@ -1,7 +1,5 @@
 """The likelihood-ratio test of nested models."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence
@@ -19,8 +17,9 @@ from glmfast.results.distributions import deviance_test
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_problem
 from glmfast.results.tables import TEST_COLUMNS, label_index
+lazy from glmfast.fitting.rank import find_basis, unexplained_share
 
-Test = tuple[float, float, float, str]  # as TEST_COLUMNS names them
+type Test = tuple[float, float, float, str]  # as TEST_COLUMNS names them
 
 _NO_TEST: Test = (math.nan, math.nan, math.nan, "")
 # A combination of columns is in another model's span if less than this share of it is left over.
@@ -164,8 +163,6 @@ def _may_be_nested(small: FitRecord, large: FitRecord) -> bool:
 
 def reproduces(outer: Predictor, inner: Predictor, pool: Any) -> bool:
     """Whether a generic combination of the inner columns, and the offsets' gap, are in the span."""
-    from glmfast.fitting.rank import find_basis, unexplained_share
-
     vectors = []
     if inner.matrix.n_columns:
         vectors.append(find_basis(inner.matrix, pool).generic_column(pool))

@@ -1,7 +1,5 @@
 """The model matrices of all parts times a dense matrix, a few rows at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Intervals from the profile likelihood, by finding the roots of its signed root."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,7 +20,7 @@ from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_problem
 
 # The rise in deviance, from the free coefficients, a start and the held values.
-Loss = Callable[[Mask, Floats | None, Floats], float]
+type Loss = Callable[[Mask, Floats | None, Floats], float]
 
 _MOST_DOUBLINGS = 40
 _FAR = 1e3  # stands for the root where no coefficients keep the means in their range

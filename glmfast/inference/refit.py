@@ -1,7 +1,5 @@
 """Fits of a result's own rows and design with some coefficients left out or held."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +10,7 @@ import numpy as np
 from glmfast.arrays import Floats, Mask
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import multiply
-from glmfast.errors import DataError, warn
+from glmfast.errors import CovarianceWarning, DataError, warn
 from glmfast.families import JointFamily
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Fitted
@@ -109,6 +107,8 @@ def require_maximum(fit: FitRecord, what: str) -> None:
 def warn_of_robust(fit: FitRecord, what: str) -> None:
     if fit.figures.robust:
         warn(
-            f"{what} rests on the likelihood and ignores cov= and cluster=; wald_test and Wald "
-            "intervals use them"
+            CovarianceWarning(
+                f"{what} rests on the likelihood and ignores cov= and cluster=; wald_test and Wald "
+                "intervals use them"
+            )
         )

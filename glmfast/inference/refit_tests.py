@@ -1,7 +1,5 @@
 """Tests of a model's terms by refitting: `anova` and `drop1`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -55,5 +53,5 @@ def _scalars_only(fit: FitRecord) -> FitRecord:
     return fit
 
 
-def _index(first: str, terms: list[ModelTerm]) -> pd.Index[Any]:
+def _index(first: str, terms: list[ModelTerm]) -> pd.Index:
     return label_index((first, *(term.label for term in terms)))

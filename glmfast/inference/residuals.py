@@ -1,14 +1,13 @@
 """Residuals, leverage and Cook's distance. With frequency weights, each is that of one copy."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import digamma, polygamma
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, FloatSeries
 from glmfast.design.products import multiplier
 from glmfast.errors import DataError, require_choice
 from glmfast.families import Beta, Gaussian, Hurdle, JointFamily, Multinomial, ZeroInflated
@@ -17,6 +16,7 @@ from glmfast.fitting.solve import fit_model
 from glmfast.inference.training import Training, require_interior, training_of
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.record import FitRecord
+lazy from glmfast.inference.responses import quantile_residuals
 
 KINDS = ("deviance", "response", "pearson", "working", "standardized", "quantile")
 _FULL_LEVERAGE = 1 - 1e-10
@@ -31,20 +31,18 @@ def residuals(fit: FitRecord, kind: str, rng: Any) -> Any:
     return data.series(values, kind)
 
 
-def leverage(fit: FitRecord) -> pd.Series[float]:
+def leverage(fit: FitRecord) -> FloatSeries:
     data = training_of(fit)
     return data.series(find_leverage(fit, data), "leverage")
 
 
-def cooks_distance(fit: FitRecord) -> pd.Series[float]:
+def cooks_distance(fit: FitRecord) -> FloatSeries:
     data = training_of(fit)
     return data.series(find_distances(fit, data, find_leverage(fit, data)), "cooks_distance")
 
 
 def find_residuals(fit: FitRecord, data: Training, kind: str, rng: Any = None) -> Floats:
     if kind == "quantile":
-        from glmfast.inference.responses import quantile_residuals  # loads scipy.special
-
         return quantile_residuals(fit, data, rng)
     if kind == "standardized":
         room = room_left(find_leverage(fit, data))
@@ -147,8 +145,6 @@ def _signed_root(data: Training, squares: Floats) -> Floats:
 
 def _logit_moments(data: Training) -> tuple[Floats, Floats]:
     """The mean and variance of the logit of a beta response."""
-    from scipy.special import digamma, polygamma
-
     mu, precision = data.means(), np.exp(data.etas[1])
     a, b = mu * precision, (1 - mu) * precision
     return digamma(a) - digamma(b), polygamma(1, a) + polygamma(1, b)

@@ -1,7 +1,5 @@
 """The fitted distribution of each row's response: quantile residuals and simulation."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy from scipy import stats
 
 from glmfast.arrays import Array, Floats
 from glmfast.errors import DataError
@@ -42,7 +41,7 @@ def simulate(fit: FitRecord, n: int, rng: Any) -> pd.DataFrame:
 def _generator(rng: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(f"rng must be a seed of 0 or more, or a Generator, not {rng!r}") from None
 
 
@@ -120,8 +119,6 @@ def _draw(fit: FitRecord, data: Training, size: tuple[int, int], rng: Any) -> An
 
 def _draw_positive(family: Family, eta: Floats, rng: Any) -> Floats:
     """Counts, given that they are not zero."""
-    from scipy import stats
-
     mu, theta = np.exp(eta), family.shape
     counts = stats.nbinom(theta, theta / (theta + mu)) if theta else stats.poisson(mu)
     tails = np.maximum((1 - rng.random(len(eta))) * counts.sf(0), 1e-15)

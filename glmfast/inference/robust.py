@@ -1,7 +1,5 @@
 """Sandwich covariances, from the rows' scores and their sums in `meat`."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence
@@ -9,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
+lazy from scipy.linalg.lapack import dpstrf
 
 from glmfast.arrays import Floats
 from glmfast.data import Factor, as_factor
@@ -171,7 +170,5 @@ def _spectral(basis: Floats, meat: Floats) -> Covariance:
 
 def _pivoted_root(meat: Floats) -> Floats:
     """L with L L' = meat, and as many columns as its rank. Eigenvectors cost ten times more."""
-    from scipy.linalg.lapack import dpstrf
-
     factor, pivots, rank, _ = dpstrf(meat, lower=True)
     return np.asarray(np.tril(factor)[np.argsort(pivots), :rank])

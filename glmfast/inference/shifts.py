@@ -4,11 +4,10 @@ The average prediction and its gradient are then smooth functions of that shift.
 the rows, at chosen nodes, serve thousands of levels.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
+lazy from scipy.interpolate import BarycentricInterpolator
 
 from glmfast.arrays import Floats
 from glmfast.design.blocks import ModelMatrix
@@ -64,8 +63,6 @@ def _interpolate(link: Link | CustomLink, shifts: Floats) -> tuple[Floats, Float
     used, numbers = np.unique(stretches, return_inverse=True)
     if len(shifts) <= len(used) * len(_NODES):
         return shifts, np.eye(len(shifts))
-    from scipy.interpolate import BarycentricInterpolator
-
     weights = np.zeros((len(shifts), len(used), len(_NODES)))
     lagrange = BarycentricInterpolator(_NODES, np.eye(len(_NODES)))
     weights[np.arange(len(shifts)), numbers] = lagrange(positions)

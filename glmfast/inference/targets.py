@@ -1,7 +1,5 @@
 """What can be predicted, as a function of the linear predictors with its first derivatives."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

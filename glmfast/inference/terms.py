@@ -1,7 +1,5 @@
 """A model's terms and coefficients, found by the names that a caller gives."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

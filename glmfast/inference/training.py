@@ -1,13 +1,11 @@
 """The training rows of a result, with its linear predictors on them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, FloatSeries
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.inputs.model import Rows
@@ -56,7 +54,7 @@ class Training:
         terms = self.family.row_term(name, self.y, self.etas[0])
         return terms if self.rows.weights is None else self.rows.weights * terms
 
-    def series(self, values: Floats, name: str) -> pd.Series[float]:
+    def series(self, values: Floats, name: str) -> FloatSeries:
         return pd.Series(values, self.rows.table.row_labels(), name=name, copy=False)
 
 

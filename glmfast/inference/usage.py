@@ -1,7 +1,5 @@
 """How a model's formula uses the columns of the data."""
 
-from __future__ import annotations
-
 from glmfast.formula import Spec
 from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node, column_names
 from glmfast.inputs.model import Model

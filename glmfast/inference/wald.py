@@ -1,7 +1,5 @@
 """Wald tests of terms and of linear hypotheses."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -66,7 +64,7 @@ def _read_matrix(fit: FitRecord, hypothesis: Any) -> Floats:
         if columns:
             hypothesis = np.array(np.broadcast_arrays(*columns)).T
         matrix = np.atleast_2d(np.asarray(hypothesis, np.float64))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = np.empty(0)
     if matrix.shape[1:] != (len(labels),) or not np.isfinite(matrix).all():
         raise DataError(

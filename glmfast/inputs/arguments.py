@@ -1,7 +1,5 @@
 """The caller's `(formula, data)` or `(X, y)` with its vectors, read into one form."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """The X of `glm(X, y)`, when it is an array or a sparse matrix."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import dataclass
 from functools import cached_property

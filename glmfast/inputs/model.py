@@ -1,7 +1,5 @@
 """What a fit is made of: the description of the model, and its training rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

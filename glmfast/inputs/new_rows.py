@@ -1,7 +1,5 @@
 """Read the rows for which a prediction is asked."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real

@@ -1,7 +1,5 @@
 """The arguments of a fitting function that are not data."""
 
-from __future__ import annotations
-
 from numbers import Integral, Real
 from typing import Any
 
@@ -52,7 +50,7 @@ def read_start(start: Any, names: tuple[Any, ...]) -> Floats | None:
         start = start[list(names)]
     try:
         values = np.asarray(start, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.empty(())
     if values.shape != (len(names),):
         raise DataError(f"start needs one number for each of the {len(names)} coefficients")

@@ -1,7 +1,5 @@
 """What a formula does not spell out: `offset=`, and the other parts of a joint model."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

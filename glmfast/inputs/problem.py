@@ -1,7 +1,5 @@
 """The training rows as the problem that the solver takes."""
 
-from __future__ import annotations
-
 from glmfast.families import Family
 from glmfast.fitting.problem import Predictor, Problem, Settings
 from glmfast.inputs.model import Rows

@@ -1,7 +1,5 @@
 """The forms that a response may take, and the complaints about one that does not suit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 from glmfast.arrays import Array, Floats
 from glmfast.data import Column, Factor, Table, as_factor, level_label, refuse_ambiguous
 from glmfast.data.ambiguity import as_numbers
-from glmfast.errors import DataError, quoted, warn
+from glmfast.errors import CountWarning, DataError, quoted, warn
 from glmfast.families import Family, Hurdle, Multinomial
 
 MOST_CLASSES = 200
@@ -94,7 +92,9 @@ def refuse_outside(y: Array, name: str, family: Family, table: Table) -> None:
         advice = "; for counts write cbind(successes, failures), or give proportions with weights"
         advice += f"; if 2 is the event write I({name} == 2)" * bool(np.isin(y, (1, 2)).all())
     elif family.rows == "beta" and value in (0, 1):
-        rows = ", ".join(repr(table.row_label(row)) for row in np.flatnonzero(outside)[:10])
+        rows = ", ".join(
+            repr(table.row_label(row)) for row in np.flatnonzero(outside)[:10].tolist()
+        )
         advice = (
             f" (rows {rows}{', ...' * bool(outside.sum() > 10)}). Squeeze it to "
             "(y * (n - 1) + 0.5) / n, model the exact 0s and 1s apart, or use quasibinomial"
@@ -130,6 +130,8 @@ def warn_of_fractions(survey: Any, name: str, family: Family) -> None:
         what = f"{name!r} times the weights" if family.rows == "binomial" else repr(name)
         other = "quasibinomial" if family.rows == "binomial" else "quasipoisson"
         warn(
-            f"{what} is not a whole number in {survey['n_fractional']:,.0f} rows. The fit goes "
-            f"ahead, but its standard errors assume counts; family={other!r} does not"
+            CountWarning(
+                f"{what} is not a whole number in {survey['n_fractional']:,.0f} rows. The fit goes "
+                f"ahead, but its standard errors assume counts; family={other!r} does not"
+            )
         )

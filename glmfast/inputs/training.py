@@ -1,9 +1,7 @@
 """From the caller's arguments to a model and the complete rows that suit its family."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +18,6 @@ from glmfast.inputs.model import Model, Rows, product
 from glmfast.inputs.parts import complete_parts
 from glmfast.inputs.response import Outcome, read_outcome
 
-Answer = TypeVar("Answer")
-
 
 def read_training(arguments: Arguments, family: Family, *, scan: bool) -> tuple[Model, Rows]:
     """Without `scan`, an array X is taken to be finite; the fit's first pass shows if it is."""
@@ -36,7 +32,7 @@ def read_training(arguments: Arguments, family: Family, *, scan: bool) -> tuple[
     return _assemble(source, arguments, family)
 
 
-def with_training(
+def with_training[Answer](
     arguments: Arguments, family: Family, fit: Callable[[Model, Rows], Answer]
 ) -> Answer:
     """Scan an array X for gaps only if `fit` raises DataError, as it must at a NaN."""

@@ -1,7 +1,5 @@
 """The methods of a result that analyse it further. The work is in `glmfast.inference`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,12 +7,19 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from glmfast.arrays import FloatSeries
 from glmfast.data.lazy import is_dask
 from glmfast.results.record import FitRecord
+lazy from glmfast.distributed.prediction import predict_lazily
+lazy from glmfast.inference.bands import predict_ci
+lazy from glmfast.inference.effects import marginal_effects
+lazy from glmfast.inference.means import contrasts, marginal_means
+lazy from glmfast.inference.residuals import cooks_distance, leverage, residuals
+lazy from glmfast.inference.responses import simulate
 
-Scale = Literal["response", "link"]
-Residual = Literal["deviance", "response", "pearson", "working", "standardized", "quantile"]
-Adjustment = Literal["tukey", "sidak", "bonferroni", "holm", "fdr", "none"]
+type Scale = Literal["response", "link"]
+type Residual = Literal["deviance", "response", "pearson", "working", "standardized", "quantile"]
+type Adjustment = Literal["tukey", "sidak", "bonferroni", "holm", "fdr", "none"]
 
 
 class Analysis:
@@ -47,8 +52,6 @@ class Analysis:
         0  2.0  1.00   0.75   5.33
         1  6.0  1.73   3.41  10.57
         """
-        from glmfast.inference.bands import predict_ci
-
         if is_dask(data):
             options = {"level": level, "scale": scale, "part": part}
             frame: pd.DataFrame = self._lazily(Analysis.predict_ci, data, offset, **options)
@@ -73,22 +76,16 @@ class Analysis:
         >>> fit.residuals("pearson").round(6).tolist()
         [-1.0, 1.0, -1.0, 1.0]
         """
-        from glmfast.inference.residuals import residuals
-
         return residuals(self.record, kind, rng)
 
     @property
-    def leverage(self) -> pd.Series[float]:
+    def leverage(self) -> FloatSeries:
         """The diagonal of the hat matrix."""
-        from glmfast.inference.residuals import leverage
-
         return leverage(self.record)
 
     @property
-    def cooks_distance(self) -> pd.Series[float]:
+    def cooks_distance(self) -> FloatSeries:
         """About how far the coefficients would move without each row."""
-        from glmfast.inference.residuals import cooks_distance
-
         return cooks_distance(self.record)
 
     def simulate(self, n: int = 1, *, rng: Any = None) -> pd.DataFrame:
@@ -103,8 +100,6 @@ class Analysis:
         >>> fit.simulate(100, rng=1).shape
         (4, 100)
         """
-        from glmfast.inference.responses import simulate
-
         return simulate(self.record, n, rng)
 
     def marginal_means(
@@ -133,8 +128,6 @@ class Analysis:
         >>> fit.marginal_means("g")["fit"].round(6).to_dict()
         {'a': 2.0, 'b': 6.0}
         """
-        from glmfast.inference.means import marginal_means
-
         return marginal_means(self.record, term, by, at, level, scale, part)
 
     def contrasts(
@@ -172,8 +165,6 @@ class Analysis:
         >>> fit.contrasts("g", exponentiate=True)["estimate"].round(6).to_dict()
         {'a / b': 3.0}
         """
-        from glmfast.inference.means import contrasts
-
         return contrasts(
             self.record,
             term,
@@ -206,13 +197,9 @@ class Analysis:
         >>> fit.marginal_effects()["estimate"].round(6).to_dict()
         {'g[T.b]': 4.0}
         """
-        from glmfast.inference.effects import marginal_effects
-
         return marginal_effects(self.record, terms, level, part)
 
     def _lazily(self, method: Any, frame: Any, offset: Any, **options: Any) -> Any:
         """A method that answers for each row, over the partitions of a Dask frame."""
-        from glmfast.distributed.prediction import predict_lazily
-
         without_rows = replace(self, record=self.record.without_rows())  # type: ignore[type-var]
         return predict_lazily(partial(method, without_rows, **options), frame, offset)

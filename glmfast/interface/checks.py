@@ -1,14 +1,13 @@
 """Checks of a result for overdispersion, excess zeros and collinearity."""
 
-from __future__ import annotations
-
 import pandas as pd
 
+from glmfast.arrays import FloatSeries
 from glmfast.inference import checks, collinearity
 from glmfast.interface.result import GlmResult, record_of
 
 
-def check_overdispersion(fit: GlmResult) -> pd.Series[float]:
+def check_overdispersion(fit: GlmResult) -> FloatSeries:
     """Test whether counts vary more than a Poisson, binomial or negative binomial model allows.
 
     Pearson's statistic is referred to a chi-squared that is scaled to have its variance. With large
@@ -30,7 +29,7 @@ def check_overdispersion(fit: GlmResult) -> pd.Series[float]:
     return checks.check_overdispersion(record_of(fit, "check_overdispersion"))
 
 
-def check_zeros(fit: GlmResult) -> pd.Series[float]:
+def check_zeros(fit: GlmResult) -> FloatSeries:
     """Test whether there are more zeros than a Poisson or negative binomial model expects.
 
     Returns

@@ -1,7 +1,5 @@
 """Tests of terms and hypotheses, and comparisons between results."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Literal
 

@@ -1,13 +1,16 @@
 """The methods of a result that draw it or save it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
 from glmfast.results.record import FitRecord
+lazy from glmfast.plots.curves import plot_effect
+lazy from glmfast.plots.intervals import plot_coefficients
+lazy from glmfast.plots.residuals import plot_diagnostics
+lazy from glmfast.storage.results import save_result
+lazy from glmfast.storage.rows import with_data
 
 
 class Output:
@@ -17,8 +20,6 @@ class Output:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, without its training rows, as JSON that `glmfast.load` reads."""
-        from glmfast.storage.results import save_result
-
         save_result(self.record, path)
 
     def with_data(
@@ -44,8 +45,6 @@ class Output:
         >>> without_rows.with_data(data).residuals().round(6).tolist()
         [-1.0, 1.0, -1.0, 1.0]
         """
-        from glmfast.storage.rows import with_data
-
         record = with_data(self.record, data, y, weights, freq_weights, offset)
         return replace(self, record=record)  # type: ignore[type-var]
 
@@ -62,20 +61,14 @@ class Output:
 
         `at` holds other predictors at given values, or chooses among the levels that are drawn.
         """
-        from glmfast.plots.curves import plot_effect
-
         return plot_effect(self.record, term, by, at, level, ax)
 
     def plot_coefficients(
         self, *, exponentiate: bool = False, level: float = 0.95, ax: Any = None
     ) -> Any:
         """Draw the coefficients with their intervals."""
-        from glmfast.plots.intervals import plot_coefficients
-
         return plot_coefficients(self.record, exponentiate, level, ax)
 
     def plot_diagnostics(self, *, axes: Any = None, rng: Any = None) -> Any:
         """Draw a panel of residual plots."""
-        from glmfast.plots.residuals import plot_diagnostics
-
         return plot_diagnostics(self.record, axes, rng)

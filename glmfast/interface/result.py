@@ -1,7 +1,5 @@
 """The fitted model that `glm` returns, with its coefficients and predictions."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats, Indices
+from glmfast.arrays import Floats, FloatSeries, Indices
 from glmfast.data.lazy import is_dask
 from glmfast.errors import DataError, require_choice
 from glmfast.families import JointFamily
@@ -27,8 +25,10 @@ from glmfast.results.prediction import on_scale, probabilities
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import complete_figures, rows_and_predictors
 from glmfast.results.summary import summarise
+lazy from glmfast.inference.profile import profile_intervals
+lazy from glmfast.inference.terms import as_names, coefficient_positions
 
-Interval = Literal["wald", "profile"]
+type Interval = Literal["wald", "profile"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,22 +64,22 @@ class GlmResult(Scalars, Analysis, Output):
     # By coefficient
 
     @property
-    def params(self) -> pd.Series[float]:
+    def params(self) -> FloatSeries:
         """The coefficients: NaN where aliased, and infinite or NaN where separated."""
         return tables.by_coefficient(self.record, self.record.params(), "estimate")
 
     @property
-    def std_errors(self) -> pd.Series[float]:
+    def std_errors(self) -> FloatSeries:
         """NaN where aliased or separated, and for a maximum on a boundary."""
         return tables.by_coefficient(self.record, self.record.std_errors(), "std_error")
 
     @property
-    def statistics(self) -> pd.Series[float]:
+    def statistics(self) -> FloatSeries:
         """t where the dispersion is estimated, else z."""
         return tables.by_coefficient(self.record, self._statistics(), "statistic")
 
     @property
-    def pvalues(self) -> pd.Series[float]:
+    def pvalues(self) -> FloatSeries:
         """Two-sided, from the Wald statistics."""
         pvalues = two_sided(self._statistics(), self.record.df_test)
         return tables.by_coefficient(self.record, pvalues, "pvalue")
@@ -111,8 +111,6 @@ class GlmResult(Scalars, Analysis, Output):
         """
         index, positions = tables.label_index(self.record.model.labels), None
         if terms is not None:
-            from glmfast.inference.terms import as_names, coefficient_positions
-
             positions = coefficient_positions(self.record, as_names(self.record, terms))
             index = index[positions]
         ends = self._interval_ends(level, method, positions)
@@ -142,8 +140,6 @@ class GlmResult(Scalars, Analysis, Output):
             positions = np.arange(len(self.record.estimate.beta))
         if method == "wald":
             return tables.wald_ends(self.record, level)[positions]
-        from glmfast.inference.profile import profile_intervals
-
         return profile_intervals(self.record, level, positions)
 
     # By row

@@ -1,7 +1,5 @@
 """The single figures of a result."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -45,7 +45,6 @@ def current_pool() -> Any:
 
 
 def _default_count() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    count = len(affinity(0)) if affinity else os.cpu_count() or 1
+    count = os.process_cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(count, int(limit)) if limit.isdecimal() and int(limit) > 0 else count

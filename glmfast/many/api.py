@@ -1,12 +1,10 @@
 """`glm_many`: from the caller's arguments to a table of fits."""
 
-from __future__ import annotations
-
 from collections import Counter
 from functools import partial
 from typing import Any, Literal
 
-from glmfast.errors import DataError, warn
+from glmfast.errors import DataError, FailedFitWarning, warn
 from glmfast.families import Family, JointFamily, as_family
 from glmfast.fitting.problem import Settings
 from glmfast.inference.nested import reproduces
@@ -108,8 +106,13 @@ def _warn_once(plan: Plan, outcomes: Outcomes) -> None:
     del kinds["not estimable"]  # nor does glm warn of aliased columns
     if kinds:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
-        warn(f"some of the {len(plan.keys):,} fits are unusual ({counts}); `status` says why")
+        warn(
+            FailedFitWarning(
+                f"some of the {len(plan.keys):,} fits are unusual ({counts}); `status` says why"
+            )
+        )
     if outcomes.remarks:
         first = min(outcomes.remarks)
         key, count = plan.keys[first : first + 1].tolist()[0], len(outcomes.remarks)
-        warn(f"in {count:,} of the fits, such as {key!r}: {outcomes.remarks[first]}")
+        remark = outcomes.remarks[first]
+        warn(type(remark)(f"in {count:,} of the fits, such as {key!r}: {remark}"))

@@ -1,7 +1,5 @@
 """Small fits in the kernel, across threads."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """When a group's own factor coding gives a label another meaning than in the whole data."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from glmfast.arrays import Indices, Mask

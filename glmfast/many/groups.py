@@ -1,7 +1,5 @@
 """`glm_many(formula, data, by=...)`: one fit for each group of rows."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -41,7 +39,7 @@ class _View(Table):
 class _Groups:
     """Rows sorted by group, and so copied. `template` has column names or sorted vectors."""
 
-    keys: pd.Index[Any]
+    keys: pd.Index
     edges: Indices
     table: Table
     family: Family

@@ -1,7 +1,5 @@
 """Gaussian fits that share X and the weights, and so share the inverse of X'WX too."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from glmfast.design.blocks import Dense, ModelMatrix

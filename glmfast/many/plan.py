@@ -1,10 +1,8 @@
 """What both forms of `glm_many` come down to."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,7 @@ from glmfast.inputs.model import Model
 from glmfast.results.record import FitRecord
 
 VECTORS = ("weights", "freq_weights", "offset")  # the arguments with a value for each row
-Fitter = Callable[[Arguments], FitRecord]  # what `glm` does
+type Fitter = Callable[[Arguments], FitRecord]  # what `glm` does
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +27,7 @@ class Plan:
     `identity` other than None have the same answer.
     """
 
-    keys: pd.Index[Any]
+    keys: pd.Index
     model: Model
     predictor: Predictor
     vectors: tuple[Array, Array | None, Array | None, Array | None]

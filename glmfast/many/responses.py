@@ -1,7 +1,5 @@
 """`glm_many(X, Y)`: one design, and a fit for each column of Y."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable
 from copy import deepcopy
@@ -74,7 +72,7 @@ def plan_responses(
     return [full, smaller]
 
 
-def _index(value: Any) -> pd.Index[Any] | None:
+def _index(value: Any) -> pd.Index | None:
     """A dict has that of its first Series."""
     if isinstance(value, pd.DataFrame | pd.Series):
         return value.index
@@ -87,11 +85,11 @@ def _is_matrix(value: Any) -> bool:
     return is_frame(value) or np.ndim(value) == 2
 
 
-def _names(frame: Any) -> pd.Index[Any]:
+def _names(frame: Any) -> pd.Index:
     return frame.columns if isinstance(frame, pd.DataFrame) else pd.Index(as_table(frame).names)
 
 
-def _read_columns(values: Any, name: str, index: pd.Index[Any] | None) -> Array:
+def _read_columns(values: Any, name: str, index: pd.Index | None) -> Array:
     """A copy, in the order of the index."""
     rows = None
     try:
@@ -123,8 +121,8 @@ def _read_columns(values: Any, name: str, index: pd.Index[Any] | None) -> Array:
 
 def _plan(
     arguments: Arguments,
-    keys: pd.Index[Any],
-    index: pd.Index[Any] | None,
+    keys: pd.Index,
+    index: pd.Index | None,
     family: Family,
     fitter: Fitter,
 ) -> tuple[Plan, Indices]:

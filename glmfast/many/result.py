@@ -1,7 +1,5 @@
 """The fits that `glm_many` returns."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, FloatSeries
 from glmfast.errors import DataError
 from glmfast.families import Family
 from glmfast.interface.result import GlmResult
@@ -32,7 +30,7 @@ class ManyResult:
     """
 
     family: Family
-    _keys: pd.Index[Any]
+    _keys: pd.Index
     _labels: tuple[str, ...]
     _full: Outcomes
     _reduced: Outcomes | None
@@ -91,29 +89,29 @@ class ManyResult:
         return self._by_term(pvalues)
 
     @property
-    def status(self) -> pd.Series[str]:
+    def status(self) -> pd.Series:
         """Either "ok" or what was unusual, such as "failed: ..." or "separated: ..."."""
         return pd.Series(self._full.status, self._keys.copy(), dtype=str, name="status")
 
     @property
-    def deviance(self) -> pd.Series[float]:
+    def deviance(self) -> FloatSeries:
         return self._by_fit("deviance")
 
     @property
-    def dispersion(self) -> pd.Series[float]:
+    def dispersion(self) -> FloatSeries:
         return self._by_fit("dispersion")
 
     @property
-    def theta(self) -> pd.Series[float]:
+    def theta(self) -> FloatSeries:
         """Of a negative binomial; infinite where a Poisson fits as well."""
         return self._by_fit("theta")
 
     @property
-    def nobs(self) -> pd.Series[float]:
+    def nobs(self) -> FloatSeries:
         return self._by_fit("nobs")
 
     @property
-    def df_resid(self) -> pd.Series[float]:
+    def df_resid(self) -> FloatSeries:
         return self._by_fit("df_resid")
 
     @property
@@ -139,5 +137,5 @@ class ManyResult:
     def _by_term(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, self._keys.copy(), list(self._labels), copy=True)
 
-    def _by_fit(self, name: str) -> pd.Series[float]:
+    def _by_fit(self, name: str) -> FloatSeries:
         return pd.Series(self._full.figure(name), self._keys.copy(), name=name, copy=True)

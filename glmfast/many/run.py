@@ -1,7 +1,5 @@
 """Carry out a plan: by the quickest way that suits each fit, and the last is that of `glm`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -10,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Floats
-from glmfast.errors import GlmfastError, collect_warnings
+from glmfast.errors import (
+    BoundaryWarning,
+    GlmfastError,
+    GlmfastWarning,
+    SeparationWarning,
+    collect_warnings,
+)
 from glmfast.fitting.problem import Settings
 from glmfast.formula import Spec
 from glmfast.many.batches import left_by_kernel
@@ -18,7 +22,7 @@ from glmfast.many.coding import recoded_labels
 from glmfast.many.least_squares import fit_least_squares
 from glmfast.many.plan import Found, Plan
 from glmfast.results.record import FitRecord
-from glmfast.results.summary import listed, unusual_maximum
+from glmfast.results.summary import listed
 
 FIGURES = ("deviance", "dispersion", "loglik", "theta", "nobs", "df_resid")
 
@@ -34,7 +38,7 @@ class Outcomes:
     std_errors: Floats
     figures: Floats
     status: list[str]
-    remarks: dict[int, str]
+    remarks: dict[int, GlmfastWarning]
 
     def figure(self, name: str) -> Floats:
         return self.figures[:, FIGURES.index(name)]
@@ -85,12 +89,12 @@ class _Answer:
     params: Floats | float = math.nan
     std_errors: Floats | float = math.nan
     figures: list[float] | float = math.nan
-    remark: str | None = None
+    remark: GlmfastWarning | None = None
 
 
 def _ask_glm(plan: Plan, k: int) -> _Answer:
     try:
-        with collect_warnings() as messages:
+        with collect_warnings() as given:
             fit = plan.fit_one(k)
     except GlmfastError as error:
         return _Answer(f"failed: {error}")
@@ -108,7 +112,7 @@ def _ask_glm(plan: Plan, k: int) -> _Answer:
         getattr(fit, name) if name != "loglik" or fit.family.shape is None else math.nan
         for name in FIGURES
     ]
-    remarks = (message for message in messages if message not in unusual_maximum(fit))
+    remarks = (w for w in given if not isinstance(w, SeparationWarning | BoundaryWarning))
     return _Answer("; ".join(notes) or "ok", params, std_errors, figures, next(remarks, None))
 
 

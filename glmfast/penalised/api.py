@@ -1,7 +1,5 @@
 """`glm_path`: from the caller's arguments to a path."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from glmfast.families import Family, as_family

@@ -1,9 +1,7 @@
 """The `cv` argument, as pairs of training and held-out rows."""
 
-from __future__ import annotations
-
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from glmfast.errors import DataError
 from glmfast.families import Family
 from glmfast.inputs.model import Rows
 
-Split: TypeAlias = tuple[Indices, Indices]
+type Split = tuple[Indices, Indices]
 
 
 def read_splits(cv: Any, rows: Rows, family: Family, rng: Any) -> list[Split]:
@@ -37,7 +35,7 @@ def _deal(count: Any, rows: Rows, family: Family, rng: Any) -> Indices:
         raise DataError(f"cv must be from 2 to the number of rows, {n_rows:,}, not {count!r}")
     try:
         order = np.random.default_rng(rng).permutation(n_rows)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(f"rng must be a seed or a NumPy Generator, not {rng!r}") from None
     if family.rows in ("binomial", "multinomial"):
         order = order[np.argsort(rows.y[order], kind="stable")]

@@ -1,7 +1,5 @@
 """What a path needs of a family. A multinomial has coefficients for every class here."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 import numpy as np

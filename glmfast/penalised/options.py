@@ -1,7 +1,5 @@
 """The arguments of a path that say what its penalty is."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -84,7 +82,7 @@ def read_factors(given: Any, model: Model, n_columns: int) -> Floats | None:
 def _as_numbers(values: Any, name: str) -> Floats:
     try:
         numbers = np.atleast_1d(np.asarray(values, np.float64))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.array([np.nan])
     if numbers.ndim != 1 or not (numbers >= 0).all():
         raise DataError(f"{name} must be a vector of numbers that are not negative or missing")

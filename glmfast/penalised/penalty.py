@@ -1,7 +1,5 @@
 """The elastic-net penalty on each column, by glmnet's conventions."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """From the arguments of a path to its record."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glmfast.arrays import Floats
-from glmfast.errors import ConvergenceError, DataError, warn
+from glmfast.errors import ConvergenceError, DataError, PathWarning, warn
 from glmfast.families import Family, Multinomial
 from glmfast.fitting.problem import Settings
 from glmfast.formula.limits import MAX_PATH_COEFFICIENTS
@@ -84,7 +82,11 @@ def _follow(tracer: Tracer, alphas: Floats, *, stop_when_saturated: bool) -> lis
         where = f"at alpha = {alphas[len(solutions)]:.6g} {reason}"
         if not solutions:
             raise ConvergenceError(f"{where}; raise alpha or l1_ratio") from None
-        warn(f"the path ends after {len(solutions)} of its {len(alphas)} alphas: {where}")
+        warn(
+            PathWarning(
+                f"the path ends after {len(solutions)} of its {len(alphas)} alphas: {where}"
+            )
+        )
     return solutions
 
 

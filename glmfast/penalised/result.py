@@ -1,7 +1,5 @@
 """What `glm_path` returns."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from numbers import Real
@@ -9,13 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import softmax
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, FloatSeries
 from glmfast.design.columns import right_products
 from glmfast.errors import DataError, require_choice
 from glmfast.families import Family, Multinomial
 from glmfast.inputs.new_rows import read_new_rows
 from glmfast.results.path import PathRecord
+lazy from glmfast.plots.paths import plot_cv, plot_path
+lazy from glmfast.storage.paths import save_path
 
 _SAME_ALPHA = 1e-5  # so that one can be typed with six digits
 
@@ -80,11 +81,11 @@ class GlmPath:
         return pd.DataFrame(values, self._index(), self.record.labels(), copy=True)
 
     @property
-    def deviance(self) -> pd.Series[float]:
+    def deviance(self) -> FloatSeries:
         return self._by_alpha(self.record.deviances, "deviance")
 
     @property
-    def deviance_explained(self) -> pd.Series[float]:
+    def deviance_explained(self) -> FloatSeries:
         """One minus the deviance over that of the null model."""
         shares = self.record.deviances / (self.null_deviance or np.nan)
         if self.family.rows == "quasi":  # a given deviance may be negative
@@ -92,18 +93,18 @@ class GlmPath:
         return self._by_alpha(1 - shares, "deviance_explained")
 
     @property
-    def n_nonzero(self) -> pd.Series[int]:
+    def n_nonzero(self) -> pd.Series:
         """The columns, besides the intercept, with a coefficient that is not zero in some class."""
         return self._by_alpha(self.record.n_nonzero(), "n_nonzero")
 
     @property
-    def cv_deviance(self) -> pd.Series[float] | None:
+    def cv_deviance(self) -> FloatSeries | None:
         """The mean deviance of held-out rows. Like the next three, it is None without `cv`."""
         held_out = self.record.validation
         return self._by_alpha(held_out.deviance, "cv_deviance") if held_out else None
 
     @property
-    def cv_std_error(self) -> pd.Series[float] | None:
+    def cv_std_error(self) -> FloatSeries | None:
         """The standard error of `cv_deviance`, from its spread over the folds."""
         held_out = self.record.validation
         return self._by_alpha(held_out.std_error, "cv_std_error") if held_out else None
@@ -129,7 +130,7 @@ class GlmPath:
         columns += [self.cv_deviance, self.cv_std_error]
         return pd.DataFrame({column.name: column for column in columns if column is not None})
 
-    def params_at(self, alpha: float | None = None) -> pd.Series[float]:
+    def params_at(self, alpha: float | None = None) -> FloatSeries:
         """The coefficients at one of the `alphas`, by default `best_alpha`."""
         k = self._position(alpha)
         return pd.Series(
@@ -167,8 +168,6 @@ class GlmPath:
         if not np.isfinite(etas).all():
             rows.refuse_infinite()
         if scale == "response" and isinstance(family, Multinomial):
-            from scipy.special import softmax
-
             etas = softmax(etas, axis=0)
         elif scale == "response":
             etas = np.array([family.link.inverse(eta) for eta in etas])
@@ -176,20 +175,14 @@ class GlmPath:
 
     def plot_path(self, *, ax: Any = None) -> Any:
         """Each coefficient against alpha. Returns the matplotlib axes."""
-        from glmfast.plots.paths import plot_path
-
         return plot_path(self.record, ax)
 
     def plot_cv(self, *, ax: Any = None) -> Any:
         """The held-out deviance with its standard error. Returns the matplotlib axes."""
-        from glmfast.plots.paths import plot_cv
-
         return plot_cv(self.record, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `glmfast.load` reads."""
-        from glmfast.storage.paths import save_path
-
         save_path(self.record, path)
 
     def __repr__(self) -> str:
@@ -200,10 +193,10 @@ class GlmPath:
             f"to {self.alphas[-1]:.6g}{chosen}>"
         )
 
-    def _index(self) -> pd.Index[float]:
+    def _index(self) -> pd.Index:
         return pd.Index(self.record.alphas, name="alpha", copy=True)
 
-    def _by_alpha(self, values: Any, name: str) -> pd.Series[Any]:
+    def _by_alpha(self, values: Any, name: str) -> pd.Series:
         return pd.Series(np.array(values), self._index(), name=name)
 
     def _position(self, alpha: float | None) -> int:

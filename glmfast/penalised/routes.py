@@ -4,8 +4,6 @@ Newton's method needs the curvature of all coefficients. Gradients alone are eno
 columns are many and not too strongly correlated; they get the time that Newton's method would take.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from typing import Any
@@ -21,7 +19,7 @@ from glmfast.penalised.solution import Solution, Unfinished
 from glmfast.penalised.subset import Subset
 
 # An alpha, and by what factor its fit may be less exact than usual.
-Target = tuple[float, float]
+type Target = tuple[float, float]
 
 _FEW = 100  # coefficients: up to here Newton's method always wins
 USUAL_PASSES = 30  # that a fit by gradients is likely to need

@@ -4,14 +4,14 @@ The scaled coefficients lie in the span of the rows, and a rotation leaves their
 So the fit is one on the columns of L, where L L' = X X', and there are no more of those than rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from scipy.linalg import solve_triangular
+lazy from scipy.linalg.lapack import dpstrf
 
 from glmfast.design.blocks import Dense
 from glmfast.design.columns import column_moments, gather, left_product, row_products
@@ -62,9 +62,6 @@ def _cost(subset: Subset, n_fits: int, fit: Any) -> float:
 def _in_row_space(
     problem: Problem, response: Any, penalty: Penalty, first: Solution, targets: list[Target]
 ) -> Iterator[Solution]:
-    from scipy.linalg import solve_triangular
-    from scipy.linalg.lapack import dpstrf
-
     matrix, free = problem.matrix, penalty.free
     inverse = np.zeros(matrix.n_columns)
     np.divide(1, penalty.ridge, out=inverse, where=penalty.usable & ~free)

@@ -3,8 +3,6 @@
 Coefficients are a table with a row for each linear predictor: one, or one for each class.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Penalised fits of some of the coefficients, with the others at zero."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

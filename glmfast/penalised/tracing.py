@@ -4,8 +4,6 @@ Few columns are all fitted together. Of many, a stretch of the path is fitted on
 and one product with X then checks the optimality of all its fits on all the other columns.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The deviance of held-out rows along a path."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,7 +8,7 @@ import numpy as np
 from glmfast.arrays import Floats
 from glmfast.design.columns import gather
 from glmfast.design.products import multiplier
-from glmfast.errors import ConvergenceError, GlmfastError, warn
+from glmfast.errors import ConvergenceError, GlmfastError, PathWarning, warn
 from glmfast.fitting.problem import Problem
 from glmfast.penalised.folds import Split
 from glmfast.penalised.likelihood import row_term
@@ -46,8 +44,10 @@ def cross_validate(
         )
     if np.isnan(deviance).any():
         warn(
-            f"a fold has no fit from alpha = {alphas[np.isnan(deviance)][0]:.4g} down, so the "
-            "held-out deviance is NaN there"
+            PathWarning(
+                f"a fold has no fit from alpha = {alphas[np.isnan(deviance)][0]:.4g} down, so the "
+                "held-out deviance is NaN there"
+            )
         )
     return Validation(deviance, np.sqrt(variance / (len(splits) - 1)))
 

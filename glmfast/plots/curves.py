@@ -1,7 +1,5 @@
 """The effect plot: marginal means along one predictor, over the data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

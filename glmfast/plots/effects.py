@@ -1,10 +1,8 @@
 """The numbers of an effect plot: marginal means along one predictor."""
 
-from __future__ import annotations
-
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -71,7 +69,7 @@ def find_effect(
             f"the plot would have {n_curves:,} curves, and at most {len(style.COLOURS)} can be "
             "told apart; choose levels with at=, or take the numbers from marginal_means()"
         )
-    spaced = np.geomspace if is_logged(fit, along) else np.linspace
+    spaced: Callable[..., Floats] = np.geomspace if is_logged(fit, along) else np.linspace
     x: Floats = np.arange(len(along.levels), dtype=np.float64)
     if not along.levels:
         x = at[along.name] = np.unique(spaced(along.low, along.high, _POINTS_ON_CURVE))

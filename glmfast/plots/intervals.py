@@ -1,7 +1,5 @@
 """The coefficient plot."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -54,7 +52,7 @@ def _without_intercepts(table: pd.DataFrame) -> pd.DataFrame:
     return effects if len(effects) else table
 
 
-def _lay_out(index: pd.Index[Any]) -> tuple[list[str], list[int]]:
+def _lay_out(index: pd.Index) -> tuple[list[str], list[int]]:
     """The label of each line, with a heading for each part, and the line of each coefficient."""
     labels, rows = [], []
     for k, name in enumerate(index):

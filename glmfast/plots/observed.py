@@ -1,7 +1,5 @@
 """The data behind an effect plot: the rows if they are few, else their means."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

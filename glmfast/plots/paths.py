@@ -1,7 +1,5 @@
 """A penalised path: its coefficients, and its held-out deviance."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

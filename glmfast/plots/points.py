@@ -1,7 +1,5 @@
 """Many rows as few marks: one point for each spot that has any, or the means of bins."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

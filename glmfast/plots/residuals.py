@@ -1,11 +1,10 @@
 """The diagnostic panel."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import betaincinv, ndtri
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
@@ -79,8 +78,6 @@ def _against_fit(ax: Any, fitted: Floats, values: Floats, name: str) -> None:
 
 def _normal_quantiles(ax: Any, residuals: Floats, name: str) -> None:
     """With the range in which each order statistic of a normal sample falls 95% of the time."""
-    from scipy.special import betaincinv, ndtri
-
     ordered = np.sort(residuals[np.isfinite(residuals)])
     n = len(ordered)
     ranks = np.arange(min(n, points.MOST_POINTS))

@@ -1,9 +1,9 @@
 """New axes, colours, and text that is never read as mathematics."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
+
+lazy from matplotlib import pyplot, ticker
 
 from glmfast.errors import GlmfastError
 from glmfast.results.summary import printable
@@ -21,10 +21,10 @@ _LONGEST_LABEL = 60
 
 def new_axes(width: float, height: float, n_rows: int = 1, n_columns: int = 1) -> Any:
     try:
-        from matplotlib import pyplot
+        subplots = pyplot.subplots
     except ModuleNotFoundError as error:
         raise GlmfastError("plots need matplotlib: pip install 'glmfast[plot]'") from error
-    figure, axes = pyplot.subplots(n_rows, n_columns, figsize=(width, height), layout="constrained")
+    figure, axes = subplots(n_rows, n_columns, figsize=(width, height), layout="constrained")
     for ax in figure.axes:
         ax.spines[["top", "right"]].set_visible(False)
     return axes
@@ -66,8 +66,6 @@ def add_note(ax: Any, note: str) -> None:
 
 def log_ticks(axis: Any) -> None:
     """Plain numbers such as 0.5, 1 and 2, and not powers of ten."""
-    from matplotlib import ticker
-
     low, high = axis.get_view_interval()
     if high / low < 6:
         axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))

@@ -1,7 +1,5 @@
 """A covariance matrix in a form that keeps digits, and stays small beside a very large factor."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +22,7 @@ class Covariance:
     n_clusters: tuple[int, ...] = ()
 
     def matrix(self) -> Floats:
-        matrix = (self.root * self.signs) @ self.root.T
+        matrix: Floats = (self.root * self.signs) @ self.root.T
         matrix[np.diag_indices_from(matrix)] += self.own
         return matrix
 

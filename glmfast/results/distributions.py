@@ -1,11 +1,10 @@
 """Tail probabilities and quantiles. An infinite `df` means that the dispersion is known."""
 
-from __future__ import annotations
-
 import math
 from numbers import Real
 
 import numpy as np
+lazy from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
@@ -13,16 +12,12 @@ from glmfast.errors import DataError
 
 def two_sided(statistics: Floats, df: float) -> Floats:
     """Of t or z statistics."""
-    from scipy.special import ndtr, stdtr
-
     tails: Floats = ndtr(-abs(statistics)) if df == math.inf else stdtr(df, -abs(statistics))
     return 2 * tails
 
 
 def quantile(level: float, df: float) -> float:
     """The multiple of the standard error that gives a two-sided interval."""
-    from scipy.special import ndtri, stdtrit
-
     if not (isinstance(level, Real) and 0 < level < 1):
         raise DataError(f"level must lie between 0 and 1, such as 0.95, but is {level!r}")
     tail = (1 - level) / 2
@@ -33,8 +28,6 @@ def deviance_test(
     gain: float, df: float, dispersion: float, df_resid: float
 ) -> tuple[float, float]:
     """The statistic and p-value of a fall in deviance: F, or chi-squared at infinite `df_resid`."""
-    from scipy.special import chdtrc, fdtrc
-
     if df == 0:
         return math.nan, math.nan
     gain = max(gain, 0.0)

@@ -1,7 +1,5 @@
 """The figures of a fit that come from its rows, worked out once so that the rows can go."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, SupportsFloat

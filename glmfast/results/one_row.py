@@ -1,7 +1,5 @@
 """The linear predictor of one row of plain values, without building arrays for it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -79,7 +77,7 @@ class RowPredictor:
                 elif type(value) is not np.ndarray:
                     value = float(value) if type(value) in _NUMBERS else math.nan
                 values.append(value)
-        except (KeyError, OverflowError, GlmfastError):
+        except KeyError, OverflowError, GlmfastError:
             return math.nan
         eta = self._intercept + sum(values[len(self._spec.variables) :])
         for term in self._terms:

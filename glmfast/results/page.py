@@ -1,7 +1,5 @@
 """The layout of a summary: plain text in a terminal, HTML in a notebook."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,7 +22,8 @@ class Summary:
     def __repr__(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         table = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]) + f" {stars}"
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:], strict=False)])
+            + f" {stars}"
             for name, *numbers, stars in self.table
         ]
         if self._has_stars():

@@ -1,9 +1,6 @@
 """All that is known of a penalised path. Plots and storage read this, and never a `GlmPath`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +40,7 @@ class PathRecord:
     n_dropped: int
     n_iter: int
 
-    def labels(self) -> pd.Index[Any]:
+    def labels(self) -> pd.Index:
         names = list(self.model.spec.names)
         if isinstance(self.model.family, Multinomial):
             parts = [list(self.model.family.classes), names]

@@ -1,7 +1,5 @@
 """From rows to linear predictors, means and probabilities."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -105,4 +103,4 @@ def _count_probability(family: Any, k: float, etas: list[Floats]) -> Floats:
     best = compiled.Response(family.likelihood(), y[:1], None, None, (None,), compiled.Pool())
     chances = np.exp(best.survey["constant"] - family.row_term("deviance", y, etas[0]) / 2)
     mu = family.link.inverse(etas[0])
-    return np.where(family.supports(mu), chances, np.where(mu == np.inf, 0, np.nan))
+    return np.asarray(np.where(family.supports(mu), chances, np.where(mu == np.inf, 0, np.nan)))

@@ -1,7 +1,5 @@
 """All that is known of a fit. Inference, plots and storage read this, and never a `GlmResult`."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """From the arguments of a fit in memory to its record."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -28,8 +26,8 @@ def fit_in_memory(
 
 def warn_of_unusual(record: FitRecord, survey: Any) -> None:
     warn_of_fractions(survey, record.model.response_name, record.family)
-    for note in unusual_maximum(record):
-        warn(note)
+    for warning in unusual_maximum(record):
+        warn(warning)
 
 
 def _fit(settings: Settings, start: Any, firth: bool, model: Model, rows: Rows) -> FitRecord:

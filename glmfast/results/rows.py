@@ -1,7 +1,5 @@
 """The training rows of a fit, checked to be what they were, and what is read from them late."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any

@@ -5,8 +5,6 @@ A sketch depends only on the values of each column, and is compared up to roundi
 hold it, so its definition (docs/saving.md) must never change.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,11 +1,10 @@
 """What the summary of a fit says, and how its numbers are spelled."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
 from glmfast.data import level_label
+from glmfast.errors import BoundaryWarning, GlmfastWarning, SeparationWarning
 from glmfast.families import Beta, Family, Hurdle, JointFamily, Multinomial, ZeroInflated
 from glmfast.results.distributions import two_sided
 from glmfast.results.page import Summary, stars_of
@@ -116,37 +115,44 @@ def _notes(fit: FitRecord) -> list[str]:
         )
     elif fit.figures.shape and fit.figures.shape.at_edge:
         notes.append(f"The {'power' if fit.power > 0 else 'theta'} is at an end of its range.")
-    return notes + unusual_maximum(fit)
+    return [*notes, *map(str, unusual_maximum(fit))]
 
 
-def unusual_maximum(fit: FitRecord) -> list[str]:
+def unusual_maximum(fit: FitRecord) -> list[GlmfastWarning]:
     """What a reader must know of a maximum at infinity or on a boundary."""
-    notes = []
+    notes: list[GlmfastWarning] = []
     limit = fit.estimate.limit
     if limit and limit.empties_zero_part == 1:
         notes.append(
-            "The data has no excess zeros: the maximum is on the boundary, where the probability "
-            "of a structural zero is 0, and the count part is the fit without a zero part. "
-            f"There is no finite estimate of {listed(fit.separated)}."
+            BoundaryWarning(
+                "The data has no excess zeros: the maximum is on the boundary, where the "
+                "probability of a structural zero is 0, and the count part is the fit without a "
+                f"zero part. There is no finite estimate of {listed(fit.separated)}."
+            )
         )
     elif limit and not limit.n_rows:
         notes.append(
-            "The maximum is on the boundary: theta and the mean before truncation go to 0 "
-            f"together, so there is no finite estimate of {listed(fit.separated)}."
+            BoundaryWarning(
+                "The maximum is on the boundary: theta and the mean before truncation go to 0 "
+                f"together, so there is no finite estimate of {listed(fit.separated)}."
+            )
         )
     elif limit:
         remedy = "; firth=True gives finite estimates" if fit.family.has_bias_reduction else ""
+        edge = " Some rows have no excess zeros, which puts the maximum on the boundary."
         notes.append(
-            f"Separation: the fit of {limit.n_rows:,} rows keeps improving without end, so there "
-            f"is no finite estimate of {listed(fit.separated)}. Likelihood-ratio tests still "
-            f"hold{remedy}."
+            SeparationWarning(
+                f"Separation: the fit of {limit.n_rows:,} rows keeps improving without end, so "
+                f"there is no finite estimate of {listed(fit.separated)}. Likelihood-ratio tests "
+                f"still hold{remedy}.{edge if limit.empties_zero_part else ''}"
+            )
         )
-    if limit and 0 < limit.empties_zero_part < 1:
-        notes[-1] += " Some rows have no excess zeros, which puts the maximum on the boundary."
     if fit.estimate.on_boundary:
         notes.append(
-            "The maximum is on the boundary: some fitted means are at the edge of their range. "
-            "Wald standard errors and tests do not hold there, and are left out."
+            BoundaryWarning(
+                "The maximum is on the boundary: some fitted means are at the edge of their range. "
+                "Wald standard errors and tests do not hold there, and are left out."
+            )
         )
     return notes
 

@@ -1,14 +1,12 @@
 """Figures by coefficient, and tables of Wald statistics, as pandas objects."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, FloatSeries
 from glmfast.results.distributions import quantile, two_sided
 from glmfast.results.record import FitRecord
 
@@ -17,7 +15,7 @@ _WALD_COLUMNS = ("estimate", "std_error", "statistic", "pvalue", "lower", "upper
 _RATIOS = [_WALD_COLUMNS.index(name) for name in ("estimate", "lower", "upper")]
 
 
-def label_index(labels: tuple[Any, ...]) -> pd.Index[Any]:
+def label_index(labels: tuple[Any, ...]) -> pd.Index:
     """Of names, or of pairs of part and name. A caller may rename it."""
     return _shared_index(labels).view()
 
@@ -27,7 +25,7 @@ def labelled_frame(values: Floats, index: Any, columns: tuple[str, ...]) -> pd.D
     return pd.DataFrame(values, index, label_index(columns), copy=False)
 
 
-def by_coefficient(fit: FitRecord, values: Floats, name: str) -> pd.Series[float]:
+def by_coefficient(fit: FitRecord, values: Floats, name: str) -> FloatSeries:
     return pd.Series(values, label_index(fit.model.labels), name=name, copy=False)
 
 
@@ -43,7 +41,7 @@ def wald_ends(fit: FitRecord, level: float) -> Floats:
 
 
 def wald_table(
-    index: pd.Index[Any],
+    index: pd.Index,
     estimates: Floats,
     errors: Floats,
     pvalues: Floats,
@@ -72,9 +70,9 @@ def covariance_table(fit: FitRecord) -> pd.DataFrame:
 
 
 @lru_cache(maxsize=64)
-def _shared_index(labels: tuple[Any, ...]) -> pd.Index[Any]:
+def _shared_index(labels: tuple[Any, ...]) -> pd.Index:
     if labels and isinstance(labels[-1], tuple):
         pairs = [label if isinstance(label, tuple) else ("", label) for label in labels]
         return pd.MultiIndex.from_tuples(pairs, names=["part", "term"])
-    index: pd.Index[Any] = pd.Index(labels, dtype=str)
+    index: pd.Index = pd.Index(labels, dtype=str)
     return index

@@ -1,7 +1,5 @@
 """What a reference grid needs to know of the training data, which outlives the rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

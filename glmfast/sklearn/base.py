@@ -1,7 +1,5 @@
 """What the regressor and the classifier share: from X to coefficients, and back to eta."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -16,7 +14,7 @@ from glmfast.arrays import Floats
 from glmfast.data import as_table
 from glmfast.data.frames import is_frame
 from glmfast.design.columns import right_products
-from glmfast.errors import DataError, collect_warnings, warn
+from glmfast.errors import CountWarning, DataError, collect_warnings, warn
 from glmfast.families import Family
 from glmfast.fitting.problem import Settings
 from glmfast.inputs.arguments import Arguments
@@ -103,12 +101,12 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
     def _fit_plain(self, arguments: Arguments, family: Family, pool: Any) -> Floats:
         check_firth(self.firth, family)
         settings = Settings(pool, *read_limits(self.tol, self.max_iter))
-        with collect_warnings() as messages:
+        with collect_warnings() as given:
             fit = GlmResult(fit_in_memory(arguments, family, settings, firth=self.firth))
-        for message in messages:
+        for warning in given:
             # Rates and fractional weights are usual here, and only standard errors mind them.
-            if " is not a whole number" not in message:
-                warn(message)
+            if not isinstance(warning, CountWarning):
+                warn(warning)
         self.result_, self.n_iter_ = fit, max(fit.n_iter, 1)
         return finite_coefficients(fit.record)
 

@@ -1,7 +1,5 @@
 """Finite coefficients that stand in for a maximum at infinity."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 
@@ -37,7 +35,7 @@ def finite_coefficients(fit: FitRecord) -> Floats:
         etas = linear_predictors(estimate.of_training_rows(), family, parts)
         beta = _go_along(problem, estimate.beta, estimate.limit.direction, _means(family, etas))
         if family.rows in ("binomial", "multinomial"):
-            separated = np.flatnonzero(~np.isfinite(etas).all(axis=0))
+            separated = np.flatnonzero(~np.isfinite(np.array(etas)).all(axis=0))
             # With most rows separated the border is still far off, and aliasing needs more care.
             is_near = 2 * len(separated) < len(problem.y) and not estimate.aliasing
             with suppress(ConvergenceError):

@@ -1,7 +1,5 @@
 """X, y and the other vectors as scikit-learn passes them."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from typing import Any
 

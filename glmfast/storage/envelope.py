@@ -1,7 +1,5 @@
 """The file around a model of any kind: its version, its checksum, and an atomic write."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -9,7 +7,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from glmfast.errors import DataError, GlmfastError
 from glmfast.storage.values import Json, Section
@@ -18,8 +16,7 @@ from glmfast.version import __version__
 FORMAT = "glmfast"
 VERSION = 1
 
-FilePath: TypeAlias = str | os.PathLike[str]
-_Model = TypeVar("_Model")
+type FilePath = str | os.PathLike[str]
 
 
 def write_file(path: FilePath, kind: str, content: Json, read: Callable[[Section], object]) -> None:
@@ -40,7 +37,7 @@ def write_file(path: FilePath, kind: str, content: Json, read: Callable[[Section
     _replace(target, text)
 
 
-def read_file(path: FilePath, readers: Mapping[str, Callable[[Section], _Model]]) -> _Model:
+def read_file[Model](path: FilePath, readers: Mapping[str, Callable[[Section], Model]]) -> Model:
     """The model in a file, given a reader for each kind."""
     source = _as_path(path)
     try:
@@ -65,7 +62,7 @@ def _as_path(path: FilePath) -> Path:
     return Path(path).expanduser()
 
 
-def _read_whole(content: Any, read: Callable[[Section], _Model]) -> _Model:
+def _read_whole[Model](content: Any, read: Callable[[Section], Model]) -> Model:
     section = Section(content, "content")
     model = read(section)
     section.finish()
@@ -85,7 +82,7 @@ def _parse(path: Path) -> Json:
         document: Json = json.loads(text)
         stated = document.pop("sha256", None)
         found = digest(document)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise DataError("it is truncated or damaged, and no longer valid JSON") from None
     version = document.get("version")
     if document.get("format") != FORMAT or type(version) is not int or version < 1:

@@ -1,7 +1,5 @@
 """What the calls in a formula learnt from the data: centres, breaks, knots and recurrences."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

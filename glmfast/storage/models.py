@@ -1,7 +1,5 @@
 """A model without its estimates: the family, the response and the columns of each part."""
 
-from __future__ import annotations
-
 from glmfast.errors import DataError
 from glmfast.families import (
     BUILT_IN,

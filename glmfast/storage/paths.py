@@ -1,7 +1,5 @@
 """The result of `glm_path`: a model, and at each alpha the coefficients that are not zero."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from glmfast.families import JointFamily, Multinomial

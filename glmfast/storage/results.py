@@ -1,7 +1,5 @@
 """The result of `glm`: a model, its estimates and the figures that came from its rows."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Give a result that was saved or pickled its training rows back."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

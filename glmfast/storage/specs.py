@@ -1,7 +1,5 @@
 """The columns of one linear predictor. Expressions are stored as text, and parsed again."""
 
-from __future__ import annotations
-
 import math
 from typing import get_args
 
@@ -103,7 +101,11 @@ def _read_outline(section: Section, node: Node, learnt: dict[str, Learnt]) -> Ou
         return None
     levels = section.levels("levels")
     reference = section.level("reference") if section.has("reference") else None
-    return levels, Contrast(section.choice("coding", get_args(Scheme)), reference), type(levels[0])
+    return (
+        levels,
+        Contrast(section.choice("coding", get_args(Scheme.__value__)), reference),
+        type(levels[0]),
+    )
 
 
 def _size_of_names(

@@ -1,11 +1,9 @@
 """Numbers, arrays and levels as strict JSON, and a reader that checks each field that it gives."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Collection
-from typing import Any, SupportsFloat, TypeAlias, TypeVar
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +12,8 @@ from glmfast.arrays import Floats, Mask
 from glmfast.data.factor import Level
 from glmfast.errors import DataError
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
-_Read = TypeVar("_Read")
 _SPELLED = {"inf": math.inf, "-inf": -math.inf, "nan": math.nan}
 
 
@@ -147,7 +144,7 @@ class Section:
         self._children.append(Section(self.value(key), f"{self._where}.{key}"))
         return self._children[-1]
 
-    def optional(self, key: str, read: Callable[..., _Read], *arguments: Any) -> _Read | None:
+    def optional[Read](self, key: str, read: Callable[..., Read], *arguments: Any) -> Read | None:
         """What `read` makes of an object, or None for null."""
         return read(self.section(key), *arguments) if self.has(key) else None
 

@@ -63,7 +63,7 @@ def test_random_formulas(seed):
         text = random_formula(rng)
         try:
             frame = build(parse(text), table)
-        except (FormulaError, DataError):
+        except FormulaError, DataError:
             continue
         n_models += 1
         kept = table if frame.rows is None else table.take(frame.rows)

@@ -118,6 +118,6 @@ def test_omp_num_threads_limits_only_the_default(limit, monkeypatch):
 @pytest.mark.parametrize("limit", ["", "0", "many", "1000"])
 def test_affinity_limits_the_default(limit, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 2, 4}, raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 3)
     with thread_pool() as pool:
         assert pool.n_threads == 3

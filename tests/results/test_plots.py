@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import sys
 
 import numpy as np
 import pandas as pd
@@ -257,11 +256,15 @@ def test_refusals_leave_no_figure_open():
     assert not pyplot.get_fignums()
 
 
-def test_matplotlib_is_an_extra(monkeypatch):
+def test_matplotlib_is_an_extra():
     assert (
         output_of("-c", "import glmfast.plots.curves, sys; print('matplotlib' in sys.modules)")
         == "False\n"
     )
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(gf.GlmfastError, match=r"glmfast\[plot\]"):
-        POISSON.plot_coefficients()
+    without = """import sys, glmfast as gf
+sys.modules["matplotlib"] = None
+try:
+    gf.glm([0, 1, 2], [1, 2, 4]).plot_coefficients()
+except gf.GlmfastError as error:
+    print(error)"""
+    assert "glmfast[plot]" in output_of("-c", without)

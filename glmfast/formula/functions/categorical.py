@@ -1,7 +1,5 @@
 """Functions that make a factor, or choose its order and coding."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from itertools import pairwise

@@ -1,10 +1,9 @@
 """Functions of one row at a time, under R's names and NumPy's."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np
+lazy from scipy import special
 
 from glmfast.data.factor import Level, boolean_factor, missing_rows
 from glmfast.formula.arguments import Arguments, Function
@@ -33,8 +32,6 @@ def _elementwise(function: np.ufunc, arguments: Arguments) -> Value:
 
 
 def _special(name: str, arguments: Arguments) -> Value:
-    from scipy import special
-
     return _elementwise(getattr(special, name), arguments)
 
 

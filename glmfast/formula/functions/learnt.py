@@ -1,7 +1,5 @@
 """Functions that learn from the training data, and reuse what they learnt in prediction."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
