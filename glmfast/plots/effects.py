@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -69,10 +69,11 @@ def find_effect(
             f"the plot would have {n_curves:,} curves, and at most {len(style.COLOURS)} can be "
             "told apart; choose levels with at=, or take the numbers from marginal_means()"
         )
-    spaced: Callable[..., Floats] = np.geomspace if is_logged(fit, along) else np.linspace
     x: Floats = np.arange(len(along.levels), dtype=np.float64)
     if not along.levels:
-        x = at[along.name] = np.unique(spaced(along.low, along.high, _POINTS_ON_CURVE))
+        span = along.low, along.high, _POINTS_ON_CURVE
+        spaced = np.geomspace(*span) if is_logged(fit, along) else np.linspace(*span)
+        x = at[along.name] = np.unique(spaced)
     means = marginal_means(fit, focal, None, at, level, "response", None)[["fit", "lower", "upper"]]
     bands = means.to_numpy().reshape(n_curves, len(x), 3)
     if is_rate(fit):

@@ -1,20 +1,19 @@
-"""The file around a model of any kind: its version, its checksum, and an atomic write."""
+"""The file around a model of any kind: its version and its checksum."""
 
 import hashlib
 import json
 import os
-import secrets
-import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from glmfast.errors import DataError, GlmfastError
+from glmfast.storage.files import replace_file
 from glmfast.storage.values import Json, Section
 from glmfast.version import __version__
 
 FORMAT = "glmfast"
-VERSION = 1
+VERSION = 2
 
 type FilePath = str | os.PathLike[str]
 
@@ -31,10 +30,10 @@ def write_file(path: FilePath, kind: str, content: Json, read: Callable[[Section
     }
     text = _lay_out(document | {"sha256": digest(document)}) + "\n"
     try:
-        _read_whole(json.loads(text)["content"], read)
+        _read_whole(json.loads(text)["content"], VERSION, read)
     except GlmfastError as error:
         raise DataError(f"this model cannot be saved: {error}") from None
-    _replace(target, text)
+    replace_file(target, text)
 
 
 def read_file[Model](path: FilePath, readers: Mapping[str, Callable[[Section], Model]]) -> Model:
@@ -45,7 +44,7 @@ def read_file[Model](path: FilePath, readers: Mapping[str, Callable[[Section], M
         kind = document.get("kind")
         if not (isinstance(kind, str) and kind in readers):
             raise DataError(f"it holds an unknown kind of model, {kind!r:.60}; upgrade glmfast")
-        return _read_whole(document.get("content"), readers[kind])
+        return _read_whole(document.get("content"), document["version"], readers[kind])
     except GlmfastError as error:
         raise DataError(f"cannot load {str(source)!r}: {error}") from None
 
@@ -62,8 +61,8 @@ def _as_path(path: FilePath) -> Path:
     return Path(path).expanduser()
 
 
-def _read_whole[Model](content: Any, read: Callable[[Section], Model]) -> Model:
-    section = Section(content, "content")
+def _read_whole[Model](content: Any, version: int, read: Callable[[Section], Model]) -> Model:
+    section = Section(content, "content", version)
     model = read(section)
     section.finish()
     return model
@@ -111,25 +110,3 @@ def _lay_out(value: Any, indent: str = "") -> str:
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return "[\n" + ",\n".join(inner + _lay_out(item, inner) for item in value) + f"\n{indent}]"
     return json.dumps(value, allow_nan=False)
-
-
-def _replace(target: Path, text: str) -> None:
-    """Whatever fails, the target is the old file or the new one."""
-    if not target.parent.is_dir():
-        raise DataError(f"cannot save to {str(target)!r}: its folder does not exist")
-    exists = target.exists()
-    if exists and not (target.is_file() and os.access(target, os.W_OK)):
-        raise DataError(f"cannot save to {str(target)!r}: it is read-only, or not a regular file")
-    draft = target.with_name(f".glmfast-{secrets.token_hex(8)}.tmp")
-    try:
-        with open(
-            draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if exists else 0o666)
-        ) as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        if exists:
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

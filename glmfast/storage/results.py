@@ -2,10 +2,8 @@
 
 from dataclasses import asdict
 
-import numpy as np
-
 from glmfast.families import Family, JointFamily, Tweedie
-from glmfast.fitting.estimate import Aliasing, Estimate, Limit
+from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Shape
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
@@ -14,6 +12,7 @@ from glmfast.results.rows import complete_figures
 from glmfast.results.sketch import Sketch
 from glmfast.results.typical import Typical, TypicalRow
 from glmfast.storage.envelope import FilePath, write_file
+from glmfast.storage.limits import read_aliasing, read_limit, write_aliasing, write_limit
 from glmfast.storage.models import read_model, write_model
 from glmfast.storage.values import Json, Section, write_array, write_hash, write_level, write_number
 
@@ -30,8 +29,8 @@ def _write_result(fit: FitRecord) -> Json:
         "model": model,
         "coefficients": write_array(estimate.beta),
         "shape": figures.shape and _write_shape(figures.shape),
-        "aliasing": estimate.aliasing and _write_aliasing(estimate.aliasing),
-        "separation": estimate.limit and _write_limit(estimate.limit),
+        "aliasing": estimate.aliasing and write_aliasing(estimate.aliasing),
+        "separation": estimate.limit and write_limit(estimate.limit),
         "boundary_margin": None if margin is None else write_number(margin),
         "firth": bool(figures.firth),
         "deviance": write_number(estimate.deviance),
@@ -67,8 +66,8 @@ def read_result(section: Section) -> FitRecord:
         pearson=section.number("pearson"),
         n_iterations=section.count("n_iter"),
         bound_margin=section.number("boundary_margin") if section.has("boundary_margin") else None,
-        aliasing=section.optional("aliasing", _read_aliasing, n),
-        limit=section.optional("separation", _read_limit, n),
+        aliasing=section.optional("aliasing", read_aliasing, n),
+        limit=section.optional("separation", read_limit, n),
         remainder=section.number("deviance_remainder"),
     )
     is_joint = isinstance(model.family, JointFamily)
@@ -108,44 +107,6 @@ def _read_shape(section: Section, family: Family, width: int) -> Shape:
     )
     root = section.vector("root", width, finite=False).tolist() if "root" in section else ()
     return Shape(value, section.number("std_error"), section.flag("at_edge"), tuple(root))
-
-
-def _write_aliasing(aliasing: Aliasing) -> Json:
-    return {
-        "positions": np.flatnonzero(aliasing.columns).tolist(),
-        "probe": write_array(aliasing.probe),
-        "skips_zeros": bool(aliasing.skips_zeros),
-    }
-
-
-def _read_aliasing(section: Section, n: int) -> Aliasing:
-    return Aliasing(
-        section.mask("positions", n), section.vector("probe", n), section.flag("skips_zeros")
-    )
-
-
-def _write_limit(limit: Limit) -> Json:
-    return {
-        "limits": write_array(limit.values),
-        "direction": write_array(limit.direction),
-        "probe": write_array(limit.probe),
-        "noise": write_number(limit.noise),
-        "n_rows": int(limit.n_rows),
-        "empties_zero_part": write_number(limit.empties_zero_part),
-    }
-
-
-def _read_limit(section: Section, n: int) -> Limit:
-    values = section.vector("limits", n, finite=False)
-    section.require(not values[np.isfinite(values)].any(), "limits", "0, inf, -inf or nan")
-    return Limit(
-        values=values,
-        direction=section.vector("direction", n),
-        probe=section.vector("probe", n),
-        noise=section.number("noise", finite=True),
-        n_rows=section.count("n_rows"),
-        empties_zero_part=section.number("empties_zero_part", finite=True),
-    )
 
 
 def _write_robust(robust: Covariance) -> Json:

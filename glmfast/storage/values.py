@@ -42,13 +42,17 @@ def write_hash(value: int) -> str:
 
 
 class Section:
-    """A JSON object from a file that is not trusted. `where` names it in messages."""
+    """A JSON object from a file that is not trusted. `where` names it in messages.
 
-    def __init__(self, fields: Any, where: str) -> None:
+    `version` is that of the file's format.
+    """
+
+    def __init__(self, fields: Any, where: str, version: int) -> None:
         if type(fields) is not dict:
             raise DataError(f"{where} must be an object")
         self._fields: Json = fields
         self._where = where
+        self.version = version
         self._unread = set(fields)
         self._children: list[Section] = []
 
@@ -141,7 +145,7 @@ class Section:
         return levels
 
     def section(self, key: str) -> Section:
-        self._children.append(Section(self.value(key), f"{self._where}.{key}"))
+        self._children.append(Section(self.value(key), f"{self._where}.{key}", self.version))
         return self._children[-1]
 
     def optional[Read](self, key: str, read: Callable[..., Read], *arguments: Any) -> Read | None:
@@ -151,7 +155,10 @@ class Section:
     def sections(self, key: str, most: int = 2**63) -> list[Section]:
         values = self.value(key, list)
         self.require(len(values) <= most, key, f"a list of at most {most:,}")
-        sections = [Section(value, f"{self._where}.{key}[{k}]") for k, value in enumerate(values)]
+        sections = [
+            Section(value, f"{self._where}.{key}[{k}]", self.version)
+            for k, value in enumerate(values)
+        ]
         self._children += sections
         return sections
 

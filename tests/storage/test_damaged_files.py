@@ -63,7 +63,7 @@ def test_reformatting_is_no_alteration(path):
         (b'{"a": "\xff"}', "valid JSON"),
         (b'{"a":' + b"[" * 200_000, "valid JSON"),
         (b'{"a":' + b"9" * 200_000 + b"}", "valid JSON"),
-        (b'{"format": "glmfast", "version": 2, "written_by": "9.0"}', "newer glmfast '9.0'"),
+        (b'{"format": "glmfast", "version": 99, "written_by": "9.0"}', "newer glmfast '9.0'"),
     ],
     ids=range(9),
 )
