@@ -69,7 +69,11 @@ def model_names(fits: Sequence[FitRecord]) -> list[str]:
 
 def nested_test(small: FitRecord, large: FitRecord, largest: FitRecord) -> Test:
     df, gain = float(large.n_parameters - small.n_parameters), likelihood_gain(small, large)
-    if large.family.shape is not None and large.family.estimates_dispersion:
+    if (
+        large.figures.df_test
+        or largest.figures.df_test
+        or (large.family.shape is not None and large.family.estimates_dispersion)
+    ):
         return df, *deviance_test(gain, df, largest.dispersion, largest.df_test), "F"
     statistic, pvalue = deviance_test(gain, df, 1, math.inf)
     if not _is_at_edge(small.family, large.family):

@@ -20,7 +20,8 @@ from glmfast.results.typical import TypicalRow
 class Figures:
     """`fingerprint` identifies the response and weights, and `checksum` X and the offsets.
 
-    `typical` and `sketch` are filled in when first needed, by `results.rows`.
+    `typical` and `sketch` are filled in when first needed, by `results.rows`. `df_test` replaces
+    the family's own degrees of freedom for t and F.
     """
 
     nobs: int
@@ -35,6 +36,7 @@ class Figures:
     robust: Covariance | None = None
     typical: TypicalRow | None = None
     sketch: Sketch | None = None
+    df_test: float | None = None
 
 
 @dataclass(frozen=True)

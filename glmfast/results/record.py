@@ -88,6 +88,8 @@ class FitRecord:
     @property
     def df_test(self) -> float:
         """Of t and F statistics; infinite for z and chi-squared."""
+        if self.figures.df_test is not None:
+            return self.figures.df_test
         return self.df_resid if self.family.estimates_dispersion else math.inf
 
     @property

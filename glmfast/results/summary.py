@@ -57,7 +57,7 @@ def _describe_family(family: Family) -> str:
 
 
 def _spell_coefficients(fit: FitRecord) -> list[list[str]]:
-    letter = "t" if fit.family.estimates_dispersion else "z"
+    letter = "z" if fit.df_test == math.inf else "t"
     labels = fit.model.labels[:_MOST_ROWS]
     params, errors = fit.params()[:_MOST_ROWS], fit.std_errors()[:_MOST_ROWS]
     statistics = wald_statistics(params, errors)

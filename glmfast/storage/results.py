@@ -49,6 +49,7 @@ def _write_result(fit: FitRecord) -> Json:
             "diagonal": write_array(estimate.own),
             "root": write_array(estimate.root),
         },
+        "df_test": None if figures.df_test is None else write_number(figures.df_test),
         "robust_covariance": figures.robust and _write_robust(figures.robust),
     }
 
@@ -87,6 +88,9 @@ def read_result(section: Section) -> FitRecord:
         robust=section.optional("robust_covariance", _read_robust, n),
         typical=section.optional("typical", _read_typical),
         sketch=section.optional("sketch", _read_sketch),
+        df_test=section.number("df_test")
+        if section.version > 1 and section.has("df_test")
+        else None,
     )
     return FitRecord(model, estimate, figures)
 
