@@ -5,6 +5,7 @@ import threading
 from typing import Any
 
 from glmfast.kernel import compiled
+from glmfast.kernel.cores import thread_count
 
 
 class _Current(threading.local):
@@ -19,7 +20,7 @@ if hasattr(os, "register_at_fork"):  # a child has none of the pool's threads
 class thread_pool:
     """A pool for one `with` statement.
 
-    By default it is that of the call under way, or else honours affinity and OMP_NUM_THREADS.
+    By default it is that of the call under way, or else has `thread_count()` threads.
     """
 
     __slots__ = ("_outer", "_pool")
@@ -27,7 +28,7 @@ class thread_pool:
     def __init__(self, n_threads: int | None = None) -> None:
         self._outer = self._pool = _current.pool
         if n_threads or self._outer is None:
-            self._pool = compiled.Pool(min(n_threads or _default_count(), 256))
+            self._pool = compiled.Pool(min(n_threads or thread_count(), 256))
 
     def __enter__(self) -> Any:
         _current.pool = self._pool
@@ -42,9 +43,3 @@ class thread_pool:
 def current_pool() -> Any:
     """The pool of the call under way, or outside any call a pool of this thread alone."""
     return _current.pool or compiled.Pool(1)
-
-
-def _default_count() -> int:
-    count = os.process_cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(count, int(limit)) if limit.isdecimal() and int(limit) > 0 else count

@@ -495,7 +495,7 @@ def test_missing_cluster_labels_drop_rows():
 
 
 def test_the_sandwich_keeps_to_the_threads_of_the_call(monkeypatch):
-    monkeypatch.setattr("glmfast.kernel.threads._default_count", lambda: pytest.fail("a new pool"))
+    monkeypatch.setattr("glmfast.kernel.threads.thread_count", lambda: pytest.fail("a new pool"))
     assert fit_family("poisson", "x", cov="HC3", n_threads=1).std_errors.notna().all()
 
 

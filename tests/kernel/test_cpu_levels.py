@@ -15,11 +15,11 @@ from scipy import sparse
 
 import glmfast as gf
 from glmfast import kernel
-from glmfast.kernel.threads import thread_pool
 
 POISSON = BY_NAME["poisson-log"]
 
 FIT_ALL = """
+import os
 import pickle, sys, pathlib
 import glmfast as gf
 path = pathlib.Path(sys.argv[1])
@@ -106,18 +106,3 @@ def test_thread_counts_agree_on_every_model(model):
 @pytest.mark.parametrize("model", JOINT_MODELS, ids=str)
 def test_thread_counts_agree_on_every_joint_model(model):
     assert_threads_agree(("y ~ x + z + a", model.data(30_001)), {"family": model.family})
-
-
-@pytest.mark.parametrize("limit", ["1", "1,4", " 1 "])
-def test_omp_num_threads_limits_only_the_default(limit, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", limit)
-    with thread_pool() as default, thread_pool(3) as chosen:
-        assert (default.n_threads, chosen.n_threads) == (1, 3)
-
-
-@pytest.mark.parametrize("limit", ["", "0", "many", "1000"])
-def test_affinity_limits_the_default(limit, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", limit)
-    monkeypatch.setattr(os, "process_cpu_count", lambda: 3)
-    with thread_pool() as pool:
-        assert pool.n_threads == 3
