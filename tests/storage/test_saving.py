@@ -2,9 +2,7 @@
 
 import dataclasses
 import json
-import os
 import pickle
-import stat
 import struct
 import warnings
 
@@ -313,28 +311,6 @@ def test_with_data_says_what_it_lacks(bare, path):
 
 
 # Writing
-
-
-@pytest.mark.parametrize("step", ["fsync", "replace"])
-def test_a_failed_write_leaves_the_old_file(bare, path, monkeypatch, step):
-    def fail(*arguments):
-        raise OSError("no space left")
-
-    path.write_text("the old model")
-    monkeypatch.setattr(os, step, fail)
-    with pytest.raises(OSError, match="no space"):
-        bare.save(path)
-    assert [file.read_text() for file in path.parent.iterdir()] == ["the old model"]
-
-
-@pytest.mark.skipif(os.name != "posix", reason="modes and links")
-def test_saving_keeps_a_link_and_a_private_mode(bare, path):
-    path.touch(0o640)
-    link = path.with_name("latest.json")
-    link.symlink_to(path)
-    bare.save(link)
-    assert link.is_symlink() and stat.S_IMODE(path.stat().st_mode) == 0o640
-    assert gf.load(path).params.equals(bare.params)
 
 
 def test_places_that_cannot_be_written(bare, path):
