@@ -9,8 +9,12 @@ import numpy as np
 from dask.delayed import delayed
 
 from glmfast.errors import GlmfastError
+from glmfast.kernel.threads import thread_pool
 
 _FAN_IN = 8
+# Under Dask's setting `delayed_pure`, a key comes from the name and the arguments alone, and a
+# pass would be handed the results of the one before.
+_task = partial(delayed, pure=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,16 +40,19 @@ class Partitions:
         """The function of each partition, not yet computed."""
         # Inside a partial, Dask does not search our arguments for collections.
         return [
-            delayed(partial(_run, function, part.read, part.number), "glmfast")(*part.frames)
+            _task(partial(_run, function, part.read, part.number), "glmfast")(*part.frames)
             for part in self.members
         ]
 
     def reduce[Value](
         self, function: Callable[[Any], Value], combine: Callable[[Value, Value], Value]
     ) -> Value:
-        """The tree depends on the partitions alone, so no scheduler changes the rounding."""
+        return self.fold(self.delay(function), combine)
+
+    def fold[Value](self, values: list[Any], combine: Callable[[Value, Value], Value]) -> Value:
+        """Compute delayed values in one pass, by a tree that no scheduler changes."""
         next(self.passes, None)
-        values, gather = self.delay(function), delayed(partial(_gather, combine), "glmfast-sum")
+        gather = _task(partial(_gather, combine), "glmfast-sum")
         while len(values) > 1:
             values = [gather(*values[k : k + _FAN_IN]) for k in range(0, len(values), _FAN_IN)]
         result: Value = values[0].compute()
@@ -64,7 +71,8 @@ class Partitions:
 
 def _run(function: Any, read: Any, number: int, *frames: Any) -> Any:
     try:
-        return function(read(*frames))
+        with thread_pool(1):  # the scheduler decides how many partitions run at once
+            return function(read(*frames))
     except GlmfastError as error:
         raise type(error)(f"in partition {number} of the Dask frame, {error}") from None
 

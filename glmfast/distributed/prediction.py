@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any
 
 from glmfast.errors import DataError
+from glmfast.kernel.threads import thread_pool
 
 
 def predict_lazily(method: Callable[..., Any], frame: Any, offset: Any) -> Any:
@@ -14,5 +15,10 @@ def predict_lazily(method: Callable[..., Any], frame: Any, offset: Any) -> Any:
         raise DataError("with Dask, a prediction takes a Dask DataFrame")
     if not isinstance(offset, str | Real | None):
         raise DataError("with a Dask frame, offset= must be the name of one of its columns")
-    predict = partial(method, offset=offset)
+    predict = partial(_predict, method, offset)
     return frame.map_partitions(predict, meta=predict(frame._meta))
+
+
+def _predict(method: Callable[..., Any], offset: Any, partition: Any) -> Any:
+    with thread_pool(1):  # the scheduler decides how many partitions run at once
+        return method(partition, offset=offset)

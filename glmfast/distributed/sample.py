@@ -1,10 +1,10 @@
 """Exact statistics of a column that lies in partitions."""
 
+import operator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from glmfast.arrays import Array, Floats
@@ -17,9 +17,10 @@ _DIGITS = (11, 11, 11, 11, 10, 10)  # bits of an order statistic that each pass 
 
 @dataclass(frozen=True, slots=True)
 class SpreadSample(Sample):
-    """`values` and `frequencies` are Dask arrays, on which the sums of `Sample` work as they are.
+    """`values` and `frequencies` hold a delayed array for each partition, so arithmetic is lazy.
 
-    Each of `partitions` reads as a Sample.
+    Dask's own arrays would not do: its settings change how they are made and summed. Each of
+    `partitions` reads as a Sample.
     """
 
     partitions: Partitions
@@ -31,8 +32,8 @@ class SpreadSample(Sample):
         return self.count
 
     def total(self, terms: Floats) -> float:
-        next(self.partitions.passes, None)
-        return Sample.total(self, terms)
+        parts = terms if self.frequencies is None else terms * self.frequencies
+        return float(self.partitions.fold([part.sum() for part in parts], operator.add))
 
     def range(self) -> tuple[float, float]:
         return self.ends
@@ -64,23 +65,16 @@ class SpreadSample(Sample):
 
 def spread_sample(partitions: Partitions) -> SpreadSample | None:
     """Of partitions that each read as a Sample, or as None if they have no value."""
-    outlines = partitions.each(
-        lambda s: s and (len(s.values), s.size, *s.range(), s.frequencies is not None)
-    )
+    outlines = partitions.each(lambda s: s and (s.size, *s.range(), s.frequencies is not None))
     members = [part for part, found in zip(partitions.members, outlines, strict=True) if found]
     if not members:
         return None
     partitions = Partitions(tuple(members), partitions.passes)
-    lengths, sizes, lows, highs, has_frequencies = zip(*filter(None, outlines), strict=True)
+    sizes, lows, highs, has_frequencies = zip(*filter(None, outlines), strict=True)
     samples = partitions.delay(lambda sample: sample)
 
     def array(field: str) -> Any:
-        return da.concatenate(
-            [
-                da.from_delayed(getattr(sample, field), (length,), np.float64)
-                for sample, length in zip(samples, lengths, strict=True)
-            ]
-        )
+        return np.fromiter((getattr(sample, field) for sample in samples), object)
 
     frequencies = array("frequencies") if has_frequencies[0] else None
     ends = (min(lows), max(highs))
