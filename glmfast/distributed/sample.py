@@ -71,10 +71,9 @@ def spread_sample(partitions: Partitions) -> SpreadSample | None:
         return None
     partitions = Partitions(tuple(members), partitions.passes)
     sizes, lows, highs, has_frequencies = zip(*filter(None, outlines), strict=True)
-    samples = partitions.delay(lambda sample: sample)
 
     def array(field: str) -> Any:
-        return np.fromiter((getattr(sample, field) for sample in samples), object)
+        return np.fromiter(partitions.delay(operator.attrgetter(field)), object)
 
     frequencies = array("frequencies") if has_frequencies[0] else None
     ends = (min(lows), max(highs))
