@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Indices
-from glmfast.data.columns import read_column
+from glmfast.data.columns import Reader, read_column
 from glmfast.data.factor import Column
 from glmfast.data.lazy import is_dask
 from glmfast.errors import DataError
@@ -38,11 +38,13 @@ def align(own: pd.Index, index: pd.Index, name: str) -> Indices | None:
     return positions
 
 
-def read_aligned(value: Any, name: str, n_rows: int, index: pd.Index | None) -> Column:
+def read_aligned(
+    value: Any, name: str, n_rows: int, index: pd.Index | None, read: Reader = read_column
+) -> Column:
     """A vector in the data's row order: a Series is matched by index, all else by position."""
     if is_dask(value):  # its index would be lost
         raise DataError(f"{name!r} is a Dask collection but the data is not; call .compute()")
-    column = read_column(value, name)
+    column = read(value, name)
     if index is not None and isinstance(value, pd.Series | pd.DataFrame):
         positions = align(value.index, index, name)
         if positions is not None:

@@ -12,7 +12,8 @@ import pandas as pd
 
 from glmfast.arrays import Array
 from glmfast.data.factor import Factor, boolean_factor, code_type
-from glmfast.data.text import encode_objects, encode_text
+from glmfast.data.integers import keeping_exact
+from glmfast.data.text import encode_text
 
 
 def is_from(library: str, value: object, *classes: str) -> bool:
@@ -33,13 +34,13 @@ def column_at(rows: Any, k: int) -> Any:
     return rows.column(k) if is_from("pyarrow", rows, "Table", "RecordBatch") else rows[:, k]
 
 
-def from_polars(series: Any) -> Any:
+def from_polars(series: Any) -> Array | Factor:
     """Numbers in one chunk without nulls are not copied."""
     pl, dtype = sys.modules["polars"], series.dtype
     if dtype == pl.String:
-        return _polars_text(series)
+        return encode_text(series)
     if dtype == pl.Categorical:  # it has no order of its own, and polars sorts it as text
-        factor = _polars_text(series.cast(pl.String))
+        factor = encode_text(series.cast(pl.String))
         return Factor(factor.codes, factor.levels)
     if dtype == pl.Enum:
         levels, codes = tuple(dtype.categories.to_list()), series.to_physical()
@@ -48,20 +49,16 @@ def from_polars(series: Any) -> Any:
     if dtype == pl.Boolean:
         missing = series.is_null().to_numpy() if series.null_count() else None
         return boolean_factor(series.fill_null(False).to_numpy(), missing)
-    if dtype.is_decimal():
-        return series.cast(pl.String).cast(pl.Float64).to_numpy()  # rounds only once
     if not dtype.is_numeric():
         return _objects(series.to_list())
-    # polars would fill the nulls of small integers in float32, and NumPy has no 128-bit integers.
-    if dtype.is_integer() and (series.null_count() or "128" in str(dtype)):
-        series = series.cast(pl.Float64)
-    return series.to_numpy()
-
-
-def _polars_text(series: Any) -> Factor:
-    if hasattr(series, "__arrow_c_stream__"):  # from polars 1.3 on
-        return encode_text(series)
-    return encode_objects(series.to_numpy(), "text")
+    # NumPy has no type for these. Going through text rounds only once.
+    if dtype.is_decimal() or dtype in (pl.Int128, pl.UInt128):
+        numbers = series.cast(pl.String).cast(pl.Float64).to_numpy()
+        return keeping_exact(numbers, lambda: _objects(series.to_list()))
+    if dtype.is_integer() and series.null_count():
+        numbers = series.cast(pl.Float64).to_numpy()  # polars would give float32 for small ones
+        return keeping_exact(numbers, lambda: series.fill_null(0).to_numpy())
+    return np.asarray(series.to_numpy())
 
 
 def from_arrow(array: Any) -> Any:
@@ -70,6 +67,8 @@ def from_arrow(array: Any) -> Any:
     if isinstance(array, pa.Array):
         array = pa.chunked_array([array])
     kind, types = array.type, pa.types
+    if types.is_integer(kind) and array.null_count:
+        return keeping_exact(array.to_numpy(), lambda: array.fill_null(0).to_numpy())
     if types.is_integer(kind) or types.is_floating(kind):
         return array.to_numpy()
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
@@ -80,7 +79,8 @@ def from_arrow(array: Any) -> Any:
         missing = array.is_null().to_numpy() if array.null_count else None
         return boolean_factor(array.fill_null(False).to_numpy(), missing)
     if types.is_decimal(kind):
-        return array.cast(pa.string()).cast(pa.float64()).to_numpy()  # rounds only once
+        numbers = array.cast(pa.string()).cast(pa.float64()).to_numpy()  # rounds only once
+        return keeping_exact(numbers, lambda: _objects(array.to_pylist()))
     return _objects(array.to_pylist())
 
 

@@ -1,8 +1,10 @@
 """Read one vector, however it is stored, as a numeric array or a factor."""
 
 import datetime
+from collections.abc import Callable, Collection, Sequence, ValuesView
+from dataclasses import replace
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from glmfast.arrays import Array
+from glmfast.data.blanks import without_blanks
 from glmfast.data.columnar import column_at, from_arrow, from_polars, is_columnar_frame, is_from
 from glmfast.data.factor import (
     Column,
@@ -18,8 +21,11 @@ from glmfast.data.factor import (
     boolean_factor,
     plain_level,
 )
-from glmfast.data.text import encode_objects, encode_text
+from glmfast.data.integers import LongIntegers, keeping_exact
+from glmfast.data.text import encode_objects
 from glmfast.errors import DataError
+
+type Reader = Callable[[Any, str], Column]
 
 _TIMES = (
     datetime.date,
@@ -34,57 +40,125 @@ _TIMES = (
 def read_column(value: Any, name: str) -> Column:
     """A list, array, Series or Categorical as a column; a scalar is a column of one row.
 
-    NumPy floats and integers, and a Categorical's codes, are not copied.
+    NumPy floats and integers, and a Categorical's codes, are not copied. Blank text is missing.
     """
+    stored = _unwrap(value, name)
+    column = _read_stored(stored, name)
+    if not isinstance(column, Factor) or column.source == "fixed":
+        return column
+    filled = without_blanks(column)
+    if filled is not column and isinstance(stored, np.ndarray):
+        cells, present = stored.reshape(-1), filled.codes >= 0
+        if not isinstance(cells[present.argmax()], str):  # the blanks may have been its only text
+            return _read_objects(np.where(present, cells, np.array(None)), name)
+    return filled
+
+
+def read_as_version_1(value: Any, name: str) -> Column:
+    """As the models in version 1 of the file format expect it.
+
+    Blank text is a level, an Arrow dictionary inside pandas is its values, and integers beside a
+    missing value are rounded. Text is a factor whatever it looks like.
+    """
+    dtype = getattr(value, "dtype", None)
+    if isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith("dictionary"):
+        value = np.asarray(value, dtype=object)
+    elif isinstance(value, list | tuple) and all(
+        isinstance(cell, Real | np.bool_) for cell in value
+    ):
+        value = np.array(value)
+    column = _read_stored(_unwrap(value, name), name)
+    return replace(column, source="fixed") if isinstance(column, Factor) else np.asarray(column)
+
+
+def plain_booleans(values: Array) -> Array:
+    """NumPy takes any byte but 0 for True, and the kernel reads the byte as a number."""
+    stored = values.view(np.uint8)
+    return stored != 0 if stored.max(initial=0) > 1 else values
+
+
+def unmasked(values: Any) -> Array:
+    """A masked array with NaN or None for what it hides, and any other array as it is."""
+    data, mask = np.asarray(values), np.ma.getmask(values)
+    if not mask.any():
+        return data
+    if data.dtype.kind not in "fiu":
+        gap = np.array("NaT", data.dtype) if data.dtype.kind in "mM" else np.array(None)
+        return np.where(mask, gap, data)
+    numbers = np.where(mask, np.float64("nan"), data)
+    return numbers if data.dtype.kind == "f" else keeping_exact(numbers, lambda: _native(data))
+
+
+def _native(numbers: Array) -> Array:
+    """A copy that the kernel can read in place, and that has rounded no integer."""
+    dtype = numbers.dtype
+    return numbers.astype(np.float64 if dtype.kind == "f" else dtype.newbyteorder("="))
+
+
+def _unwrap(value: Any, name: str) -> Array | Factor:
+    """What a container holds, as a NumPy array unless the container knows its levels."""
     if type(value) is not np.ndarray and isinstance(value, pd.Series | pd.Index):
         value = value.to_numpy() if isinstance(value.dtype, np.dtype) else value.array
-    if type(value) is np.ndarray:
-        return _read_array(value, name)
+    if type(value) is np.ndarray or type(value) is LongIntegers:
+        return value
     if isinstance(value, str):
         return Factor(np.zeros(1, np.int8), (str(value),), "text")
     if isinstance(value, ExtensionArray):
-        return _read_extension(value, name)
-    if isinstance(value, Factor):
-        return value
-    if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
-        return read_column(value.iloc[:, 0], name)
-    if isinstance(value, np.ma.MaskedArray):
-        return _read_array(np.where(value.mask, np.array(None), value.data), name)
+        return _from_extension(value, name)
+    if isinstance(value, Factor):  # made by glmfast, as for the classes of a classifier
+        return replace(value, source="fixed") if value.source == "levels" else value
+    if _is_wrapper(type(value)) and not getattr(value, "ndim", 0):
+        return _from_sequence(plain_cells([value]))
+    if isinstance(value, np.ndarray):
+        return unmasked(value)
     if is_from("polars", value, "Series"):
-        return read_column(from_polars(value), name)
+        return from_polars(value)
     if is_from("pyarrow", value, "Array", "ChunkedArray"):
-        return read_column(from_arrow(value), name)
-    if is_columnar_frame(value) and value.shape[1] == 1:
-        return read_column(column_at(value, 0), name)
+        return _from_arrow(value, name)
+    if (isinstance(value, pd.DataFrame) or is_columnar_frame(value)) and value.shape[1] == 1:
+        return _unwrap(column_at(value, 0), name)
     try:
-        array = np.array(value, ndmin=1, copy=None)
+        if isinstance(value, Sequence | ValuesView) and not isinstance(value, bytes):
+            return _from_sequence(plain_cells(value))
+        return np.array(value, ndmin=1, copy=None)
     except ValueError:
         raise DataError(f"{name!r} must hold one value in each row, not lists") from None
-    if array.dtype.kind == "U":  # NumPy has spelled out any numbers and NaN among the text
-        array = np.array(value, dtype=object, ndmin=1)
-    return _read_array(array, name)
 
 
-def _read_array(values: Array, name: str) -> Column:
-    if values.ndim != 1:
-        if values.shape[1:] not in ((), (1,)):
-            raise DataError(f"{name!r} must be one column, but has the shape {values.shape}")
-        values = values.reshape(-1)
-    dtype = values.dtype
-    kind = dtype.kind
-    if kind in "fiu":
-        is_usual = dtype.isnative and dtype.char not in "eg" and values.flags.aligned
-        return values if is_usual else values.astype(np.float64)
-    if kind == "b":
-        return boolean_factor(values)
-    if kind in "mM":
-        return _read_objects(np.asarray(pd.Series(values), dtype=object), name)
-    if kind in "OUT":
-        return _read_objects(values.astype(object, copy=False), name)
-    raise DataError(f"{name!r} has the type {dtype}; convert it to real numbers or to text")
+def _from_sequence(cells: Sequence[Any]) -> Array:
+    """NumPy would spell out numbers among text, and make floats of booleans and long integers."""
+    types = set(map(type, cells))
+    if (len(types) == 1 and not types & {str, list, tuple}) or types == {int, float}:
+        array = np.array(cells)
+        if int not in types or array.dtype.kind != "f":
+            return array
+        return keeping_exact(array, lambda: np.array(cells, object))
+    return np.array(cells, object)
 
 
-def _read_extension(values: Any, name: str) -> Column:
+def plain_cells(cells: Collection[Any]) -> list[Any]:
+    """Python's own values for those that iterating over an Arrow or a masked array gives."""
+    if not any(map(_is_wrapper, set(map(type, cells)))):
+        return list(cells)
+    return [
+        (cell.as_py() if hasattr(cell, "as_py") else cell.tolist())
+        if _is_wrapper(type(cell))
+        else cell
+        for cell in cells
+    ]
+
+
+def _is_wrapper(kind: type) -> bool:
+    return hasattr(kind, "as_py") or issubclass(kind, np.ma.MaskedArray)
+
+
+def _from_arrow(value: Any, name: str) -> Array | Factor:
+    return (
+        _unwrap(values, name) if isinstance(values := from_arrow(value), pd.Categorical) else values
+    )
+
+
+def _from_extension(values: Any, name: str) -> Array | Factor:
     if isinstance(values, pd.Categorical):
         levels = values.categories.tolist()
         if set(map(type, levels)) not in ({str}, {int}):
@@ -93,15 +167,41 @@ def _read_extension(values: Any, name: str) -> Column:
             raise DataError(f"{name!r} has categories that print alike; rename them")
         return Factor(values.codes, tuple(levels))
     dtype = values.dtype
-    if isinstance(dtype, pd.StringDtype) or dtype.kind == "U":
-        if isinstance(values, pd.arrays.ArrowExtensionArray):
-            return encode_text(values.__arrow_array__())
+    if isinstance(values, pd.arrays.ArrowExtensionArray) and dtype.kind not in "mM":
+        return _from_arrow(values.__arrow_array__(), name)
+    if isinstance(dtype, pd.StringDtype):
         return encode_objects(values, "text")
     if dtype.kind in "iub" and not np.any(values.isna()):
-        return _read_array(np.asarray(values), name)  # float64 would merge long identifiers
-    if dtype.kind in "fiu":
-        return _read_array(values.to_numpy(dtype=np.float64, na_value=np.nan), name)
-    return _read_objects(np.asarray(values, dtype=object), name)
+        return np.asarray(values.to_numpy(dtype.type))
+    if dtype.kind not in "fiu":
+        return np.asarray(values, dtype=object)
+    numbers = values.to_numpy(dtype=np.float64, na_value=np.nan)
+    return numbers if dtype.kind == "f" else keeping_exact(numbers, lambda: _filled(values))
+
+
+def _filled(integers: Any) -> Array:
+    return np.asarray(integers.fillna(0), integers.dtype.type)
+
+
+def _read_stored(values: Array | Factor, name: str) -> Column:
+    if isinstance(values, Factor):
+        return values
+    if values.ndim != 1:
+        if values.shape[1:] not in ((), (1,)):
+            raise DataError(f"{name!r} must be one column, but has the shape {values.shape}")
+        values = values.reshape(-1)
+    dtype = values.dtype
+    kind = dtype.kind
+    if kind in "fiu":
+        is_usual = dtype.isnative and dtype.char not in "eg" and values.flags.aligned
+        return values if is_usual else _native(values)
+    if kind == "b":
+        return boolean_factor(plain_booleans(values))
+    if kind in "mM":
+        return _read_objects(np.asarray(pd.Series(values), dtype=object), name)
+    if kind in "OUT":
+        return _read_objects(values.astype(object, copy=False), name)
+    raise DataError(f"{name!r} has the type {dtype}; convert it to real numbers or to text")
 
 
 def _read_objects(values: Array, name: str) -> Column:
@@ -121,7 +221,8 @@ def _read_objects(values: Array, name: str) -> Column:
         numbers[~missing] = present
     except OverflowError:
         raise DataError(f"{name!r} has an integer too large for float64; rescale it") from None
-    return numbers
+    is_exact = any(issubclass(found, Integral | Decimal) for found in types)
+    return keeping_exact(numbers, lambda: values) if is_exact else numbers
 
 
 def _read_labels(values: Array, name: str, source: Source) -> Factor:

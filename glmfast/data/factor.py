@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Array, Indices, Mask
+from glmfast.data.integers import MOST_EXACT, LongIntegers
 
 type Level = str | int | float | bool
-type Source = Literal["levels", "text", "time"]
+type Source = Literal["levels", "fixed", "text", "spaced", "time"]
 
 _SAMPLE_ROWS = 2048
 # Counting every level costs about as much as searching for this many, one by one.
@@ -22,6 +23,8 @@ class Factor:
     """Row i has the level `levels[codes[i]]`, or is missing where its code is -1.
 
     `source` tells declared levels from text and times, which may not be meant as a factor.
+    "spaced" is text in which some cells held only spaces. "fixed" levels are taken as they stand,
+    so that the second is a binomial's event whatever it says.
     """
 
     codes: Array
@@ -66,7 +69,7 @@ def plain_level(value: object) -> Level:
         return bool(value)
     if isinstance(value, float | np.floating):
         number = float(value)
-        return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+        return int(number) if number.is_integer() and abs(number) <= MOST_EXACT else number
     if isinstance(value, int | np.integer):
         return int(value)
     return str(value) if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
@@ -86,7 +89,9 @@ def boolean_factor(truth: Mask, missing: Mask | None = None) -> Factor:
 def as_factor(column: Column) -> Factor:
     """A column as a declared factor. Numbers are sorted by value, and NaN is missing."""
     if isinstance(column, Factor):
-        return Factor(column.codes, column.levels)
+        return column if column.source == "fixed" else Factor(column.codes, column.levels)
+    if isinstance(column, LongIntegers) and column.exact is not None:
+        return _exact_factor(np.asarray(column), column.exact)
     if column.dtype.kind != "f" and len(column):
         low = column.min()
         span = int(column.max()) - int(low) + 1
@@ -101,6 +106,18 @@ def as_factor(column: Column) -> Factor:
     numbers = values.tolist()
     plain = map(plain_level, numbers) if column.dtype.kind == "f" else numbers
     return Factor(codes.astype(code_type(len(numbers))), tuple(plain))
+
+
+def _exact_factor(rounded: Array, exact: Array) -> Factor:
+    present = ~np.isnan(rounded)
+    if exact.dtype.kind == "O":  # of any type of number
+        is_long = np.isfinite(rounded) & (abs(rounded) >= MOST_EXACT)
+        exact, long = rounded.astype(object), exact[is_long]
+        exact[is_long] = [int(value) for value in long]
+    found, values = pd.factorize(exact[present], sort=True)
+    codes = np.full(len(rounded), -1, code_type(len(values)))
+    codes[present] = found
+    return Factor(codes, tuple(map(plain_level, values.tolist())))
 
 
 def missing_rows(column: Column) -> Mask:

@@ -1,5 +1,6 @@
 """Weights and offsets, given as a column name, a vector or one number."""
 
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -18,7 +19,7 @@ def read_vector(
     value: Any, role: str, table: Table | None, n_rows: int, index: pd.Index | None
 ) -> Floats:
     """One float64 for each row, NaN where missing. `role` names the argument in messages."""
-    if isinstance(value, Real):
+    if isinstance(value, Real | Decimal):
         column: Column = np.full(n_rows, float(value))
     elif not isinstance(value, str):
         column = read_aligned(value, role, n_rows, index)
@@ -28,4 +29,4 @@ def read_vector(
         column, role = table.column(value), value
     if not isinstance(column, np.ndarray):
         column = as_numbers(column, role, table or Table(n_rows, index))
-    return column.astype(np.float64, copy=False)
+    return np.asarray(column, np.float64)

@@ -21,7 +21,7 @@ from glmfast.inputs.arguments import counted_rows
 from glmfast.inputs.clusters import read_clusters
 from glmfast.inputs.model import Model, Rows
 from glmfast.inputs.parts import complete_parts
-from glmfast.inputs.response import Outcome, read_outcome
+from glmfast.inputs.response import Outcome, event_codes, read_outcome
 from glmfast.inputs.training import collect_rows
 from glmfast.kernel import compiled
 
@@ -162,7 +162,5 @@ def _read_outcome(column: Column, model: Model, table: Table) -> Outcome:
         positions = [codes.get(level_label(level), -1) for level in factor.levels]
         return Outcome(factor.recode(positions, classes).codes)
     if model.event is not None:
-        factor = as_factor(column)
-        is_event = [int(level_label(level) == model.event) for level in factor.levels]
-        return Outcome(factor.recode(is_event, (False, True)).codes)
+        return Outcome(event_codes(as_factor(column), model.event))
     return read_outcome(column, model.response_name, family, table, None)

@@ -9,6 +9,7 @@ import pandas as pd
 from glmfast.arrays import Indices, Mask
 from glmfast.data import Column, Table, as_table, read_aligned, read_vector
 from glmfast.data.columnar import column_at
+from glmfast.data.columns import Reader, read_column
 from glmfast.data.frames import framed, is_frame, vector_name
 from glmfast.errors import DataError, FormulaError
 from glmfast.formula import Formula, formula_of_columns, parse
@@ -32,6 +33,7 @@ class Arguments:
     known: tuple[tuple[str, Learnt], ...] = field(default=(), kw_only=True)
     cluster: Any = None
     most_columns: int = field(default=MAX_OTHER_COLUMNS, kw_only=True)
+    read_column: Reader = field(default=read_column, kw_only=True)
 
 
 @dataclass(slots=True)
@@ -58,11 +60,11 @@ def read_source(arguments: Arguments) -> Source:
         formula = parse_with_response(first)
         if not arguments.intercept:
             raise FormulaError("intercept=False is for arrays; in a formula write 0 + ...")
-        source = Source(formula, as_table(second), {})
+        source = Source(formula, as_table(second, arguments.read_column), {})
     elif isinstance(second, str):
         raise DataError("the formula comes first and the data second; y cannot be a column name")
     else:
-        source = _read_arrays(first, second, arguments.intercept, arguments.most_columns)
+        source = _read_arrays(arguments)
     table = source.table
     named = table if source.array is None else None
     for name, value in [
@@ -84,25 +86,25 @@ def parse_with_response(text: str) -> Formula:
     return formula
 
 
-def _read_arrays(x: Any, y: Any, intercept: bool, most_columns: int) -> Source:
-    x = framed(x)
+def _read_arrays(arguments: Arguments) -> Source:
+    x, y, read = framed(arguments.first), arguments.second, arguments.read_column
     if is_frame(x):
-        array, table = None, as_table(x)
+        array, table = None, as_table(x, read)
     else:
-        array = read_matrix(x, limit=most_columns)
+        array = read_matrix(x, limit=arguments.most_columns)
         # With X unlabelled, y's labels are what weights and offsets can be matched by.
         is_labelled = isinstance(y, pd.Series | pd.DataFrame) and len(y) == array.shape[0]
         table = Table(array.shape[0], y.index if is_labelled else None)
     name = vector_name(y, "y")
-    formula = formula_of_columns(table.names, bool(intercept))
-    return Source(formula, table, {"y": _read_y(y, name, table)}, array, name)
+    formula = formula_of_columns(table.names, bool(arguments.intercept))
+    return Source(formula, table, {"y": _read_y(y, name, table, read)}, array, name)
 
 
-def _read_y(y: Any, name: str, table: Table) -> Column:
+def _read_y(y: Any, name: str, table: Table, read: Reader) -> Column:
     if isinstance(y, list | tuple) and y and np.ndim(y[0]) == 1:
         y = pd.DataFrame(y, dtype=object).to_numpy()
     if getattr(y, "shape", ())[1:] != (2,):
-        return read_aligned(y, name, table.n_rows, table.index)
+        return read_aligned(y, name, table.n_rows, table.index, read)
     pair = [column_at(y, k) for k in range(2)]
     return np.array([read_vector(v, name, None, table.n_rows, table.index) for v in pair]).T
 

@@ -1,6 +1,7 @@
 """The X of `glm(X, y)`, when it is an array or a sparse matrix."""
 
 import sys
+from collections.abc import ValuesView
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats
-from glmfast.data import Table
+from glmfast.arrays import Array, Floats
+from glmfast.data import Table, read_vector
+from glmfast.data.blanks import is_blank
+from glmfast.data.columns import plain_booleans, plain_cells, unmasked
 from glmfast.design.blocks import Dense, ModelMatrix, Sparse
 from glmfast.design.products import multiply
 from glmfast.errors import DataError
@@ -54,7 +57,7 @@ def read_matrix(values: Any, row_width: int = 1, limit: int = MAX_OTHER_COLUMNS)
     """
     sparse = sys.modules.get("scipy.sparse")  # a sparse matrix has loaded it
     is_sparse = sparse is not None and sparse.issparse(values)
-    values = values if is_sparse else _real_array(values)
+    values = values if is_sparse else real_array(values, "X")
     if values.ndim == 1:
         values = values.reshape((-1, 1) if row_width == 1 else (1, -1))
     if values.ndim != 2:
@@ -67,26 +70,57 @@ def read_matrix(values: Any, row_width: int = 1, limit: int = MAX_OTHER_COLUMNS)
     return _canonical(sparse, values) if is_sparse else values
 
 
-def _real_array(values: Any) -> Any:
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind == "O":
-            array = np.where(pd.isna(array), np.nan, array).astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"X must hold numbers ({error}); pass factors in a data frame") from None
-    if array.dtype.kind not in "fiub":
-        raise DataError(
-            f"X must hold real numbers, not {array.dtype}; pass factors in a data frame"
-        )
-    return array
+def real_array(values: Any, name: str) -> Array:
+    """An array of a type that the kernel reads in place, with NaN for whatever is missing."""
+    array: Array = values
+    if type(array) is not np.ndarray or array.dtype.kind == "O":
+        try:
+            array = _as_array(values)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise DataError(
+                f"{name} must hold numbers ({error}); pass factors in a data frame"
+            ) from None
+    dtype = array.dtype
+    if dtype.kind not in "fiub":
+        raise DataError(f"{name} must hold real numbers, not {dtype}; pass factors in a data frame")
+    if dtype.kind == "b":
+        return plain_booleans(array)
+    return array if dtype.isnative and dtype.char not in "eg" else array.astype(np.float64)
+
+
+def _as_array(values: Any) -> Array:
+    if isinstance(values, list | tuple | ValuesView):
+        values = plain_cells(values)
+    array = np.asarray(unmasked(values) if isinstance(values, np.ndarray) else values)
+    if array.dtype.kind == "U" and isinstance(values, list):  # perhaps only because of blanks
+        array = np.array(_without_gaps(np.array(values, object)).tolist())
+    return _without_gaps(array).astype(np.float64) if array.dtype.kind == "O" else array
+
+
+def _without_gaps(objects: Array) -> Array:
+    missing = pd.isna(objects)
+    if str in set(map(type, objects.flat)):
+        missing |= np.vectorize(is_blank)(objects)
+    return np.where(missing, np.nan, objects)
+
+
+def frame_as_array(frame: Any, table: Table) -> Any:
+    """The columns side by side, for a model that was fitted to an array."""
+    if isinstance(frame, pd.DataFrame) and all(
+        isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(frame.dtypes)
+    ):
+        return frame.to_numpy()
+    names, n_rows = table.names, table.n_rows
+    columns = [read_vector(table.column(n), str(n), table, n_rows, None) for n in names]
+    return np.array(columns).reshape(len(names), n_rows).T
 
 
 def _canonical(sparse: Any, values: Any) -> Any:
     if values.dtype.kind == "c":
         raise DataError("X must hold real numbers, not complex ones")
     rows = sparse.csr_array(values, dtype=np.float64)
+    if not rows.indices.dtype == rows.indptr.dtype in (np.int32, np.int64):
+        rows.indices, rows.indptr = rows.indices.astype(np.int64), rows.indptr.astype(np.int64)
     if not rows.has_canonical_format:
         rows = rows.copy()
         rows.sum_duplicates()

@@ -5,6 +5,7 @@ from typing import Any
 
 from glmfast.arrays import Array, Floats, spans
 from glmfast.data import Factor, Table
+from glmfast.data.columns import Reader, read_as_version_1, read_column
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily
 from glmfast.fitting.problem import Predictor
@@ -17,7 +18,7 @@ class Model:
     """What is needed to describe the model and to rebuild its columns; it holds no rows.
 
     `specs` has one entry for each part. `offset` is the name of the column given as `offset=`,
-    or whether a vector was given.
+    or whether a vector was given. `is_version_1` marks a model that was first saved in that format.
     """
 
     formula: str | None
@@ -26,6 +27,11 @@ class Model:
     response_name: str
     event: str | None
     offset: str | bool
+    is_version_1: bool = False
+
+    @property
+    def read_column(self) -> Reader:
+        return read_as_version_1 if self.is_version_1 else read_column
 
     @property
     def spec(self) -> Spec | ArraySpec:

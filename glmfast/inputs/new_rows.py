@@ -1,7 +1,8 @@
 """Read the rows for which a prediction is asked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, ValuesView
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -10,13 +11,14 @@ import pandas as pd
 
 from glmfast.arrays import Floats, Mask
 from glmfast.data import Table, as_table, read_vector
+from glmfast.data.columns import Reader, plain_cells
 from glmfast.data.frames import framed, is_frame, is_vector
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
 from glmfast.formula.missing import find_missing
 from glmfast.formula.scope import Scope
-from glmfast.inputs.matrix import ArraySpec, read_matrix, row_gaps
+from glmfast.inputs.matrix import ArraySpec, frame_as_array, read_matrix, row_gaps
 from glmfast.inputs.model import Model, add_offsets
 from glmfast.inputs.parts import CONSTANT
 
@@ -52,7 +54,7 @@ def read_new_rows(model: Model, data: Any, offset: Any) -> NewRows:
     if isinstance(spec, ArraySpec):
         rows = _read_array(spec, data)
     else:
-        rows = _read_table(spec, data, is_formula=model.formula is not None)
+        rows = _read_table(spec, data, model.read_column, is_formula=model.formula is not None)
     table = rows.table
     for other in model.specs[1:]:
         rows.predictors.append(_further_part(other, spec, rows))
@@ -84,35 +86,57 @@ def _further_part(spec: Spec | ArraySpec, first: Spec | ArraySpec, rows: NewRows
 
 
 def _read_array(spec: ArraySpec, data: Any) -> NewRows:
-    is_number = isinstance(data, Real)
-    frame = framed(data)
+    if type(data) is np.ndarray:
+        array = read_matrix(data, row_width=spec.n_features)
+        return NewRows([Predictor(spec.model_matrix(array))], None, Table(len(array)), False, array)
+    names = spec.names[spec.intercept :]
+    if isinstance(data, Mapping) and is_frame(data) and data.keys() == set(names):
+        data = {name: data[name] for name in names}
+    is_number, frame = isinstance(data, Real | Decimal), framed(data)
     table = as_table(frame) if is_frame(frame) else None
-    array = read_matrix([data] if is_number else data, row_width=spec.n_features)
+    values: Any = [data] if is_number else data if table is None else frame_as_array(frame, table)
+    if table is not None and frame is not data:  # a vector, which may be one row
+        values = values[:, 0]
+    array = read_matrix(values, row_width=spec.n_features)
+    is_single = is_number or (table is not None and _is_single(data))
     if table is None or table.n_rows != array.shape[0]:
         table = Table(array.shape[0])
-    return NewRows([Predictor(spec.model_matrix(array))], None, table, is_number, array)
+    return NewRows([Predictor(spec.model_matrix(array))], None, table, is_single, array)
 
 
-def _read_table(spec: Spec, data: Any, *, is_formula: bool) -> NewRows:
-    is_row = (  # of a frame; any other Series is the one column
+def _read_table(spec: Spec, data: Any, read: Reader, *, is_formula: bool) -> NewRows:
+    if not is_frame(data):
+        data = _as_frame(data, _labels(spec), is_formula=is_formula)
+    table = as_table(data, read)
+    matrix, offset, missing = spec.replay(table)
+    return NewRows([Predictor(matrix, offset)], missing, table, _is_single(data))
+
+
+def _as_frame(data: Any, names: list[str], *, is_formula: bool) -> Any:
+    if (
         isinstance(data, pd.Series)
         and data.index.inferred_type == "string"
-        and data.name not in _labels(spec)
-    )
-    data = data.to_dict() if is_row else framed(data)
-    if not (is_formula or is_frame(data) or isinstance(data, Mapping)):
-        # An array stands for the frame that was fitted as X, column by column.
-        names = _labels(spec)
-        array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else object)
-        if array.ndim == 1:
-            array = array[:, None] if len(names) == 1 else array[None, :]
-        if array.shape[1:] != (len(names),):
-            raise DataError(f"X has the shape {array.shape}, but the fit had {len(names)} columns")
-        data = dict(zip(names, array.T, strict=True))
-    table = as_table(data)
-    is_single = isinstance(data, dict | Mapping) and not any(map(is_vector, data.values()))
-    matrix, offset, missing = spec.replay(table)
-    return NewRows([Predictor(matrix, offset)], missing, table, is_single)
+        and data.name not in names
+    ):
+        return data.to_dict()  # a row of a frame; any other Series is the one column
+    data = framed(data, names[0] if len(names) == 1 and not is_formula else "x0")
+    if is_formula or is_frame(data):
+        return data
+    # An array stands for the frame that was fitted as X, column by column.
+    array = data.toarray() if hasattr(data, "toarray") else data
+    if isinstance(array, list | tuple | ValuesView):
+        array = plain_cells(array)
+    if not isinstance(array, np.ma.MaskedArray):
+        array = np.asarray(array, dtype=None if isinstance(array, np.ndarray) else object)
+    if array.ndim == 1:
+        array = array[:, None] if len(names) == 1 else array[None, :]
+    if array.shape[1:] != (len(names),):
+        raise DataError(f"X has the shape {array.shape}, but the fit had {len(names)} columns")
+    return dict(zip(names, array.T, strict=True))
+
+
+def _is_single(data: Any) -> bool:
+    return isinstance(data, dict | Mapping) and not any(map(is_vector, data.values()))
 
 
 def _labels(spec: Spec) -> list[str]:

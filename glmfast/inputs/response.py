@@ -7,11 +7,15 @@ import numpy as np
 
 from glmfast.arrays import Array, Floats
 from glmfast.data import Column, Factor, Table, as_factor, level_label, refuse_ambiguous
-from glmfast.data.ambiguity import as_numbers
+from glmfast.data.ambiguity import as_numbers, warn_of_similar_levels
+from glmfast.data.factor import Level
+from glmfast.data.lookalikes import printed_form
 from glmfast.errors import CountWarning, DataError, quoted, warn
 from glmfast.families import Family, Hurdle, Multinomial
 
 MOST_CLASSES = 200
+_YES = {"yes": "no", "y": "n", "true": "false", "1": "0"}
+_ANSWERS = {word: yes for yes, no in _YES.items() for word in (yes, no)}
 _MOST_SIZE = 1e75  # some links take the mean to the fourth power
 
 
@@ -34,14 +38,7 @@ def read_outcome(
     if isinstance(column, Factor):
         if not is_binomial:
             return Outcome(as_numbers(column, name, table))
-        refuse_ambiguous(column, name, table)
-        if len(column.levels) != 2:
-            raise DataError(
-                f"a binomial response needs two levels, but {name!r} has {len(column.levels):,}: "
-                f"{quoted(column.levels)}; say which is the event, as in "
-                f"I({name} == {column.levels[-1]!r}), or use family='multinomial'"
-            )
-        return Outcome(column.codes, event=level_label(column.levels[1]))
+        return _read_events(column, name, table)
     if column.ndim == 1:
         return Outcome(column)
     if not is_binomial:
@@ -56,6 +53,39 @@ def read_outcome(
         )
     trials = column[:, 0] + column[:, 1]
     return Outcome(column[:, 0] / np.where(trials > 0, trials, 1), trials)
+
+
+def _read_events(factor: Factor, name: str, table: Table) -> Outcome:
+    levels = factor.levels
+    if factor.source != "fixed" and not factor.is_boolean:
+        words = [_word(level) for level in levels]
+        if _ANSWERS.keys() >= set(words):
+            spelled = (level for level, word in zip(levels, words, strict=True) if word in _YES)
+            event = level_label(next(spelled, _ANSWERS[words[0]]))
+            return Outcome(event_codes(factor, event), event=event)
+    refuse_ambiguous(factor, name, table)
+    if len(levels) != 2:
+        raise DataError(
+            f"a binomial response needs two levels, but {name!r} has {len(levels):,}: "
+            f"{quoted(levels)}; say which is the event, as in "
+            f"I({name} == {levels[-1]!r}), or use family='multinomial'"
+        )
+    warn_of_similar_levels(levels, name)
+    return Outcome(factor.codes, event=level_label(levels[1]))
+
+
+def event_codes(factor: Factor, event: str) -> Array:
+    """1 for the rows of the event. If that is a yes, any other way to say yes counts too."""
+    is_yes = _word(event) in _YES
+    truth = [
+        int(level_label(level) == event or (is_yes and _word(level) in _YES))
+        for level in factor.levels
+    ]
+    return factor.codes if truth == [0, 1] else factor.recode(truth, (False, True)).codes
+
+
+def _word(level: Level) -> str:
+    return printed_form(level_label(level))
 
 
 def _read_classes(
@@ -73,6 +103,7 @@ def _read_classes(
         raise DataError(
             f"the reference {family.reference!r} is not a class of {name!r}: {quoted(classes)}"
         )
+    warn_of_similar_levels(classes, name)
     reference = 0 if family.reference is None else classes.index(family.reference)
     codes = factor.codes
     if reference:

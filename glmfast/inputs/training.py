@@ -1,16 +1,18 @@
 """From the caller's arguments to a model and the complete rows that suit its family."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from glmfast.arrays import Mask
-from glmfast.data import Factor, Table, as_factor
+from glmfast.data import Factor, Table, as_factor, warn_of_similar_levels
 from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec, build
+from glmfast.formula.syntax import Call, Node
 from glmfast.inputs.arguments import Arguments, Source, counted_rows, read_source
 from glmfast.inputs.clusters import VECTOR_NAMES
 from glmfast.inputs.matrix import ArraySpec, row_gaps
@@ -73,6 +75,8 @@ def _assemble(source: Source, arguments: Arguments, family: Family) -> tuple[Mod
     column = vectors["y"] if frame.response is None else frame.response
     if isinstance(column, Factor) and len(column.levels) > 2:
         column = column.drop_unused()
+    if isinstance(column, Factor) and _orders_levels(source.formula.response):
+        column = replace(column, source="fixed")
     outcome = read_outcome(
         column, name, family, table, product(vectors.get("weights"), vectors.get("freq_weights"))
     )
@@ -92,7 +96,20 @@ def _assemble(source: Source, arguments: Arguments, family: Family) -> tuple[Mod
     offset = arguments.offset if isinstance(arguments.offset, str) else arguments.offset is not None
     formula = arguments.first if frame.response is not None else None
     model = Model(formula, family, tuple(specs), name, outcome.event, offset)
-    return model, collect_rows(predictors, outcome, vectors, table, frame.n_dropped)
+    rows = collect_rows(predictors, outcome, vectors, table, frame.n_dropped)
+    for role, clusters in zip(VECTOR_NAMES, rows.clusters, strict=False):
+        warn_of_similar_levels(clusters.levels, role)
+    return model, rows
+
+
+def _orders_levels(node: Node | None) -> bool:
+    """As in relevel(y, "yes") or factor(y, levels=...), which thereby name the event."""
+    if not isinstance(node, Call):
+        return False
+    if node.function in ("I", "("):
+        return any(map(_orders_levels, node.operands))
+    orders = node.function in ("relevel", "factor", "as.factor", "ordered", "C")
+    return orders and any(key in ("", "levels", "ref") for key in node.keywords[1:])
 
 
 def collect_rows(

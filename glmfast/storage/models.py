@@ -35,6 +35,7 @@ def write_model(model: Model) -> Json:
         "response": model.response_name,
         "event": model.event,
         "offset": model.offset,
+        **({"from_version_1": True} if model.is_version_1 else {}),
         "columns": write_spec(first),
         "other_columns": write_spec(others[0]) if others and others[0] is not first else None,
     }
@@ -60,6 +61,8 @@ def read_model(section: Section) -> Model:
         response_name=section.text("response"),
         event=section.value("event", str, type(None)),
         offset=section.value("offset", str, bool),
+        is_version_1=section.version == 1
+        or ("from_version_1" in section and section.flag("from_version_1")),
     )
 
 

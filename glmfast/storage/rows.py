@@ -62,7 +62,16 @@ def _arguments(
         raise DataError(f"with_data needs {wanted}")
     first, second = (data, y) if model.formula is None else (model.formula, data)
     intercept = model.formula is not None or model.spec.intercept
-    return Arguments(first, second, weights, freq_weights, offset, "drop", intercept)
+    return Arguments(
+        first,
+        second,
+        weights,
+        freq_weights,
+        offset,
+        "drop",
+        intercept,
+        read_column=model.read_column,
+    )
 
 
 def _read_rows(model: Model, arguments: Arguments) -> Rows:

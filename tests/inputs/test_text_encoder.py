@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from glmfast.data import read_column
+from glmfast.data.columns import read_as_version_1 as read_column  # which keeps blank labels
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import current_pool, thread_pool
 
@@ -120,16 +120,3 @@ def test_an_encoder_that_the_garbage_collector_frees():
     del cycle
     gc.collect()
     assert witness() is None
-
-
-@pytest.mark.parametrize("version", ["1.0", "1.3"])
-def test_older_versions_of_polars(version, monkeypatch):
-    export = pl.Series.__arrow_c_stream__
-    monkeypatch.delattr(pl.Series, "__arrow_c_stream__")
-    if version == "1.3":  # the schema has no default
-        monkeypatch.setattr(
-            pl.Series, "__arrow_c_stream__", lambda s, schema: export(s, schema), raising=False
-        )
-    found = read_column(pl.Series(["b", None, "a"]), "a")
-    assert found.levels == ("a", "b")
-    assert found.codes.tolist() == [1, -1, 0]

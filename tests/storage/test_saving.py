@@ -186,7 +186,7 @@ def test_the_format_knows_every_field():
     """A new field needs a place in the format, in a new version of it once this one is released."""
     known = {
         FitRecord: "model estimate figures rows partitions",  # the rows are left out
-        Model: "formula family specs response_name event offset",
+        Model: "formula family specs response_name event offset is_version_1",
         Estimate: "beta root own deviance pearson n_iterations bound_margin aliasing limit "
         "remainder",
         Aliasing: "columns probe skips_zeros",
