@@ -215,7 +215,8 @@ def _settle(forms: Forms, reached: Climb, face: Face | None = None) -> Climb:
                     break
         else:
             if reached.estimate:
-                return replace(reached, estimate=replace(reached.estimate, limit=face.limit))
+                limit = forms.final_limit(face)
+                return replace(reached, estimate=replace(reached.estimate, limit=limit))
             if n_climbs == len(SHARES):
                 break
             reached, n_climbs = _advance(forms, face, reached, SHARES[n_climbs]), n_climbs + 1

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
-lazy from scipy.optimize import linprog, nnls
+lazy from scipy.optimize import nnls
 
 from glmfast.arrays import Floats, Mask
-from glmfast.errors import ConvergenceError
-from glmfast.fitting.estimate import generic_shares
+from glmfast.fitting.hull import Hull, maximise_in_cube
 
-# For rows of length 1 and z in the unit cube. HiGHS is asked for a tenth of this.
+# For rows of length 1 and z in the unit cube.
 _TOLERANCE = 1e-9
 _ROWS_AT_A_TIME = 250
 
@@ -50,26 +49,10 @@ class Cone:
                 positive, direction = positive | gained, direction + vertex
         return positive, solve_triangular(self.triangle, direction)
 
-    def find_signs(self, forms: Floats, interior: Floats) -> Floats:
-        """For each linear form, its sign if that is the same all over the cone, else NaN."""
-        forms = solve_triangular(self.triangle, forms.T, trans="T").T
-        forms = forms / np.linalg.norm(forms, axis=1)[:, None]
-        signs: Floats = np.where(forms @ (self.triangle @ interior) < 0, -1.0, 1.0)
-        forms *= signs[:, None]
-        distinct = _distinct_rows(self.rows[: 4 * len(interior)])
-        if len(distinct) <= len(interior):
-            distinct = _distinct_rows(self.rows)
-        if len(distinct) == len(interior):  # the edges of such a cone are known
-            edges = np.linalg.inv(distinct)
-            signs[(forms @ (edges / abs(edges).max(axis=0)) < -10 * _TOLERANCE).any(axis=1)] = (
-                np.nan
-            )
-            return signs
-        near = self._nearest(self.triangle @ interior)
-        for k, form in enumerate(forms):
-            if not np.isnan(signs[k]):
-                signs[forms @ self._maximise(-form, near) < -10 * _TOLERANCE] = np.nan
-        return signs
+    def hull(self, interior: Floats) -> Hull:
+        """Of the rows, given a direction that makes them all positive."""
+        turn = solve_triangular(self.triangle, np.eye(len(interior)))
+        return Hull.of(turn, self.rows, self.triangle @ interior)
 
     def _nearest(self, direction: Floats) -> Mask:
         """The rows most likely to bound the cone around a direction, and a spread of the others."""
@@ -87,7 +70,7 @@ class Cone:
             rows = self.rows[active]
             point = _maximise_in_ball(rows, form)
             if point is None:
-                point = _maximise_in_cube(rows, form)
+                point = maximise_in_cube(rows, form)
             slack = np.where(active, 0, self.rows @ point)
             violated = np.flatnonzero(slack < -_TOLERANCE)
             if not len(violated):
@@ -95,11 +78,6 @@ class Cone:
             if len(violated) > _ROWS_AT_A_TIME:
                 violated = violated[slack[violated].argpartition(_ROWS_AT_A_TIME)[:_ROWS_AT_A_TIME]]
             active[violated] = True
-
-
-def _distinct_rows(rows: Floats) -> Floats:
-    key = rows @ generic_shares(rows.shape[1])
-    return rows[np.unique(key.round(12), return_index=True)[1]]
 
 
 def _maximise_in_ball(rows: Floats, form: Floats) -> Floats | None:
@@ -113,12 +91,3 @@ def _maximise_in_ball(rows: Floats, form: Floats) -> Floats | None:
         return np.zeros_like(point)
     is_clear = length > 1e-4 and (rows @ point).min() > -_TOLERANCE / 100 * length
     return point / length if is_clear and form @ point > length**2 / 2 else None
-
-
-def _maximise_in_cube(rows: Floats, form: Floats) -> Floats:
-    options = {"primal_feasibility_tolerance": _TOLERANCE / 10, "presolve": False}
-    result = linprog(-form, -rows, np.zeros(len(rows)), bounds=(-1, 1), options=options)
-    if not result.success:
-        raise ConvergenceError(f"the check for separation failed: {result.message}")
-    vertex: Floats = result.x
-    return vertex

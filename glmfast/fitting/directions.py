@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from glmfast.arrays import Floats, Indices, Mask
 from glmfast.fitting.cone import Cone
+from glmfast.fitting.recession import Recession
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,7 @@ class Direction:
 
     values: Floats
     vector: Floats
+    recession: Recession
 
 
 def find_direction(rows: Any, sides: Floats, margins: Floats, null: Any) -> Direction | Mask:
@@ -48,13 +50,13 @@ def find_direction(rows: Any, sides: Floats, margins: Floats, null: Any) -> Dire
         return positive
     values, pulls = np.zeros(null.shape[0]), null.data * signs.repeat(np.diff(null.indptr))
     _add_infinities(values, null.indices[pulls != 0], pulls[pulls != 0])
-    for vectors, cone in cones:
+    hulls = tuple((vectors, cone.hull(combination[vectors])) for vectors, cone in cones)
+    for vectors, hull in hulls:
         forms = null[:, vectors]
         columns = np.unique(forms.indices)
-        _add_infinities(
-            values, columns, cone.find_signs(forms[columns].toarray(), combination[vectors])
-        )
-    return Direction(values, null @ combination)
+        _add_infinities(values, columns, hull.find_signs(forms[columns].toarray()))
+    entries = null.indices, np.arange(n_vectors).repeat(np.diff(null.indptr)), null.data
+    return Direction(values, null @ combination, Recession(entries, signs, hulls))
 
 
 def find_free_direction(moves: Floats, margins: Floats) -> Direction | Mask:
@@ -63,8 +65,10 @@ def find_free_direction(moves: Floats, margins: Floats) -> Direction | Mask:
     positive, interior = cone.find_interior(margins)
     if not positive.all():
         return positive
-    signs = cone.find_signs(np.eye(len(interior)), interior)
-    return Direction(signs * np.inf, interior / abs(cone.triangle @ interior).max())
+    hull, each = cone.hull(interior), np.arange(len(interior))
+    recession = Recession((each, each, np.ones(len(each))), np.zeros(len(each)), ((each, hull),))
+    values = hull.find_signs(np.eye(len(each))) * np.inf
+    return Direction(values, interior / abs(cone.triangle @ interior).max(), recession)
 
 
 def _add_infinities(values: Floats, places: Indices, signs: Floats) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from glmfast.arrays import Array, Floats, Mask
+from glmfast.arrays import Array, Floats, Indices, Mask
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import multiply
+from glmfast.fitting.recession import Recession
 
 # Stands for the size of a column of zeros, in which any other value must show, whatever its unit.
 EMPTY_SIZE = 1e-100
@@ -47,7 +48,11 @@ class Limit:
 
     `values` has 0 for a coefficient with a finite estimate, else its infinity, or NaN where the
     sign is open. `probe` is a generic combination that vanishes on the rows that stay finite,
-    to within the share `noise` of the size of its terms.
+    to within the share `noise` of the size of its terms. `recession` has all such directions;
+    without it, the one decides where a row goes.
+
+    Where both parts of a zero-inflated model make some zeros certain, either would do. `alone`
+    then has the directions in which a part need not, and they decide that part's own limits.
     """
 
     values: Floats
@@ -56,6 +61,23 @@ class Limit:
     noise: float
     n_rows: int
     empties_zero_part: float = 0.0  # the share of rows in which structural zeros die out
+    recession: Recession | None = None
+    alone: Recession | None = None
+    has_idle_forms: bool = False  # then a training row's own predictors can be open
+
+    def moved(self, positions: Indices, length: int) -> Limit:
+        """With each coefficient at a new position, or left out if that is negative."""
+        vectors, kept = np.zeros((3, length)), positions >= 0
+        vectors[:, positions[kept]] = self.values[kept], self.direction[kept], self.probe[kept]
+        values, direction, probe = vectors
+        return replace(
+            self,
+            values=values,
+            direction=direction,
+            probe=probe,
+            recession=self.recession and self.recession.moved(positions),
+            alone=self.alone and self.alone.moved(positions),
+        )
 
     def leaves_open(self, matrix: ModelMatrix) -> Mask:
         """The rows whose eta the finite part does not determine."""
@@ -90,12 +112,21 @@ class Estimate:
         return len(self.beta) - (int(self.aliasing.columns.sum()) if self.aliasing else 0)
 
     def of_training_rows(self) -> Estimate:
-        """Those that a part was fitted to are estimable, so need no test of that."""
-        return self if self.aliasing and self.aliasing.skips_zeros else replace(self, aliasing=None)
+        """Those that a part was fitted to are estimable, and all directions agree on them."""
+        aliasing, limit = self.aliasing, self.limit
+        if limit and not limit.has_idle_forms:
+            limit = replace(limit, recession=None)
+        return replace(
+            self, aliasing=aliasing if aliasing and aliasing.skips_zeros else None, limit=limit
+        )
 
     def of_columns(self, columns: slice) -> Estimate:
         """The same fit, for one predictor's coefficients alone."""
         aliasing, limit = self.aliasing, self.limit
+        if limit:
+            positions, width = np.full(len(self.beta), -1), len(self.beta[columns])
+            positions[columns] = np.arange(width)
+            limit = limit.moved(positions, width)
         return replace(
             self,
             beta=self.beta[columns],
@@ -103,13 +134,7 @@ class Estimate:
             own=self.own[columns],
             aliasing=aliasing
             and replace(aliasing, columns=aliasing.columns[columns], probe=aliasing.probe[columns]),
-            limit=limit
-            and replace(
-                limit,
-                values=limit.values[columns],
-                direction=limit.direction[columns],
-                probe=limit.probe[columns],
-            ),
+            limit=limit,
         )
 
     def in_basis(self, basis: Any) -> Estimate:
@@ -128,12 +153,8 @@ class Estimate:
             result[~aliasing.columns] = values
             return result
 
-        limit = self.limit and replace(
-            self.limit,
-            values=spread(self.limit.values),
-            direction=spread(self.limit.direction),
-            probe=spread(self.limit.probe),
-        )
+        kept = np.flatnonzero(~aliasing.columns)
+        limit = self.limit and self.limit.moved(kept, len(aliasing.columns))
         if more := self.aliasing:  # a dependence at the edge of rounding can show late
             columns = aliasing.columns | (spread(more.columns) != 0)
             aliasing_of_all = Aliasing(columns, aliasing.probe + spread(more.probe))

@@ -16,14 +16,16 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from glmfast.arrays import Floats, Indices, Mask
+from glmfast.arrays import Floats, Indices, Mask, spans
 from glmfast.design.blocks import Entries, ModelMatrix, Sparse, join_entries
 from glmfast.families import Hurdle, Multinomial, ZeroInflated
 from glmfast.fitting.aliasing import generic_combination, later_columns
 from glmfast.fitting.estimate import Limit
+from glmfast.fitting.part_limits import find_recession, with_recessions, without_part
 from glmfast.fitting.parts import find_etas
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.rank import find_basis
+from glmfast.fitting.recession import Recession
 from glmfast.fitting.separation import describe_limit, separate
 
 _FAR = 250.0  # stands for infinity, while the square of its exponential is still finite
@@ -112,9 +114,15 @@ class Forms:
         values[columns], direction[columns] = found.limit.values, found.limit.direction
         values[(values == 0) & (abs(basis.null).sum(axis=1) > 0)] = np.nan
         limit = describe_limit(basis, finite, values, direction, int(sides.any(axis=0).sum()))
+        recession = found.limit.moved(np.flatnonzero(columns), len(columns)).recession
+        limit = replace(limit, recession=recession, has_idle_forms=True)
         if isinstance(self.problem.family, ZeroInflated):
             limit = replace(limit, empties_zero_part=float(np.mean(sides[1] < 0)))
         return Face(sides, ~later_columns(basis), basis.null, limit)
+
+    def final_limit(self, face: Face) -> Limit | None:
+        """With all the directions that lead to the face on which a fit has ended."""
+        return face.limit
 
     def _guess(self, sides: Floats, etas: Floats) -> Floats:
         """What the forms may look like along a separating direction."""
@@ -174,6 +182,25 @@ class _HurdleForms(Forms):
         """A logit can go much further out than a log, so that no step brings it back."""
         sides = np.where(self.idle(sides), self._of_parts(-1, 1), sides)
         return np.where(sides, _FAR * sides * self._of_parts(1, 1000), etas)
+
+    def final_limit(self, face: Face) -> Limit | None:
+        if not (limit := face.limit):
+            return None
+        sides, pool, active = face.sides, self.problem.settings.pool, ~self.idle(face.sides)
+
+        def recession_of(flags: Mask) -> Recession | None:
+            shown = self._spanning(flags & (sides == 0)) | (flags & (sides != 0))
+            return find_recession(self._rows(shown), sides[shown], pool)
+
+        both = (sides[0] < 0) & (sides[1] > 0) & (self.problem.y == 0)
+        is_looser = (self.idle(sides) != self.idle(0 * sides)).any()
+        recession = recession_of(active) if is_looser else None
+        alone = recession_of(active & (self._of_parts(both, both) == 0)) if both.any() else None
+        limit = with_recessions(limit, recession or limit.recession, alone)
+        for k, span in enumerate(spans(self._widths[:2])):
+            if len(ends := np.unique(sides[k][active[k]])) == 1 and ends[0]:
+                limit = without_part(limit, span, self.problem.predictors[k].matrix, ends[0], pool)
+        return limit
 
     def _of_parts(self, count: ArrayLike, zero: ArrayLike) -> Floats:
         table = np.zeros((len(self.problem.predictors), len(self.problem.y)))

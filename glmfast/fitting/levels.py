@@ -13,6 +13,7 @@ from glmfast.design.products import multiplier
 from glmfast.fitting.estimate import EMPTY_SIZE, Aliasing, Estimate, Limit, generic_shares
 from glmfast.fitting.newton import run_newton
 from glmfast.fitting.problem import Problem
+from glmfast.fitting.recession import Recession
 from glmfast.kernel import compiled
 
 _FEW_ROWS = 2_000
@@ -102,7 +103,8 @@ def fit_without_levels(problem: Problem, levels: Levels) -> Estimate | None:
     values, probe = np.zeros((2, len(columns)))
     values[columns] = direction[columns] * np.inf
     probe[columns] = generic_shares(np.count_nonzero(columns)) / EMPTY_SIZE
-    limit = Limit(values, direction, probe, 1e-14, len(eta))
+    recession = Recession.of_columns(direction)
+    limit = Limit(values, direction, probe, 1e-14, len(eta), recession=recession)
     return at_limit(problem, levels.rows, rest.with_aliased(Aliasing(columns, probe)), limit)
 
 

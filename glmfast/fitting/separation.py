@@ -5,7 +5,7 @@ which their likelihood rises. The rows that stay finite confine d to their null 
 usually small; `directions.py` looks there.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,7 @@ def separate(
             found = find_direction(matrix.take(rows).to_sparse(), sides[rows], margins, basis.null)
         if isinstance(found, Direction):
             limit = describe_limit(basis, finite, found.values, found.vector, len(rows))
-            return Separation(suspects, limit, finite, basis)
+            return Separation(suspects, replace(limit, recession=found.recession), finite, basis)
         # The rank of the rows that stay finite then confirms what the programme found.
         suspects = np.zeros_like(suspects)
         suspects[rows[found]] = True

@@ -1,8 +1,14 @@
 """What a fit leaves undetermined: aliased columns, and the limit under separation."""
 
+from dataclasses import replace
+from itertools import chain
+
 import numpy as np
 
+from glmfast.arrays import Indices
 from glmfast.fitting.estimate import Aliasing, Limit
+from glmfast.fitting.hull import Hull
+from glmfast.fitting.recession import Recession
 from glmfast.storage.values import Json, Section, write_array, write_number
 
 
@@ -28,13 +34,16 @@ def write_limit(limit: Limit) -> Json:
         "noise": write_number(limit.noise),
         "n_rows": int(limit.n_rows),
         "empties_zero_part": write_number(limit.empties_zero_part),
+        "directions": limit.recession and _write_recession(limit.recession),
+        "directions_of_parts": limit.alone and _write_recession(limit.alone),
+        "has_idle_forms": limit.has_idle_forms,
     }
 
 
 def read_limit(section: Section, n: int) -> Limit:
     values = section.vector("limits", n, finite=False)
     section.require(not values[np.isfinite(values)].any(), "limits", "0, inf, -inf or nan")
-    return Limit(
+    limit = Limit(
         values=values,
         direction=section.vector("direction", n),
         probe=section.vector("probe", n),
@@ -42,3 +51,55 @@ def read_limit(section: Section, n: int) -> Limit:
         n_rows=section.count("n_rows"),
         empties_zero_part=section.number("empties_zero_part", finite=True),
     )
+    if section.version == 1:
+        return limit
+    return replace(
+        limit,
+        recession=section.optional("directions", _read_recession, n),
+        alone=section.optional("directions_of_parts", _read_recession, n),
+        has_idle_forms=section.flag("has_idle_forms"),
+    )
+
+
+def _write_recession(recession: Recession) -> Json:
+    places, vectors, values = recession.entries
+    order = np.lexsort((places, vectors))
+    cuts = np.bincount(vectors, minlength=len(recession.signs)).cumsum()[:-1]
+    return {
+        "positions": [own.tolist() for own in np.split(places[order], cuts)],
+        "values": write_array(values[order]),
+        "signs": write_array(recession.signs),
+        "ties": [
+            {
+                "vectors": own.tolist(),
+                "turn": write_array(hull.turn),
+                "centre": write_array(hull.centre),
+                "edges": write_array(hull.edges),
+            }
+            for own, hull in recession.ties
+        ],
+    }
+
+
+def _read_recession(section: Section, n: int) -> Recession:
+    positions = section.position_lists("positions", n)
+    section.require(any(positions), "positions", "a list for each vector")
+    signs = section.vector("signs", len(positions), finite=False)
+    section.require((np.isin(signs, (-1, 0, 1)) | np.isnan(signs)).all(), "signs", "signs or nan")
+    places = np.fromiter(chain.from_iterable(positions), np.intp)
+    vectors = np.arange(len(positions)).repeat([len(own) for own in positions])
+    ties = tuple(_read_tie(tie, len(signs)) for tie in section.sections("ties", len(signs)))
+    return Recession((places, vectors, section.vector("values", len(places))), signs, ties)
+
+
+def _read_tie(section: Section, n_vectors: int) -> tuple[Indices, Hull]:
+    vectors = np.array(section.positions("vectors", n_vectors), np.intp)
+    width = len(vectors)
+    turn, centre = section.matrix("turn", width), section.vector("centre", width)
+    is_regular = 0 < width == turn.shape[1] and turn.diagonal().all()
+    section.require(is_regular and not np.tril(turn, -1).any(), "turn", "a regular triangle")
+    edges = section.matrix("edges", len(section.value("edges", list)))
+    section.require(edges.shape[1] == width <= len(edges), "edges", "square or tall")
+    for key, rows in ("edges", edges), ("centre", centre):
+        section.require(np.allclose(np.hypot.reduce(abs(rows), -1), 1), key, "of length 1")
+    return vectors, Hull(turn, edges, centre, is_pruned=True)

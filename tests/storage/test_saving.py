@@ -17,6 +17,8 @@ from scipy import sparse
 import glmfast as gf
 from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.fitted import Shape
+from glmfast.fitting.hull import Hull
+from glmfast.fitting.recession import Recession
 from glmfast.formula import Spec, Variable
 from glmfast.formula.bases import Polynomials, Powers, Splines
 from glmfast.formula.contrasts import Contrast
@@ -190,7 +192,10 @@ def test_the_format_knows_every_field():
         Estimate: "beta root own deviance pearson n_iterations bound_margin aliasing limit "
         "remainder",
         Aliasing: "columns probe skips_zeros",
-        Limit: "values direction probe noise n_rows empties_zero_part",
+        Limit: "values direction probe noise n_rows empties_zero_part recession alone "
+        "has_idle_forms",
+        Recession: "entries signs ties",
+        Hull: "turn rows centre is_pruned",
         Figures: "nobs n_dropped null_deviance loglik shape largest_count fingerprint firth robust "
         "typical sketch checksum",  # the checksum is left out
         Shape: "value std_error at_edge root",

@@ -1,0 +1,170 @@
+"""Whether points are sums of positive multiples of some rows: their conic hull.
+
+By Farkas' lemma those are the linear forms that no separating direction makes negative. One
+projection settles one point, and what it finds usually settles many more.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+lazy from scipy.optimize import linprog, nnls
+
+from glmfast.arrays import Floats, Indices, Mask
+from glmfast.errors import ConvergenceError
+
+# Distances from a point of length 1.
+_TOLERANCE = 1e-8
+_EXACT = 1e-11
+_FIRST_ROWS = 100
+_TRIAL = 64  # the points on which a proof is tried before it is tried on all
+_MOST_PRUNING = 1e9  # multiplications, with a projection counting as 2e5 at least
+
+
+@dataclass(frozen=True)
+class Hull:
+    """A form is the point `form @ turn`.
+
+    `rows` span the space, have length 1, have a positive product with `centre`, and are in the
+    order of their fingerprints. A pickle keeps only the `edges` among them.
+    """
+
+    turn: Floats
+    rows: Floats
+    centre: Floats
+    is_pruned: bool = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Hull, (self.turn, self.edges, self.centre, True)
+
+    @staticmethod
+    def of(turn: Floats, rows: Floats, centre: Floats) -> Hull:
+        """Without repeated rows."""
+        distinct = rows[np.unique(fingerprints(rows).round(14), return_index=True)[1]]
+        return Hull(turn, distinct, centre / np.linalg.norm(centre))
+
+    def find_signs(self, forms: Floats, errors: Floats | None = None) -> Floats:
+        """1 for a form in the hull, -1 for one whose negative is, else NaN. None is zero."""
+        sizes = abs(forms).max(axis=1, keepdims=True)  # lest a square overflow
+        points = forms / sizes @ self.turn
+        lengths = _lengths(points)
+        signs: Floats = np.where(points @ self.centre < 0, -1.0, 1.0)
+        points *= (signs / lengths)[:, None]
+        slack = np.full(len(points), _TOLERANCE)
+        if errors is not None:
+            slack += _lengths(errors / sizes @ abs(self.turn)) / lengths
+        signs[~self._contains(points, slack)] = np.nan
+        return signs
+
+    @cached_property
+    def edges(self) -> Floats:
+        """The rows that are not sums of others, and any that it would take too long to tell."""
+        n_rows, width = self.rows.shape
+        if n_rows == width or self.is_pruned:
+            return self.rows
+        used = np.zeros(n_rows, np.bool_)
+        used[self._margins.argmin()] = True
+        inside = self._sort_out(self.rows, np.full(n_rows, _EXACT), used, 1, _MOST_PRUNING)
+        return np.asarray(self.rows[used | ~inside])
+
+    @cached_property
+    def _margins(self) -> Floats:
+        return np.asarray(np.maximum(self.rows @ self.centre, 1e-9))
+
+    def _contains(self, points: Floats, slack: Floats) -> Mask:
+        n_rows, width = self.rows.shape
+        if n_rows == width:
+            normals = np.linalg.pinv(self.rows)
+            return np.asarray((points @ (normals / _lengths(normals.T))).min(axis=1) > -slack)
+        places = fingerprints(self.rows).searchsorted(fingerprints(points) - 1e-13)
+        inside: Mask = _lengths(points - self.rows[places.clip(max=n_rows - 1)]) < slack
+        if len(others := np.flatnonzero(~inside)):
+            used, batch = np.zeros(n_rows, np.bool_), _FIRST_ROWS + 2 * width
+            used[_least(self._margins, batch)] = True
+            inside[others] = self._sort_out(points[others], slack[others], used, width, math.inf)
+        return inside
+
+    def _sort_out(
+        self, points: Floats, slack: Floats, used: Mask, batch: int, budget: float
+    ) -> Mask:
+        """Project on the `used` rows, to which a batch is added whenever they fall short."""
+        inside, pending = np.zeros(len(points), np.bool_), np.arange(len(points))
+        known, margins = self.rows[used], self._margins[used]
+        while len(pending) and budget > 0:
+            first, trial = pending[0], pending[1:_TRIAL]
+            proof = _project(known, margins, points[first], slack[first])
+            budget -= 2e5 + known.size * known.shape[1]
+            if proof.direction is not None:
+                products = np.where(used, 0, self.rows @ proof.direction)
+                budget -= self.rows.size
+                if len(missed := np.flatnonzero(products < -_EXACT)):
+                    used[missed[_least(products[missed] / self._margins[missed], batch)]] = True
+                    known, margins = self.rows[used], self._margins[used]
+                    continue
+            inside[first], pending = proof.direction is None, pending[1:]
+            if len(trial) and proof.settles(points[trial], slack[trial]).any():
+                settled = proof.settles(points[pending], slack[pending])
+                budget -= len(pending) * points.shape[1] ** 2
+                inside[pending[settled]], pending = proof.direction is None, pending[~settled]
+        return inside
+
+
+@dataclass(frozen=True)
+class _Proof:
+    """A few rows whose hull holds a point, or else a direction that parts it from them."""
+
+    rows: Floats
+    direction: Floats | None
+
+    def settles(self, points: Floats, slack: Floats) -> Mask:
+        if self.direction is not None:
+            return np.asarray(points @ self.direction < -slack)
+        return _lengths((points @ self._inverse).clip(0) @ self.rows - points) < slack
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.linalg.pinv(self.rows)
+
+
+def fingerprints(rows: Any) -> Floats:
+    """A number for each row, which no simple change of it leaves the same."""
+    return np.asarray(rows @ np.cos(np.arange(1, rows.shape[1] + 1)))
+
+
+def maximise_in_cube(rows: Floats, form: Floats) -> Floats:
+    """The z in the unit cube, with `rows @ z` nowhere negative, at which the form is largest."""
+    options = {"primal_feasibility_tolerance": 1e-10, "presolve": False}
+    result = linprog(-form, -rows, np.zeros(len(rows)), bounds=(-1, 1), options=options)
+    if not result.success:
+        raise ConvergenceError(f"the check for separation failed: {result.message}")
+    vertex: Floats = result.x
+    return vertex
+
+
+def _project(rows: Floats, margins: Floats, point: Floats, slack: float) -> _Proof:
+    """SciPy's projection can go wrong where rows tie. Then a linear programme decides."""
+    with suppress(RuntimeError):
+        # Divided by their margins, far rows enter first, and those span most points.
+        shares = nnls(rows.T / margins, point)[0] / margins
+        face, residual = rows[shares > 0], shares @ rows - point
+        if np.linalg.norm(residual) < slack:
+            return _Proof(face, None)
+        basis = np.linalg.qr(face.T)[0]  # large shares leave an error along the face
+        residual -= basis @ (residual @ basis)
+        direction = residual / (np.linalg.norm(residual) or 1)
+        if point @ direction < -slack and (rows @ direction).min() > -10 * _EXACT:
+            return _Proof(face, direction)
+    vertex = maximise_in_cube(rows, -point)
+    direction = vertex / max(float(np.linalg.norm(vertex)), 1)
+    return _Proof(point[None], direction if point @ direction < -slack else None)
+
+
+def _least(values: Floats, count: int) -> Indices:
+    return values.argpartition(min(count, len(values) - 1))[:count]
+
+
+def _lengths(rows: Floats) -> Floats:
+    return np.asarray(np.sqrt(np.vecdot(rows, rows)))

@@ -1,0 +1,203 @@
+"""Under separation a prediction has a limit only if every separating direction agrees on it."""
+
+import itertools
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy import inf, nan
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import linprog
+from scipy.special import expit
+
+import glmfast as gf
+
+pytestmark = pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
+
+CODINGS = [
+    "f + h + x",
+    "0 + h + f + I(1e6 * x + 3e7)",
+    "C(f, sum) + C(h, helmert) + I(x / 1e9)",
+    "I(-x) + relevel(f, 'c') + C(h, poly)",
+]
+CELLS = pd.DataFrame(itertools.product("abcd", "uvw", [-3.0, 0.5]), columns=list("fhx"))
+
+
+def plain_columns(data):
+    levels = [data.f == f for f in "abcd"] + [data.h == h for h in "vw"]
+    return np.column_stack([*levels, data.x]).astype(float)
+
+
+def programmed_ends(rising, held, forms):
+    """0 for a form that stays, else its limit along the d with rising d >= 0 and held d = 0."""
+    held = np.reshape(held, (-1, forms.shape[1]))
+
+    def can_rise(form):
+        zeros = np.zeros(len(rising)), np.zeros(len(held))
+        return linprog(-form, -rising, zeros[0], held, zeros[1], (-1, 1)).fun < -1e-7
+
+    return np.array([[0, inf, -inf, nan][can_rise(f) + 2 * can_rise(-f)] for f in forms])
+
+
+def ends_of(eta):
+    return np.where(np.isfinite(eta), 0, eta)
+
+
+def sparse_table(seed, n=26):
+    """Rows with every level, and a linear predictor that leaves some levels one outcome."""
+    rng = np.random.default_rng(seed)
+    f, h = np.resize(np.arange(4), n), rng.permutation(np.resize(np.arange(3), n))
+    x = rng.integers(-2, 3, n).astype(float)
+    eta = rng.choice([-9, 0, 0, 3], 4)[f] + rng.choice([-3, 0, 0, 9], 3)[h] + seed % 3 * x
+    return pd.DataFrame({"f": np.take(list("abcd"), f), "h": np.take(list("uvw"), h), "x": x}), eta
+
+
+def each_coding(data, family, tmp_path):
+    """Also in other orders of the rows, and after a pickle and a file."""
+    for k, terms in enumerate(CODINGS):
+        fit = gf.glm("y ~ " + terms, data.sample(frac=1, random_state=k), family=family)
+        yield fit
+    yield pickle.loads(pickle.dumps(fit))
+    fit.save(tmp_path / "fit.json")
+    yield gf.load(tmp_path / "fit.json")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_binomial_cells(seed, tmp_path):
+    data, eta = sparse_table(seed)
+    data["y"] = np.random.default_rng(seed).random(len(eta)) < expit(eta)
+    rising, cells = plain_columns(data) * np.where(data.y, 1, -1)[:, None], plain_columns(CELLS)
+    expected = programmed_ends(rising, [], cells)
+    means = plain_columns(CELLS.assign(x=data.x.mean())).reshape(4, -1, 7).mean(axis=1)
+    pairs = np.array([a - b for a, b in itertools.combinations(means, 2)])
+    of_means, of_pairs = programmed_ends(rising, [], means), programmed_ends(rising, [], pairs)
+    for fit in each_coding(data, "binomial", tmp_path):
+        assert_array_equal(ends_of(fit.predict(CELLS, scale="link")), expected)
+        assert_array_equal(fit.predict_proba(CELLS).isna().all(axis=1), np.isnan(expected))
+        assert_allclose(fit.predict(data).mean(), data.y.mean())
+        assert_array_equal(ends_of(fit.marginal_means("f", scale="link")["fit"]), of_means)
+        assert_array_equal(ends_of(fit.contrasts("f")["estimate"]), of_pairs)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_multinomial_cells(seed, tmp_path):
+    data, eta = sparse_table(seed, 40)
+    noise = np.random.default_rng(seed).gumbel(size=(3, len(eta)))
+    data["y"] = y = (np.outer([-1, 0, 1], eta) + noise).argmax(axis=0)
+    classes, x, cells = np.eye(3), plain_columns(data), plain_columns(CELLS[::2])
+    rising = np.vstack([np.kron(classes[y[i]] - classes, x[i]) for i in range(len(y))])
+    odds = np.zeros((3, 3, len(cells)))
+    for a, b in itertools.combinations(range(3), 2):
+        odds[a, b] = programmed_ends(rising, [], np.kron(classes[a] - classes[b], cells))
+        odds[b, a] = -odds[a, b]
+    leads, is_beaten = (odds >= 0).all(axis=1).T, (odds < 0).any(axis=1).T
+    is_known = leads.any(axis=1)
+    for reference in (0, 2):
+        for fit in each_coding(data, gf.Multinomial(reference), tmp_path):
+            links = ends_of(fit.predict(CELLS[::2], scale="link"))
+            assert_array_equal(links.T, np.delete(odds[:, reference], reference, axis=0))
+            chances = fit.predict_proba(CELLS[::2]).to_numpy()
+            assert_array_equal(chances > 0, leads)
+            assert_array_equal(chances[is_known] == 0, is_beaten[is_known])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_hurdle_cells(seed, tmp_path):
+    data, eta = sparse_table(seed, 60)
+    rng = np.random.default_rng(seed)
+    extra = rng.poisson(2.0 * (data.f != "b") * (data.h != "u"))
+    data["y"] = y = (rng.random(len(eta)) < expit(eta / 2 + 1)) * (1 + extra)
+    x, cells = plain_columns(data), plain_columns(CELLS)
+    zero = programmed_ends(x * np.where(y, 1, -1)[:, None], [], cells)
+    count = programmed_ends(-x[y == 1], x[y > 1], cells)
+    for fit in each_coding(data, gf.Hurdle(), tmp_path):
+        assert_array_equal(ends_of(fit.predict(CELLS, scale="link", part="zero")), zero)
+        assert_array_equal(ends_of(fit.predict(CELLS, scale="link", part="count")), count)
+
+
+@pytest.mark.parametrize("family", [gf.ZeroInflated(), gf.Hurdle()], ids=str)
+def test_a_cell_that_the_zero_part_leaves_open(family):
+    """The level a has only zeros, and w has none."""
+    rows = [("a", h, 0) for h in "uv" * 5] + [("b", "w", y) for y in (3, 4, 5, 6)]
+    rows += [("b", h, y) for h in "uv" for y in (0, 0, 0, 3, 5, 7)]
+    data, cells = pd.DataFrame(rows, columns=list("fhy")), {"f": list("aab"), "h": list("wuw")}
+    for terms in ["f + h", "relevel(f, 'b') + h", "0 + h + f", "C(h, sum) + f"]:
+        fit = gf.glm(f"y ~ 1 | {terms}", data, family=family)
+        assert_allclose(fit.predict(cells), [nan, 0, data.y[data.y > 0].mean()], rtol=0.02)
+
+
+@pytest.mark.parametrize("terms", ["g", "0 + g", "relevel(g, 'b')", "C(g, sum)"])
+def test_either_part_can_empty_a_level(terms):
+    data = {"g": np.repeat(list("abc"), 6), "y": [0, 0, 3, 4, 5, 6] + [0] * 9 + [6, 7, 8]}
+    fit = gf.glm(f"y ~ {terms}", data, family=gf.ZeroInflated())
+    assert_allclose(fit.predict({"g": list("abc")}), [3, 0, 3.5])
+    assert not np.isinf(fit.params).any()
+    assert fit.params.isna().sum() == len(fit.separated) >= 2
+
+
+@pytest.mark.parametrize("terms", ["x + g", "0 + g + x", "C(g, sum) + I(x + 100)"])
+def test_a_part_at_one_limit_in_all_rows_drops_out(terms):
+    data = {"g": list("aabbcc") * 2, "x": np.arange(12.0), "y": [0, 1, 1, 0, 1, 0, 1] + [0, 1] * 2}
+    data["y"].append(1)
+    new = {"g": list("abc"), "x": [-50, 5, 50]}
+    logistic = gf.glm(f"y ~ {terms}", data, family="binomial")
+    assert_allclose(
+        gf.glm(f"y ~ {terms}", data, family=gf.Hurdle()).predict(new), logistic.predict(new)
+    )
+
+
+@pytest.mark.parametrize(("origin", "step"), [(0, 1), (2000, 1), (1.7e12, 1), (0, 1e-12)])
+def test_a_point_in_the_gap_is_open(origin, step):
+    x = origin + step * np.array([-900, -40, -2, 2, 70, 800])
+    fit = gf.glm(x, np.arange(6) > 2, family="binomial")
+    new = origin + step * np.array([-1e4, -3, -2, -1, 0, 1, 2, 3, 1e4, 1e200, nan])
+    assert_array_equal(fit.predict(new), [0, 0, 0, nan, nan, nan, 1, 1, 1, 1, nan])
+
+
+@pytest.mark.parametrize(("n", "p"), [(12, 5), (60, 8), (1500, 3)])
+def test_complete_separation(n, p, tmp_path):
+    rng = np.random.default_rng(n)
+    X, new = rng.normal(size=(n, p)), rng.normal(size=(40, p))
+    new[:, 0] *= 3 * p / n
+    fit = gf.glm(X, X[:, 0] > 0, family="binomial")
+    rising = np.c_[np.ones(n), X] * np.sign(X[:, :1])
+    expected = programmed_ends(rising, [], np.c_[np.ones(len(new)), new])
+    assert 0 < np.isnan(expected).sum() < len(new)
+    fit.save(tmp_path / "fit.json")
+    for model in fit, gf.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit)):
+        assert_array_equal(model.predict(new, scale="link"), expected)
+        assert_array_equal(model.predict(X), X[:, 0] > 0)
+        assert_array_equal([model.predict(row[None], scale="link")[0] for row in new], expected)
+
+
+def test_a_file_keeps_only_the_rows_at_the_gap(tmp_path):
+    x = np.random.default_rng(0).normal(size=5000)
+    fit = gf.glm(x, x > 0, family="binomial")
+    fit.save(tmp_path / "fit.json")
+    separation = json.loads((tmp_path / "fit.json").read_text())["content"]["separation"]
+    assert [len(tie["edges"]) for tie in separation["directions"]["ties"]] == [2]
+    assert len(pickle.dumps(fit)) < 5000
+
+
+@pytest.mark.parametrize("empty", [0, 1])
+def test_many_levels_of_two_factors(empty):
+    """Two in three levels of a never have the event, and one level of b always has it."""
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 150, 9000), rng.integers(0, 4, 9000)
+    is_empty = a % 3 != 1 - empty
+    b[is_empty & (b == 3)] = 2
+    y = ~is_empty & ((b == 3) | (rng.random(9000) < 0.5))
+    fit = gf.glm("y ~ factor(a) + factor(b)", {"a": a, "b": b, "y": y}, family="binomial")
+    levels = np.arange(150)
+    predicted = fit.predict({"a": levels, "b": np.full(150, 3)})
+    assert_array_equal(predicted, np.where(levels % 3 != 1 - empty, nan, 1))
+
+
+def test_a_file_of_version_1_predicts_along_its_one_direction(tmp_path):
+    fit = gf.load(Path(__file__).parents[1] / "data/saved/version-1/separated-gap.json")
+    fit.save(tmp_path / "again.json")
+    for model in fit, gf.load(tmp_path / "again.json"):
+        assert_array_equal(model.predict({"x": [-3, -1, 1, 3]}), [0, 0, 1, 1])
