@@ -14,7 +14,7 @@ import numpy as np
 from dask.dataframe.dispatch import concat
 
 from glmfast.arrays import Array, Floats, Indices
-from glmfast.data import Factor, as_factor, as_table
+from glmfast.data import Column, Factor, as_factor, as_table
 from glmfast.distributed.partitions import Partition, Partitions
 from glmfast.distributed.reading import (
     Counted,
@@ -31,7 +31,7 @@ from glmfast.distributed.sample import spread_sample
 from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, Multinomial
 from glmfast.formula import Spec
-from glmfast.formula.evaluate import evaluate_numbers
+from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
 from glmfast.formula.limits import MAX_LEVELS
 from glmfast.formula.sample import Sample, sample_of
 from glmfast.formula.syntax import Node, column_names
@@ -79,7 +79,7 @@ def learn_model(
     partitions = Partitions(tuple(members), passes)
     has_classes = isinstance(family, Multinomial)
     while True:
-        recipe = _learn_transforms(recipe, partitions, arguments.second._meta)
+        recipe, collected = _learn_transforms(recipe, partitions, arguments.second._meta)
         census = partitions.reading(lambda frame: frame).reduce(
             partial(_take_census, recipe, has_classes), partial(_join, recipe, has_classes)
         )
@@ -89,7 +89,8 @@ def learn_model(
             raise DataError("every row has a weight of zero, or no trials")
         recipe = replace(recipe, learnt=(), earlier=recipe)
 
-    model = _read_witnesses(replace(arguments, second=census.witnesses), family, recipe)
+    witnesses = concat([census.witnesses, *collected]) if collected else census.witnesses
+    model = _read_witnesses(replace(arguments, second=witnesses), family, recipe)
     first_rows = np.cumsum([0, *census.lengths]).tolist()
     pieces = (
         replace(part, read=partial(read_piece, recipe, model, digest, first_row))
@@ -138,18 +139,43 @@ def _plan(arguments: Arguments) -> tuple[Recipe, Any]:
     return recipe, frame[[name for name in table.names if str(name) in used]]
 
 
-def _learn_transforms(recipe: Recipe, partitions: Partitions, empty: Any) -> Recipe:
-    """Evaluate the formula on no rows, with each sample drawn from the partitions instead."""
-    counted = count_rows(recipe, empty)
+def _learn_transforms(
+    recipe: Recipe, partitions: Partitions, empty: Any
+) -> tuple[Recipe, list[Any]]:
+    """Evaluate the formula on no rows, with each sample drawn from the partitions instead.
+
+    The list has frames with a row for each value of the expressions whose levels were learnt.
+    """
+    counted, collected = count_rows(recipe, empty), []
 
     def so_far() -> Recipe:
         return replace(recipe, learnt=tuple(counted.scope.learnt.items()))
 
+    def collect(node: Node) -> Column:
+        keep = partial(_one_row_each, so_far(), node)
+        frames = partitions.reading(lambda frame: frame)
+        collected.append(frames.reduce(keep, lambda a, b: keep(concat([a, b]))))
+        scope = count_rows(so_far(), collected[-1]).scope
+        return evaluate_variable(node, replace(scope, is_replay=False))[0]
+
     counted.scope.sampler = lambda node: spread_sample(
         partitions.reading(partial(_sample, so_far(), node))
     )
+    counted.scope.collector = collect
     evaluate(recipe, counted)
-    return so_far()
+    return so_far(), collected
+
+
+def _one_row_each(recipe: Recipe, node: Node, frame: Any) -> Any:
+    counted = count_rows(recipe, frame)
+    if not len(counted.positions):
+        return frame.iloc[:0]
+    factor = as_factor(evaluate_variable(node, counted.scope)[0])
+    if len(factor.levels) > MAX_LEVELS:
+        raise FormulaError(
+            f"{node.text} has more than {MAX_LEVELS:,} values to collect; give its levels or knots"
+        )
+    return frame.take(counted.positions[_first_rows(factor.codes.astype(np.intp) + 1)])
 
 
 def _sample(recipe: Recipe, node: Node, frame: Any) -> Sample | None:
@@ -224,7 +250,7 @@ def _read_witnesses(arguments: Arguments, family: Family, recipe: Recipe) -> Mod
         raise DataError(f"{error} (counting one row of the Dask frame for each level)") from None
     assert isinstance(model.spec, Spec)
     for text in dict(model.spec.learnt).keys() - dict(recipe.learnt).keys():
-        raise FormulaError(f"with a Dask frame, {text} cannot choose a reference level; name one")
+        raise FormulaError(f"with a Dask frame, {text} cannot choose a coding; write out its value")
     return model
 
 

@@ -1,6 +1,7 @@
 """Exact statistics of a column that lies in partitions."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -34,6 +35,9 @@ class SpreadSample(Sample):
     def total(self, terms: Floats) -> float:
         parts = terms if self.frequencies is None else terms * self.frequencies
         return float(self.partitions.fold([part.sum() for part in parts], operator.add))
+
+    def column_totals(self, function: Callable[[Floats], Floats]) -> Floats:
+        return np.asarray(self.partitions.total(lambda sample: sample.column_totals(function)))
 
     def range(self) -> tuple[float, float]:
         return self.ends

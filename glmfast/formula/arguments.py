@@ -8,17 +8,40 @@ from typing import cast
 import numpy as np
 
 from glmfast.arrays import Array
-from glmfast.data.factor import Column, Factor, Level
-from glmfast.errors import DataError, FormulaError
+from glmfast.data.factor import Column, Factor, Level, as_factor, level_label
+from glmfast.errors import DataError, FormulaError, quoted
 from glmfast.formula.missing import find_missing
 from glmfast.formula.sample import Sample, sample_of
-from glmfast.formula.scope import Encoded, Learnt, Scope, Value
-from glmfast.formula.syntax import Call, Name, Node
+from glmfast.formula.scope import Encoded, Learnt, Levels, Scope, Value
+from glmfast.formula.syntax import Call, Constant, Name, Node
+
+# Other libraries' names for a parameter.
+_SYNONYMS = {
+    **dict.fromkeys(("object", "data"), "x"),
+    **dict.fromkeys(("reference", "omit"), "ref"),
+    "contrast": "contr",
+    "include_intercept": "intercept",
+    "rescale": "scale",
+    "decimals": "digits",
+    "q": "probs",
+    "condition": "test",
+    "true": "yes",
+    "false": "no",
+    "ordered_result": "ordered",
+    **dict.fromkeys(("a_min", "min"), "lower"),
+    **dict.fromkeys(("a_max", "max"), "upper"),
+}
+# R takes any beginning of a name; a shorter one is more likely a column before a mistyped ==.
+_SHORTEST_ABBREVIATION = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Function:
-    """A function of the formula language. The parameter "..." takes any number of arguments."""
+    """A function of the formula language.
+
+    The parameter "..." takes any number of arguments, and those after it need their names.
+    With "**" as the last, the arguments' names are only labels.
+    """
 
     apply: Callable[[Arguments], Value]
     parameters: tuple[str, ...] = ("x",)
@@ -48,6 +71,16 @@ class Arguments:
     def inner(self, call: Call, parameters: tuple[str, ...]) -> Arguments:
         """The arguments of a call that is itself an argument."""
         return Arguments(call, parameters, self.scope, self._evaluate)
+
+    def has(self, name: str) -> bool:
+        """Whether it is given, and not as NULL."""
+        node = self.nodes.get(name)
+        return node is not None and not (isinstance(node, Constant) and node.value is None)
+
+    @property
+    def unnamed(self) -> list[str]:
+        """The names here of the arguments that "..." took."""
+        return [name for name in self.nodes if name.startswith("argument ")]
 
     def value(self, name: str) -> Value:
         if name not in self.nodes:
@@ -95,6 +128,18 @@ class Arguments:
             raise self.error(f"{name} must be a whole number from {low} to {high:,}")
         return int(value)
 
+    def number(self, name: str) -> float | None:
+        value = self.option(name)
+        if not (value is None or (isinstance(value, float) and math.isfinite(value))):
+            raise self.error(f"{name} must be one finite number")
+        return value
+
+    def text(self, name: str, default: str) -> str:
+        value = self.option(name)
+        if not isinstance(value, str | None):
+            raise self.error(f"{name} must be text in quotes")
+        return default if value is None else value
+
     def constants(self, name: str) -> tuple[Level, ...] | None:
         value = self.option(name)
         return value if value is None or isinstance(value, tuple) else (value,)
@@ -112,37 +157,74 @@ class Arguments:
             learnt[text] = learn()
         return cast("State", learnt[text])
 
-    def sample(self, x: Array) -> Sample:
+    def sample(self, x: Array, name: str = "x") -> Sample:
         """The values of x that are not missing, with their frequencies."""
         sampler = self.scope.sampler
-        sample = sampler(self.nodes["x"]) if sampler else sample_of(x, self.scope.frequencies)
+        sample = sampler(self.nodes[name]) if sampler else sample_of(x, self.scope.frequencies)
         if sample is None:
             raise self.data_error("every value is missing")
         return sample
 
+    def distinct(self, x: Column) -> Column:
+        """A column that has every value of x."""
+        return self.scope.collector(self.nodes["x"]) if self.scope.collector else x
+
+    def training_levels(self, x: Column) -> tuple[Level, ...]:
+        def learn() -> Levels:
+            levels = as_factor(self.distinct(x)).levels
+            if not levels:
+                raise self.data_error("every value is missing")
+            return Levels(levels)
+
+        return self.learn(learn).values
+
+    def as_in_training(self, x: Column) -> Factor:
+        """x with the levels and codes that it had in the training data."""
+        levels, factor = self.training_levels(x), as_factor(x)
+        codes = {level_label(level): code for code, level in enumerate(levels)}
+        matched = factor.recode([codes.get(level_label(v), -1) for v in factor.levels], levels)
+        unseen = (matched.codes < 0) & (factor.codes >= 0)
+        if unseen.any():
+            raise self.data_error(
+                f"a level that the fit did not see is in {self.scope.table.describe_rows(unseen)}: "
+                f"{quoted(factor[unseen].drop_unused().levels)}; the fit's are {quoted(levels)}"
+            )
+        return matched
+
 
 def _match(call: Call, parameters: tuple[str, ...]) -> dict[str, Node]:
     """Named arguments first; the others fill the remaining parameters in order."""
-    if parameters == ("...",):
-        if any(call.keywords):
-            raise FormulaError(f"in {call.text}, the arguments cannot have names")
-        return {f"argument {k + 1}": operand for k, operand in enumerate(call.operands)}
     nodes, unnamed = {}, []
     for keyword, operand in zip(call.keywords, call.operands, strict=True):
-        if not keyword:
+        if not keyword or parameters[-1] == "**":
             unnamed.append(operand)
             continue
-        name = keyword.lower().replace(".", "_")
-        if name not in parameters or name in nodes:
+        name = _find_parameter(keyword, parameters)
+        if name is None or name in nodes:
+            is_test = len(call.operands) == 1 or parameters[0] == "test"
             raise FormulaError(
-                f"in {call.text}, the argument {keyword} is unknown or repeated; "
+                f"in {call.text}, the argument {keyword} is {'repeated' if name else 'unknown'}; "
                 f"{call.function} takes {', '.join(parameters)}"
+                + "; to compare, write =="
+                * (is_test and not name)
             )
         nodes[name] = operand
     free = [name for name in parameters if name not in nodes]
+    if "..." in free:
+        free[free.index("...") :] = [f"argument {k + 1}" for k in range(len(unnamed))]
     if len(unnamed) > len(free):
         raise FormulaError(
             f"{call.text} has too many arguments; {call.function} takes {', '.join(parameters)}"
         )
     nodes.update(zip(free, unnamed, strict=False))
     return nodes
+
+
+def _find_parameter(keyword: str, parameters: tuple[str, ...]) -> str | None:
+    name = keyword.lower().replace(".", "_")
+    if name in parameters:
+        return name
+    if _SYNONYMS.get(name) in parameters:
+        return _SYNONYMS[name]
+    longer = [parameter for parameter in parameters if parameter.startswith(name)]
+    return longer[0] if len(longer) == 1 and len(name) >= _SHORTEST_ABBREVIATION else None

@@ -9,7 +9,7 @@ from glmfast.arrays import Array, Floats
 from glmfast.design.blocks import Block, Dense, Factors, ModelMatrix
 from glmfast.formula.bases import Basis, expand
 from glmfast.formula.layout import Layout
-from glmfast.formula.missing import refuse_overflow
+from glmfast.formula.missing import is_finite, refuse_overflow, without_zero_exposure
 
 
 def assemble(
@@ -44,7 +44,9 @@ def total_offset(offsets: Sequence[Array]) -> Floats | None:
         return offsets[0] if offsets else None
     with np.errstate(all="ignore"):
         total: Floats = reduce(np.add, offsets)
-    refuse_overflow(total, "the sum of the offsets")
+        if not is_finite(total):
+            sum_of_others = reduce(np.add, map(without_zero_exposure, offsets))
+            refuse_overflow(sum_of_others, "the sum of the offsets")
     return total
 
 

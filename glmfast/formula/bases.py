@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-lazy from scipy.interpolate import BSpline
+lazy from scipy.interpolate import BSpline, CubicSpline
 
 from glmfast.arrays import Array, Floats
 from glmfast.formula.sample import Sample
@@ -99,7 +99,72 @@ class Splines:
         return columns
 
 
-Basis = Powers | Polynomials | Splines  # a `type` alias could not go to isinstance
+@dataclass(frozen=True, slots=True)
+class Cardinal:
+    """Natural or cyclic cubic splines, each 1 at its own knot and 0 at the others.
+
+    Given the columns' `means`, only the combinations whose mean is zero are kept.
+    """
+
+    knots: tuple[float, ...]
+    cyclic: bool
+    means: tuple[float, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - self.cyclic - bool(self.means)
+
+    def evaluate(self, x: Floats) -> Floats:
+        heights = np.eye(len(self.knots) - self.cyclic)
+        if self.means:
+            heights = np.linalg.qr(np.array(self.means)[:, None], mode="complete").Q[:, 1:]
+        if self.cyclic:
+            return np.asarray(CubicSpline(self.knots, [*heights, heights[0]], 0, "periodic")(x))
+        splines = CubicSpline(self.knots, heights, 0, "natural")
+        inside = x.clip(self.knots[0], self.knots[-1])
+        return np.asarray(splines(inside) + (x - inside)[:, None] * splines(inside, 1))
+
+
+@dataclass(frozen=True, slots=True)
+class Products:
+    """Of polynomials in each column of x, up to the total degree that each of them has."""
+
+    bases: tuple[Powers | Polynomials, ...]
+
+    @property
+    def degrees(self) -> list[tuple[int, ...]]:
+        """In each variable, for each product, the first varying fastest."""
+        most = self.bases[0].width
+        rows: list[tuple[int, ...]] = [()]
+        for _ in self.bases:
+            rows = [(*row, k) for k in range(most + 1) for row in rows if sum(row) + k <= most]
+        return rows[1:]
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return tuple(".".join(map(str, row)) for row in self.degrees)
+
+    def evaluate(self, x: Floats) -> Floats:
+        tables = [basis.evaluate(column) for basis, column in zip(self.bases, x.T, strict=True)]
+        columns = [
+            math.prod(table[:, k - 1] for table, k in zip(tables, row, strict=True) if k)
+            for row in self.degrees
+        ]
+        return np.array(columns).T
+
+
+@dataclass(frozen=True, slots=True)
+class Stacked:
+    """The columns of x as they are."""
+
+    tags: tuple[str, ...]
+
+    def evaluate(self, x: Floats) -> Floats:
+        return x
+
+
+# A `type` alias could not go to isinstance.
+Basis = Powers | Polynomials | Splines | Cardinal | Products | Stacked
 
 _MIN_ROWS_TO_TABULATE = 2048
 

@@ -16,7 +16,7 @@ from glmfast.formula.assemble import assemble, total_offset
 from glmfast.formula.bases import Basis
 from glmfast.formula.contrasts import Contrast
 from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
-from glmfast.formula.layout import Layout, Outline, lay_out
+from glmfast.formula.layout import Columns, Layout, Outline, lay_out
 from glmfast.formula.missing import any_of, find_missing
 from glmfast.formula.scope import Learnt, Scope, label
 from glmfast.formula.spec import Spec
@@ -63,7 +63,7 @@ def build(
     if not table.n_rows:
         raise DataError("the data has no rows")
     parts = formula.expand(table)
-    scope = Scope(table, dict(known), frequencies=frequencies)
+    scope = Scope(table, dict(known), frequencies=frequencies, is_fitted=formula.is_fitted)
     evaluated: list[tuple[Node, Column]] = []
     response = evaluate_response(formula.response, scope, evaluated) if formula.response else None
     variables: _Variables = {}
@@ -71,8 +71,11 @@ def build(
     for part in parts:
         for node in part.variables:
             if node.text not in variables:
-                variables[node.text] = _evaluate_variable(node, scope, evaluated)
+                column, encoding = _evaluate_variable(node, scope, evaluated)
+                is_ordered = node.text in scope.ordered
+                variables[node.text] = column, Contrast("poly") if is_ordered else encoding
         offsets.append([evaluate_numbers(node, scope) for node in part.offsets])
+        scope.offsets += part.offsets
         evaluated += zip(part.offsets, offsets[-1], strict=True)
 
     kept = dict(extras or {})
@@ -89,7 +92,6 @@ def build(
     if isinstance(response, Factor):
         # Two levels say which is the event, even if only one occurs.
         response = response if len(response.levels) == 2 else response.drop_unused()
-        warn_of_similar_levels(response.levels, str(response_name))
     learnt = tuple(scope.learnt.items())
     matrices, specs = [], []
     for part in parts:
@@ -166,7 +168,7 @@ def _build_part(part: Part, variables: _Variables, n_rows: int) -> tuple[Layout,
         columns.append(column)
         if isinstance(encoding, Basis):
             bases[k] = encoding
-        outlines.append(bases[k].width if k in bases else None)
+        outlines.append(Columns.of(bases[k]) if k in bases else None)
     layout = lay_out(part, tuple(outlines), n_levels)
     for node, factor in factors:
         warn_of_similar_levels(factor.levels, label(node))

@@ -1,6 +1,5 @@
 """Compute the column that an expression stands for."""
 
-import difflib
 import math
 
 import numpy as np
@@ -12,20 +11,26 @@ from glmfast.formula.arguments import Arguments
 from glmfast.formula.bases import Basis
 from glmfast.formula.contrasts import Contrast
 from glmfast.formula.functions import FUNCTIONS
+from glmfast.formula.hints import unknown_function
 from glmfast.formula.operators import apply_operator
 from glmfast.formula.scope import Encoded, Scope, Value
 from glmfast.formula.syntax import Call, Constant, Name, Node
 
-_PLACES = {
-    "offset": "as a term of its own, as in y ~ x + offset(log(n))",
-    "cbind": "as the response, as in cbind(successes, failures) ~ x",
+# A column of the same name hides each of these. T and F count only after == or !=, lest a
+# missing column in I(x / F) pass for a number.
+NAMED_CONSTANTS: dict[str, float] = {
+    "pi": math.pi,
+    "NA": math.nan,
+    "NaN": math.nan,
+    "T": 1.0,
+    "F": 0.0,
 }
 
 
 def evaluate_variable(node: Node, scope: Scope) -> tuple[Column, Basis | Contrast | None]:
     """A variable's column, and the basis or contrast that the formula asks for."""
     if isinstance(node, Name):
-        column = scope.table.column(node.name)
+        column = scope.column(node.name)
         if node.in_matrix and isinstance(column, Factor) and column.is_boolean:
             return np.asarray(scope.numbers(column, node)), None
         return column, None
@@ -53,34 +58,35 @@ def _evaluate_quietly(node: Node, scope: Scope) -> Value:
 
 def _evaluate(node: Node, scope: Scope) -> Value:
     if isinstance(node, Name):
-        if node.text == "pi" and _pi_is_constant(scope):
-            return math.pi
-        return scope.table.column(node.name)
+        if node.text in ("pi", "NA", "NaN"):
+            return _column_or_constant(node, scope)
+        return scope.column(node.name)
     if isinstance(node, Constant):
         return node.value
     if isinstance(node, Call):
         function = FUNCTIONS.get(node.function)
         if function is None:
-            raise _unknown_function(node.function)
+            raise unknown_function(node.function, FUNCTIONS)
         return function.apply(Arguments(node, function.parameters, scope, _evaluate))
     left = node.operands[0]
     value = _evaluate(left, scope)
     for operator, right in zip(node.operators, node.operands[1:], strict=True):
-        value = apply_operator(scope, operator, value, _evaluate(right, scope), (left, right))
+        if right.text in ("T", "F") and operator in ("==", "!="):
+            other = _column_or_constant(right, scope)
+            if isinstance(other, float) and isinstance(value, Factor) and not value.is_boolean:
+                raise FormulaError(f'in {node.text}, a level needs quotes: "{right.text}"')
+        else:
+            other = _evaluate(right, scope)
+        value = apply_operator(scope, operator, value, other, (left, right))
         left = node
     return value
 
 
-def _pi_is_constant(scope: Scope) -> bool:
-    """A column named pi hides the constant. The training data settles that for good."""
-    if "pi" not in scope.learnt:
-        scope.learnt["pi"] = None if "pi" in scope.table.names else math.pi
-    return scope.learnt["pi"] is not None
-
-
-def _unknown_function(name: str) -> FormulaError:
-    if name in _PLACES:
-        return FormulaError(f"{name}() can only be used {_PLACES[name]}")
-    close = difflib.get_close_matches(name[:100], [*FUNCTIONS, *_PLACES], n=1)
-    hint = f"did you mean {close[0]}?" if close else "compute the column in the data instead"
-    return FormulaError(f"a formula cannot call {name!r}; {hint}")
+def _column_or_constant(node: Node, scope: Scope) -> Value:
+    """The training data settles which for good."""
+    name = node.text
+    if name not in scope.learnt:
+        scope.learnt[name] = None if name in scope.table.names else NAMED_CONSTANTS[name]
+    if scope.learnt[name] is None:
+        return scope.column(name)
+    return NAMED_CONSTANTS[name]

@@ -12,16 +12,31 @@ from glmfast.data.factor import Level
 from glmfast.design.blocks import Coding
 from glmfast.errors import DataError, FormulaError
 from glmfast.formula import limits
+from glmfast.formula.bases import Basis, Products, Stacked
 from glmfast.formula.contrasts import Contrast, column_tags, entries
 from glmfast.formula.syntax import Node
 from glmfast.formula.terms import Part
 
-# What the data made of a variable: None for a plain number, the width of a basis, or a factor's
-# levels and contrast. The type of the first level keeps (0, 1) apart from the equal (False, True).
-type Outline = int | tuple[tuple[Level, ...], Contrast | None, type] | None
-
 _MAX_CACHED_LEVELS = 5_000
-_LEVEL_LIMITS = {"helmert": limits.MAX_HELMERT_LEVELS, "poly": limits.MAX_POLYNOMIAL_LEVELS}
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """Those of a basis. Without `tags` they are numbered."""
+
+    width: int
+    tags: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, basis: Basis) -> Columns:
+        if isinstance(basis, Products | Stacked):
+            return cls(len(basis.tags), basis.tags)
+        return cls(basis.width)
+
+
+# What the data made of a variable: None for a plain number, the columns of a basis, or a factor's
+# levels and contrast. The type of the first level keeps (0, 1) apart from the equal (False, True).
+type Outline = Columns | tuple[tuple[Level, ...], Contrast | None, type] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +47,7 @@ class Variable:
     levels: tuple[Level, ...] | None = None
     contrast: Contrast | None = None
     width: int | None = None
+    tags: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -102,6 +118,22 @@ class Layout:
     def _positions(self) -> dict[str, int]:
         return {variable.label: k for k, variable in enumerate(self.variables)}
 
+    def check_coupling(self, most: int) -> None:
+        """Refuse more columns than a fit can hold in a dense X'WX.
+
+        The solver spares only the block with the most cells, and only if no row has two entries
+        in it, which rules out all contrasts but treatment coding.
+        """
+        if self.n_columns <= most:
+            return
+        blocks = [recipe.codings[0] for recipe in self.recipes if recipe.codings]
+        largest = max(reversed(blocks), key=lambda coding: math.prod(coding.sizes))
+        if np.bincount(largest.cells).max() > 1:
+            raise FormulaError(
+                f"the model has {self.n_columns:,} columns, and the limit is {most:,} unless its "
+                f"largest factor has treatment coding{_blame(list(self.variables))}"
+            )
+
     def _members(self, term: Term) -> list[int]:
         return [self._positions[label] for label in term.variables]
 
@@ -123,7 +155,9 @@ def _lay_out(part: Part, outlines: tuple[Outline, ...]) -> Layout:
     variables = tuple(
         Variable(node, outline[0], outline[1] or Contrast())
         if isinstance(outline, tuple)
-        else Variable(node, width=outline)
+        else Variable(node, width=outline.width, tags=outline.tags)
+        if outline
+        else Variable(node)
         for node, outline in zip(part.variables, outlines, strict=True)
     )
     terms, start, widest_block = [], int(part.intercept), 0
@@ -179,7 +213,9 @@ def _indicator_factors(part: Part, variables: tuple[Variable, ...]) -> list[list
 def _width(variable: Variable, indicators: tuple[str, ...]) -> int:
     if variable.levels is None:
         return variable.width or 1
-    return len(variable.levels) - (variable.label not in indicators)
+    if variable.label in indicators or not variable.contrast:
+        return len(variable.levels)
+    return variable.contrast.width(variable.levels)
 
 
 def _contrast(variable: Variable, term: Term) -> Contrast | None:
@@ -191,7 +227,9 @@ def _names(variable: Variable, term: Term) -> list[str]:
     if variable.levels is not None:
         tags = column_tags(_contrast(variable, term), variable.levels)
         return [f"{label}[{tag}]" for tag in tags]
-    return [f"{label}[{k + 1}]" for k in range(variable.width)] if variable.width else [label]
+    if not variable.width:
+        return [label]
+    return [f"{label}[{tag}]" for tag in variable.tags or range(1, variable.width + 1)]
 
 
 def _codings(term: Term, members: list[Variable]) -> tuple[Coding, ...]:
@@ -222,9 +260,18 @@ def _check_term(term: Term, members: list[Variable]) -> None:
         if member.levels is None:
             continue
         label, levels, contrast = member.label, member.levels, _contrast(member, term)
-        limit = _LEVEL_LIMITS.get(contrast.scheme if contrast else "", limits.MAX_LEVELS)
+        limit = _most_levels(contrast)
         if len(levels) > limit:
-            raise FormulaError(f"{label} has {len(levels):,} levels, and the limit is {limit:,}")
+            advice = f" with {contrast.scheme} contrasts" if contrast else ""
+            raise FormulaError(
+                f"{label} has {len(levels):,} levels, and the limit is {limit:,}"
+                + advice * (limit < limits.MAX_LEVELS)
+            )
+        if contrast and contrast.scheme == "matrix" and len(levels) < len(contrast.rows):
+            raise DataError(
+                f"{label} has {len(levels)} levels in the rows used, but its contrasts are for "
+                f"{len(contrast.rows)}"
+            )
         if contrast and len(levels) == 1:
             raise DataError(
                 f"{label} has only the level {levels[0]!r} in the rows used, so there is nothing "
@@ -240,6 +287,14 @@ def _check_term(term: Term, members: list[Variable]) -> None:
             f"the interaction {term.label} has {term.stop - term.start:,} columns, and the limit "
             f"is {limits.MAX_INTERACTION_COLUMNS:,}{_blame(members)}"
         )
+
+
+def _most_levels(contrast: Contrast | None) -> int:
+    if contrast is None or (contrast.scheme in ("treatment", "sum") and not contrast.n_columns):
+        return limits.MAX_LEVELS
+    if contrast.scheme == "poly" and (contrast.n_columns or math.inf) > limits.MAX_DEGREE:
+        return limits.MAX_DEGREE + 1
+    return limits.MAX_DENSE_LEVELS
 
 
 def _blame(variables: list[Variable]) -> str:

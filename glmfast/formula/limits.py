@@ -12,8 +12,7 @@ MAX_SPLINE_COLUMNS = 500
 MAX_SEQUENCE_LENGTH = 10_000
 
 MAX_LEVELS = 2_000_000
-MAX_HELMERT_LEVELS = 1_000
-MAX_POLYNOMIAL_LEVELS = MAX_DEGREE + 1
+MAX_DENSE_LEVELS = 1_000  # under any contrasts but the whole of treatment or sum coding
 MAX_INTERACTION_COLUMNS = 20_000
 # The widest factor block is exempt: the solver need not form its part of X'WX.
 MAX_OTHER_COLUMNS = 10_000

@@ -15,6 +15,11 @@ from glmfast.formula.syntax import Name, Node, names_in
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import current_pool
 
+_NO_EXPOSURE = (
+    "a row with an exposure of 0 can have no events and says nothing about the rate, so leave "
+    "these rows out, or give them a weight of 0"
+)
+
 
 def is_finite(values: Array) -> bool:
     return not _have_gaps([values.ravel("K")])[0]
@@ -49,24 +54,39 @@ def find_missing(
     if True not in gaps:
         return {}
     for name, column in compress(extras.items(), gaps):
+        if name == "offset" and (rows := np.asarray(column == -np.inf)).any():
+            raise DataError(
+                f"'offset' is infinite in {scope.table.describe_rows(rows)}; {_NO_EXPOSURE}"
+            )
         missing[name] = _missing_in_data(column, name, scope.table)
     for node, column in compress(variables, gaps[len(extras) :]):
         if isinstance(node, Name):
             missing[node.name] = _missing_in_data(column, node.name, scope.table)
             continue
-        unusable = missing_rows(column) if isinstance(column, Factor) else ~np.isfinite(column)
-        explained = [_missing_in_data(c, n, scope.table) for n, c in _inputs(scope, node).items()]
+        if isinstance(column, Factor):
+            unusable = missing_rows(column)
+        else:
+            unusable = ~np.isfinite(column if column.ndim == 1 else abs(column).max(axis=1))
+        inputs = _inputs(scope, node).items()
+        explained = [_missing_in_data(c, name, scope.table, unusable) for name, c in inputs]
         if scope.out_of_range is not None:
             explained.append(scope.out_of_range)
         rows = unusable & any_of(explained) if explained else np.zeros_like(unusable)
         if rows.any():
             missing[label(node)] = rows
-        undefined.append((node, unusable))
-    for node, rows in undefined:
+        undefined.append((node, column, unusable))
+    for node, column, rows in undefined:
         rows = rows & ~any_of(missing.values()) if missing else rows
         if rows.any():
-            raise _undefined(scope, node, rows)
+            is_exposure = node in scope.offsets and np.all(column[rows] == -np.inf)
+            raise _undefined(scope, node, rows, bool(is_exposure))
     return missing
+
+
+def without_zero_exposure(offset: Array) -> Array:
+    """In prediction an offset may be log(0). This has 0 there, so that the rest can be checked."""
+    is_zero = offset == -np.inf
+    return np.where(is_zero, 0, offset) if np.count_nonzero(is_zero) else offset
 
 
 def any_of(masks: Iterable[Mask]) -> Mask:
@@ -88,11 +108,11 @@ def refuse_infinite(is_infinite: Mask, name: str, table: Table) -> None:
         )
 
 
-def _missing_in_data(column: Column, name: str, table: Table) -> Mask:
+def _missing_in_data(column: Column, name: str, table: Table, among: Mask | bool = True) -> Mask:
     if isinstance(column, Factor):
         return missing_rows(column)
     by_row = column.reshape(len(column), -1)
-    refuse_infinite(np.asarray(np.isinf(by_row).any(axis=1)), repr(name), table)
+    refuse_infinite(np.asarray(np.isinf(by_row).any(axis=1) & among), repr(name), table)
     return np.asarray(np.isnan(by_row).any(axis=1))
 
 
@@ -102,15 +122,16 @@ def _inputs(scope: Scope, node: Node) -> dict[str, Column]:
     return {n.name: scope.table.column(n.name) for n in names_in(node) if n.name in known}
 
 
-def _undefined(scope: Scope, node: Node, rows: Mask) -> DataError:
+def _undefined(scope: Scope, node: Node, rows: Mask, is_exposure: bool) -> DataError:
     row = int(rows.argmax())
     inputs = " and ".join(
         f"{name} is {level_label(column[row])}"
         for name, column in _inputs(scope, node).items()
         if not isinstance(column, Factor)
     )
+    advice = "remove these rows or change the expression"
+    advice += " (log needs positive values)" if "log" in node.text else ""
     return DataError(
         f"{node.text} is infinite or undefined in {scope.table.describe_rows(rows)}"
-        f"{inputs and ', where '}{inputs}; remove these rows or change the expression"
-        + (" (log needs positive values)" if "log" in node.text else "")
+        f"{inputs and ', where '}{inputs}; {_NO_EXPOSURE if is_exposure else advice}"
     )

@@ -1,11 +1,14 @@
 """Arithmetic in float64, and comparisons and logic that keep missing values missing."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from glmfast.arrays import Array, Mask
 from glmfast.data.ambiguity import refuse_ambiguous
 from glmfast.data.factor import Factor, boolean_factor, level_label, missing_rows
 from glmfast.errors import DataError, FormulaError
+from glmfast.formula.hints import warn_of_misspelt_levels
 from glmfast.formula.limits import MAX_SEQUENCE_LENGTH
 from glmfast.formula.scope import Scope, Value, label
 from glmfast.formula.syntax import Node
@@ -33,16 +36,17 @@ def apply_operator(
     scope: Scope, operator: str, left: Value, right: Value, nodes: tuple[Node, Node]
 ) -> Value:
     """`left operator right`, where `nodes` name the two sides in messages."""
-    if operator == "%in%":
-        return _is_among(scope, left, right, nodes)
+    if operator in _ARITHMETIC:
+        if operator == "^" and isinstance(right, float) and right == 2:
+            return elementwise(np.square, scope, (left,), nodes[:1])
+        return elementwise(_ARITHMETIC[operator], scope, (left, right), nodes)
+    if operator in ("%in%", "in", "not in"):
+        among = _is_among(scope, left, right, nodes)
+        return negate(scope.numbers(among, nodes[0])) if operator == "not in" else among
     if operator in ("==", "!=") and (_has_labels(left) or _has_labels(right)):
         equal = _equal_labels(scope, left, right, nodes)
         return equal if operator == "==" else negate(scope.numbers(equal, nodes[0]))
     a, b = scope.numbers(left, nodes[0]), scope.numbers(right, nodes[1])
-    if operator in _ARITHMETIC:
-        if operator == "^" and isinstance(b, float) and b == 2:
-            return calculate(np.square, a)
-        return calculate(_ARITHMETIC[operator], a, b)
     if operator == ":":
         return _sequence(a, b)
     missing = np.isnan(a) | np.isnan(b)
@@ -55,6 +59,22 @@ def apply_operator(
         return _logical(truth, missing & truth)
     truth = (np.abs(a) > 0) | (np.abs(b) > 0)
     return _logical(truth, missing & ~truth)
+
+
+def elementwise(
+    function: np.ufunc, scope: Scope, values: Sequence[Value], nodes: Sequence[Node]
+) -> Value:
+    """A function of columns and numbers, or of lists of constants, as in 0:4 / 4."""
+    if tuple not in map(type, values):
+        return calculate(function, *map(scope.numbers, values, nodes, strict=True))
+    lists = [value if isinstance(value, tuple) else (value,) for value in values]
+    is_numeric = all(isinstance(number, float) for numbers in lists for number in numbers)
+    if not is_numeric or len({len(numbers) for numbers in lists} - {1}) > 1:
+        raise FormulaError(
+            f"in {' with '.join(node.text for node in nodes)}, a list of numbers can only be "
+            "combined with one number, or with a list that is as long"
+        )
+    return tuple(function(*lists).tolist())
 
 
 def calculate(function: np.ufunc, *operands: Array | float) -> Array | float:
@@ -105,6 +125,8 @@ def _is_among(scope: Scope, column: Value, choices: Value, nodes: tuple[Node, No
             refuse_ambiguous(column, label(nodes[0]), scope.table)
         labels = set(map(level_label, choices))
         truth = [int(level_label(level) in labels) for level in column.levels]
+        if sum(truth) < len(labels) and not scope.is_settled:
+            warn_of_misspelt_levels(labels, column.levels, label(nodes[0]))
         return Factor(column.recode(truth, (False, True)).codes, (False, True))
     numbers = np.asarray(scope.numbers(column, nodes[0]), np.float64)
     missing = np.isnan(numbers)

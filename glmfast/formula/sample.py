@@ -1,5 +1,6 @@
 """Statistics of a column, in which frequency weights count as repeated rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,9 +25,14 @@ class Sample:
     def mean(self) -> float:
         return self.total(self.values) / self.size
 
-    def spread(self, centre: float) -> float:
-        """The root mean square about `centre`, on one degree of freedom less than the size."""
-        return float(np.sqrt(np.divide(self.total((self.values - centre) ** 2), self.size - 1)))
+    def column_totals(self, function: Callable[[Floats], Floats]) -> Floats:
+        """Of a function that gives a row for each value."""
+        rows = function(self.values)
+        return np.asarray(rows.sum(axis=0) if self.frequencies is None else self.frequencies @ rows)
+
+    def spread(self, centre: float, ddof: int = 1) -> float:
+        """The root mean square about `centre`, on `ddof` degrees of freedom less than the size."""
+        return float(np.sqrt(np.divide(self.total((self.values - centre) ** 2), self.size - ddof)))
 
     def range(self) -> tuple[float, float]:
         return float(self.values.min()), float(self.values.max())

@@ -13,7 +13,7 @@ from glmfast.formula.assemble import assemble, total_offset
 from glmfast.formula.bases import Basis
 from glmfast.formula.evaluate import evaluate_numbers, evaluate_variable
 from glmfast.formula.layout import Layout, Term, Variable
-from glmfast.formula.missing import any_of, find_missing
+from glmfast.formula.missing import any_of, find_missing, without_zero_exposure
 from glmfast.formula.scope import Learnt, Scope, label
 from glmfast.formula.syntax import Node
 
@@ -80,7 +80,8 @@ class Spec:
             if isinstance(encoding, Basis):
                 bases[k] = encoding
         offsets = [evaluate_numbers(node, scope) for node in self.offsets]
-        gaps = find_missing(scope, [*evaluated, *zip(self.offsets, offsets, strict=True)], {})
+        checked = zip(self.offsets, map(without_zero_exposure, offsets), strict=True)
+        gaps = find_missing(scope, [*evaluated, *checked], {})
         columns = [
             _match_levels(column, node, variable.levels, codes, table)
             if variable.levels
@@ -91,7 +92,7 @@ class Spec:
         ]
         missing = any_of(gaps.values()) if gaps else None
         if missing is not None:
-            columns = [np.where(missing, 0, column) for column in columns]
+            columns = [np.where(missing, 0, column.T).T for column in columns]
             offsets = [np.where(missing, 0, offset) for offset in offsets]
         return assemble(self.layout, table.n_rows, columns, bases), total_offset(offsets), missing
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from glmfast.errors import FormulaError
+from glmfast.formula.hints import syntax_hint
 from glmfast.formula.limits import MAX_LENGTH, MAX_NESTING
 
 
@@ -51,37 +52,47 @@ class Chain:
 
 type Node = Name | Constant | Call | Chain
 
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 _PRECEDENCE = {
-    "|": 1,
-    "&": 2,
-    "+": 5,
-    "-": 5,
-    "*": 6,
-    "/": 6,
-    ":": 8,
-    "^": 10,
-    **dict.fromkeys(COMPARISONS, 4),
+    **dict.fromkeys(("|", "||", "or"), 1),
+    **dict.fromkeys(("&", "&&", "and"), 2),
+    **dict.fromkeys((*COMPARISONS, "not"), 4),
+    **dict.fromkeys(("+", "-"), 5),
+    **dict.fromkeys(("*", "/", "%", "//"), 6),  # Python's % binds less tightly than R's %%
     **dict.fromkeys(("%in%", "%%", "%/%"), 7),
+    ":": 8,
+    **dict.fromkeys(("^", "**"), 10),
 }
-_PREFIX_PRECEDENCE = {"!": 3, "-": 9, "+": 9}
+_PREFIX_PRECEDENCE = {"!": 3, "not": 3, "-": 9, "+": 9, "~": 9}
+_SYNONYMS = {"**": "^", "%": "%%", "//": "%/%", "||": "|", "or": "|", "&&": "&", "and": "&"}
 _UNSPACED = ("^", "**", ":", "/")
+# The functions that pandas' methods and types stand for, as in x.mean() or x.astype(int).
+_SAME_AS_METHODS = "abs astype between clip isin max mean median min quantile round sum var"
+_METHODS = {name: name for name in _SAME_AS_METHODS.split()}
+_METHODS |= {"std": "sd", "isna": "is.na", "isnull": "is.na"}
+_NO_COLUMNS = ("", "np", "numpy", "contr", "weighted", "which")  # before the dot in contr.sum
+_TYPES = {"int": "as.integer", "float": "as.numeric", "str": "as.character", "category": "factor"}
 _CONSTANTS: dict[str, float | bool | None] = {
     **dict.fromkeys(("TRUE", "True"), True),
     **dict.fromkeys(("FALSE", "False"), False),
     **dict.fromkeys(("NULL", "None")),
     **dict.fromkeys(("Inf", "np.inf"), math.inf),
-    "np.pi": math.pi,
+    **dict.fromkeys(("np.pi", "numpy.pi", "math.pi"), math.pi),
+    "np.e": math.e,
+    "np.nan": math.nan,
 }
-_PACKAGE = re.compile(r"^(np\.|numpy\.|base::|stats::|splines::)")
+# np.var keeps its prefix, since it divides by n and R's var by n - 1.
+_PACKAGE = re.compile(
+    r"^((np|numpy|math|patsy|(scipy\.)?special)\.(?!var$)|(base|stats|splines|MASS|dplyr)::)"
+)
 _PLAIN_NAME = re.compile(r"(?:[^\W\d]|\.(?!\d))[\w.]*")
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
-    |(?P<name>(?:base::|stats::|splines::)?{_PLAIN_NAME.pattern})
+    |(?P<name>(?:\w+::)?{_PLAIN_NAME.pattern})
     |(?P<quoted>`[^`]+`)
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<symbol>\*\*|[=!<>]=|%in%|%/?%|[-+*/^:~|&!<>=(),\[\]])
-    |(?P<other>\S)""",
+    |(?P<symbol>\*\*|//|&&|\|\||[=!<>]=|%in%|%/?%|%(?![*a-z]+%)|[-+*/^:~|&!<>=(),\[\]])
+    |(?P<other>%[*a-z]+%|\S)""",
     re.VERBOSE,
 )
 
@@ -106,6 +117,17 @@ def read_formula(text: str) -> tuple[Node | None, tuple[Node, ...]]:
     return response, tuple(parts)
 
 
+def read_expression(text: str) -> Node:
+    """An expression on its own, such as the label of a variable."""
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(f"an expression has more than {MAX_LENGTH:,} characters")
+    parser = _Parser(text, n_open=1)
+    node = parser.expression()
+    if parser.token:
+        raise parser.error("an operator such as +")
+    return node
+
+
 def name_node(name: str) -> Name:
     """A column as it is written in a formula: in backticks if it needs them."""
     is_plain = _PLAIN_NAME.fullmatch(name) and name not in _CONSTANTS and name != "."
@@ -128,8 +150,9 @@ def column_names(nodes: Iterable[Node]) -> set[str]:
 class _Parser:
     """Precedence climbing with one token of look-ahead. The token at the end is empty."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, n_open: int = 0) -> None:
         self._text = text
+        self._n_open = n_open  # only inside brackets is ~ Python's "not"
         self._matches = _TOKEN.finditer(text)
         self._depth = 0
         self._advance()
@@ -147,11 +170,7 @@ class _Parser:
     def error(self, expected: str) -> FormulaError:
         found = repr(self.token[:40]) if self.token else "the end"
         before = self._text[max(self._position - 40, 0) : self._position].strip()
-        hint = ""
-        if self._kind == "other" and self.token in "`'\"":
-            hint = "; this quote is empty or never closed"
-        elif self._kind in ("name", "number", "other"):
-            hint = "; a column name with spaces or symbols goes in backticks, as in `my name`"
+        hint = syntax_hint(self._kind, before, self._text[self._position :][:200])
         return FormulaError(
             f"cannot read the formula at character {self._position + 1}, after {before!r}: "
             f"expected {expected}, but found {found}{hint}"
@@ -163,14 +182,21 @@ class _Parser:
         if self._depth > MAX_NESTING:
             raise FormulaError(f"the formula is nested more than {MAX_NESTING} deep")
         operands = [self._operand()]
+        if self.token.startswith(".") and (method := self.token[1:]) in _METHODS:
+            self._advance()
+            self.expect("(")
+            operands = [self._method(operands[0], method)]
         operators, pieces = [], [operands[0].text]
         while True:
             typed = self.token
-            operator = "^" if typed == "**" else typed
-            precedence = _PRECEDENCE.get(operator, 0)
+            precedence = _PRECEDENCE.get(typed, 0)
             if precedence <= floor:
                 break
             self._advance()
+            if typed == "not":
+                self.expect("in")
+                typed = "not in"
+            operator = _SYNONYMS.get(typed, typed)
             # Powers group from the right.
             operands.append(self.expression(precedence - (operator == "^")))
             operators.append(operator)
@@ -182,12 +208,15 @@ class _Parser:
 
     def _operand(self) -> Node:
         kind, token = self._kind, self.token
-        if kind in ("symbol", "other", "end") and token not in ("(", "[", *_PREFIX_PRECEDENCE):
+        is_start = token in ("(", "[", "!", "-", "+") or (token == "~" and self._n_open)
+        if kind in ("symbol", "other", "end") and not is_start:
             raise self.error("a name, a number or '('")
         self._advance()
-        if kind == "name":
+        # Before an operator, "not" is the name of a column.
+        is_not = token == "not" and (self._kind not in ("symbol", "end") or self.token == "(")
+        if kind == "name" and not is_not:
             if self.accept("("):
-                return self._call(_PACKAGE.sub("", token), f"{token}(", ")")
+                return self._named_call(token)
             if token in _CONSTANTS:
                 return Constant(token, _CONSTANTS[token])
             return Name(token, token)
@@ -200,29 +229,55 @@ class _Parser:
         if token == "[":
             return self._call("c", "[", "]")
         if token == "(":
-            inner = self.expression()
-            self.expect(")")
-            return Call(f"({inner.text})", "(", (inner,))
+            return self._call("(", "(", ")")
         inner = self.expression(_PREFIX_PRECEDENCE[token])
-        return Call(token + inner.text, token, (inner,))
+        text = f"not {inner.text}" if is_not else token + inner.text
+        return Call(text, token if token in ("-", "+") else "!", (inner,))
+
+    def _named_call(self, token: str) -> Node:
+        function = _PACKAGE.sub("", token)
+        column, _, method = function.rpartition(".")
+        if method in _METHODS and column not in _NO_COLUMNS:
+            return self._method(Name(column, column), method)
+        call = self._call(function, f"{token}(", ")")
+        match call:
+            case Call(function="Q", operands=[Constant(value=str(name))], keywords=[""]):
+                return Name(call.text, name)
+        return call
+
+    def _method(self, subject: Node, method: str) -> Call:
+        call = self._call(_METHODS[method], f"{subject.text}.{method}(", ")")
+        if method == "astype" and len(call.operands) == 1:
+            return Call(
+                call.text, _TYPES.get(call.operands[0].text.strip("'\""), method), (subject,)
+            )
+        return Call(call.text, call.function, (subject, *call.operands), ("", *call.keywords))
 
     def _call(self, function: str, opening: str, closing: str) -> Call:
         operands: list[Node] = []
         keywords, pieces = [], []
-        while not self.accept(closing):
-            if operands and not self.accept(","):
-                raise self.error(f"',' or {closing!r}")
+        self._n_open += 1
+        has_comma = False
+        while self.token != closing or (function == "(" and not operands):
             keyword, operand = "", self.expression()
-            if isinstance(operand, Name) and self.accept("="):
+            if isinstance(operand, Name) and function != "(" and self.accept("="):
                 keyword, operand = operand.name, self.expression()
             operands.append(operand)
             keywords.append(keyword)
-            pieces.append(f"{keyword}={operand.text}" if keyword else operand.text)
+            pieces.append(f"{name_node(keyword).text}={operand.text}" if keyword else operand.text)
+            if self.accept(","):
+                has_comma = True
+            elif self.token != closing:
+                raise self.error("')'" if function == "(" else f"',' or {closing!r}")
+        self._advance()
+        self._n_open -= 1
+        if function == "(" and has_comma:  # Python's tuple
+            function, closing = "c", closing if len(operands) > 1 else ",)"
         text = opening + ", ".join(pieces) + closing
         return Call(text, function, tuple(operands), tuple(keywords))
 
     def _advance(self) -> None:
         match = next(self._matches, None)
         self.token: str = match[0] if match else ""
-        self._kind = match.lastgroup if match else "end"
+        self._kind = str(match.lastgroup) if match else "end"
         self._position = match.start() if match else len(self._text)

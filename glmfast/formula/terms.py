@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from glmfast.data.table import Table, repeated_column, unknown_column
+from glmfast.data.table import Table, repeated_column
 from glmfast.errors import FormulaError
+from glmfast.formula.hints import unknown_name
 from glmfast.formula.limits import MAX_EXPANSION_STEPS, MAX_TERM_VARIABLES, MAX_TERMS
+from glmfast.formula.mistakes import expression_mistakes, loose_comparison
 from glmfast.formula.syntax import (
     COMPARISONS,
     Call,
@@ -25,12 +27,18 @@ from glmfast.formula.syntax import (
 type _Terms = dict[frozenset[int], None]
 
 
+class Fitted(str):
+    """The formula of a model that exists. It is read as typed, without the checks on a new one."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Part:
     """One linear predictor. A term lists positions in `variables`.
 
     `offsets` has the expressions inside offset(). `removed` names the columns that a minus took
-    out, which must exist but are never read.
+    out, which must exist but are never read. `mistakes` says what cannot have been meant.
     """
 
     intercept: bool
@@ -38,6 +46,7 @@ class Part:
     terms: tuple[tuple[int, ...], ...]
     offsets: tuple[Node, ...] = ()
     removed: tuple[str, ...] = ()
+    mistakes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,6 +57,7 @@ class Formula:
     response: Node | None = field(repr=False)
     parts: tuple[Node, ...] = field(repr=False)
     _expanded: tuple[Part, ...] | None = field(repr=False)  # None: a dot awaits the data
+    is_fitted: bool = field(default=False, repr=False)
 
     def expand(self, table: Table) -> tuple[Part, ...]:
         """The terms of each part, with a dot standing for the table's other columns."""
@@ -57,7 +67,9 @@ class Formula:
                 known = set(map(str, table.names))
                 for name in part.removed:
                     if name not in known:
-                        raise unknown_column(name, table.names)
+                        raise unknown_name(name, table.names)
+            if part.mistakes and not self.is_fitted:
+                raise FormulaError(part.mistakes[0])
         return parts
 
 
@@ -65,7 +77,7 @@ def parse(text: str) -> Formula:
     """Read a formula such as `"y ~ a * x + offset(log(n))"`. The result is cached."""
     if not isinstance(text, str):
         raise FormulaError(f"a formula is text such as 'y ~ x', not {type(text).__name__}")
-    return _parse(text)
+    return replace(_parse(str(text)), is_fitted=True) if type(text) is Fitted else _parse(text)
 
 
 def formula_of_columns(names: Iterable[Hashable], intercept: bool) -> Formula:
@@ -99,6 +111,11 @@ def _expand_dot(formula: Formula, names: tuple[str, ...]) -> tuple[Part, ...]:
     return _Expander(others).expand_all(formula.response, formula.parts)
 
 
+def _identity(node: Node) -> str:
+    """Q("x") is x, however it is labelled."""
+    return name_node(node.name).text if isinstance(node, Name) else node.text
+
+
 def _refuse_repeats(names: tuple[str, ...]) -> None:
     if len(set(names)) < len(names):
         raise repeated_column(*Counter(names).most_common(1)[0])
@@ -124,11 +141,21 @@ class _Expander:
         self._intercept = True
         self._nodes: list[Node] = []
         self._numbers: dict[str, int] = {}
+        self._response = column_names([response]) if response else set()
+        self._mistakes = [
+            *loose_comparison(expression),
+            *expression_mistakes(expression),
+            *(expression_mistakes(response) if response else ()),
+        ]
         terms, offsets = [], []
         for term in sorted(self._expand(expression, adding=True), key=len):
             first, *others = nodes = [self._nodes[number] for number in term]
-            if response and not others and first.text == response.text:
-                raise FormulaError(f"the response {first.text} is also a term; remove it there")
+            if response and _identity(response) in map(_identity, nodes):
+                if not others:
+                    raise FormulaError(f"the response {first.text} is also a term; remove it there")
+                self._mistakes.append(
+                    f"the response {response.text} is also in an interaction; remove it there"
+                )
             calls = [n for n in nodes if isinstance(n, Call) and n.function == "offset"]
             if not calls:
                 terms.append(sorted(term))
@@ -136,6 +163,8 @@ class _Expander:
                 raise FormulaError(f"{calls[0].text} must have one argument and be added with +")
             else:
                 offsets.append(calls[0].operands[0])
+                if calls[0].keywords[0] not in ("", "x", "object"):
+                    self._mistakes.append(f"the argument of {first.text} takes no name")
         used = sorted({number for term in terms for number in term})
         position = {number: k for k, number in enumerate(used)}
         unused = (node for k, node in enumerate(self._nodes) if k not in position)
@@ -145,6 +174,7 @@ class _Expander:
             tuple(tuple(position[number] for number in term) for term in terms),
             tuple(offsets),
             tuple(node.name for node in unused if isinstance(node, Name)),
+            tuple(self._mistakes[:1]),
         )
 
     def _expand(self, node: Node, adding: bool) -> _Terms:
@@ -160,8 +190,7 @@ class _Expander:
         if isinstance(node, Call) and node.function in ("(", "+"):
             return self._expand(node.operands[0], adding)
         if isinstance(node, Call) and node.function == "-":
-            self._expand(node.operands[0], not adding)
-            return {}
+            return self._apply("-", {}, node.operands[0], adding)
         if isinstance(node, Chain) and node.operators[-1] == "|":
             raise FormulaError(
                 f"({node.text}) looks like a random effect, which glmfast does not fit; "
@@ -170,7 +199,10 @@ class _Expander:
         if isinstance(node, Chain) and node.operators[-1] not in (*COMPARISONS, "&"):
             terms = self._expand(node.operands[0], adding)
             for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+                before = None if operator in ("+", "-") else terms
                 terms = self._apply(operator, terms, operand, adding)
+                if terms == before and (operator != "^" or len(terms) == 1):
+                    self._note_idle(node, operator, operand)
                 _check_term_count(len(terms))
             return terms
         return self._main_effects(self._dot if node.text == "." else (node,))
@@ -178,11 +210,36 @@ class _Expander:
     def _main_effects(self, nodes: tuple[Node, ...]) -> _Terms:
         _check_term_count(len(nodes))
         self._spend(4 * len(nodes))
+        terms: _Terms = {}
         for node in nodes:
-            if node.text not in self._numbers:
-                self._numbers[node.text] = len(self._nodes)
+            number = self._numbers.setdefault(_identity(node), len(self._nodes))
+            if number == len(self._nodes):
                 self._nodes.append(node)
-        return {frozenset((self._numbers[node.text],)): None for node in nodes}
+            terms[frozenset((number,))] = None
+        return terms
+
+    def _note_idle(self, chain: Chain, operator: str, operand: Node) -> None:
+        """An operator changed nothing. With a dot, that is the data's doing and no mistake."""
+        if operand.text != "1" and "." not in (name.text for name in names_in(chain)):
+            self._mistakes.append(
+                f"in {chain.text[:80]}, '{operator} {operand.text[:60]}' changes nothing, because "
+                "a term crossed with itself is that term; write a power of a column as I(x^2)"
+            )
+
+    def _note_removal(self, left: _Terms, right: _Terms, operand: Node) -> None:
+        nodes = [self._nodes[number] for term in right for number in term]
+        if any(isinstance(node, Call) and node.function == "offset" for node in nodes):
+            self._mistakes.append(
+                f"'- {operand.text[:60]}' does not subtract an offset; write + offset(-x)"
+            )
+        elif right and left.keys().isdisjoint(right):
+            # A dot leaves out the response's columns by itself, so ". - y" is harmless.
+            is_response = all(isinstance(n, Name) and n.name in self._response for n in nodes)
+            if not (self._dot and is_response):
+                self._mistakes.append(
+                    f"'- {operand.text[:60]}' removes nothing, as no such term stands before it; "
+                    "write a difference or a negative inside I(), as in I(x - z)"
+                )
 
     def _apply(self, operator: str, left: _Terms, operand: Node, adding: bool) -> _Terms:
         if operator == "^":
@@ -193,6 +250,7 @@ class _Expander:
             left.update(right)
             return left
         if operator == "-":
+            self._note_removal(left, right, operand)
             for term in right:
                 left.pop(term, None)
             return left

@@ -22,6 +22,9 @@ def complete_parts(
     most_columns: int = MAX_OTHER_COLUMNS,
 ) -> tuple[list[Spec | ArraySpec], list[Predictor]]:
     """Add `offset=` to the first part, and the parts that the formula leaves unsaid."""
+    for spec in specs:
+        if isinstance(spec, Spec):
+            spec.layout.check_coupling(most_columns)
     if "offset" in vectors:
         first, *others = predictors
         predictors = [

@@ -12,6 +12,7 @@ from glmfast.errors import DataError, FormulaError
 from glmfast.families import Family, JointFamily, Multinomial
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec, build
+from glmfast.formula.mistakes import refuse_summed_response
 from glmfast.formula.syntax import Call, Node
 from glmfast.inputs.arguments import Arguments, Source, counted_rows, read_source
 from glmfast.inputs.clusters import VECTOR_NAMES
@@ -60,6 +61,8 @@ def _assemble(source: Source, arguments: Arguments, family: Family) -> tuple[Mod
     if len(source.formula.parts) > n_parts:
         bars = "at most one |" if n_parts == 2 else "a formula without a |"
         raise FormulaError(f"the {family.name} family takes {bars}")
+    if family.rows in ("binomial", "multinomial") and not source.formula.is_fitted:
+        refuse_summed_response(source.formula.response)
     frequencies: Any = source.vectors.get("freq_weights")
     frame = build(
         source.formula,

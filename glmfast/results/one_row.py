@@ -8,6 +8,7 @@ import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.data import Factor, Table, as_table
+from glmfast.data.blanks import is_blank
 from glmfast.errors import GlmfastError
 from glmfast.formula import Spec
 from glmfast.formula.bases import Basis, expand
@@ -39,7 +40,7 @@ class RowPredictor:
         # True equals 1, so a level is looked up together with whether it is a boolean.
         self._inputs = [
             (
-                node.name if isinstance(node, Name) and node.text != "pi" else None,
+                node.name if isinstance(node, Name) and node.text not in self._learnt else None,
                 node,
                 {(level, type(level) is bool): code for level, code in own.items()},
             )
@@ -101,8 +102,14 @@ class _OneRow(Table):
         super().__init__(1)
         self._row = row
 
+    @property
+    def names(self) -> tuple[Any, ...]:
+        return tuple(self._row)
+
     def _read(self, name: Any) -> Any:
         value = self._row[name]
+        if isinstance(value, str) and is_blank(value):
+            raise KeyError(name)  # a model of version 1 takes it for a level
         return np.array([value]) if type(value) is float else as_table({name: value}).column(name)
 
 
@@ -111,7 +118,7 @@ def _evaluate(node: Node, scope: Scope) -> Any:
     column, encoding = evaluate_variable(node, scope)
     if isinstance(column, Factor):
         return column.levels[column.codes[0]] if column.codes[0] >= 0 else None
-    if not math.isfinite(column[0]):
+    if not all(map(math.isfinite, column.flat)):
         return None
     if isinstance(encoding, Basis):
         with np.errstate(all="ignore"):

@@ -10,11 +10,14 @@ import numpy as np
 from glmfast.arrays import Array, Floats
 from glmfast.data import Factor, as_factor
 from glmfast.data.factor import Level
-from glmfast.formula.syntax import Call, Name, Node, names_in
+from glmfast.formula.functions.categorical import FACTOR_CALLS
+from glmfast.formula.syntax import Call, Constant, Name, Node, names_in
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.model import Model, Rows
 
-_FACTOR_CALLS = ("factor", "as.factor", "C", "relevel")
+# Functions in which a column that stands as an argument gives a level for each of its values.
+_JOINING_CALLS = ("interaction", "paste", "paste0", "as.character")
+_LEVEL_CALLS = (*FACTOR_CALLS, *_JOINING_CALLS, "C", "relevel", "droplevels", "addNA")
 _ROWS_ABREAST = 64
 
 
@@ -61,12 +64,19 @@ def find_typical_row(model: Model, rows: Rows) -> TypicalRow:
 
 
 def _declared_factors(node: Node) -> Iterator[str]:
-    if isinstance(node, Call) and node.function in _FACTOR_CALLS:
-        column = node.operands[node.keywords.index("x") if "x" in node.keywords else 0]
-        if isinstance(column, Name):
-            yield column.name
+    if isinstance(node, Call) and node.function in _LEVEL_CALLS:
+        pairs = zip(node.keywords, node.operands, strict=True)
+        columns = tuple(n for keyword, n in pairs if keyword in ("", "x", "data", "object"))
+        yield from _plain_names(columns if node.function in _JOINING_CALLS else columns[:1])
+    elif isinstance(node, Call) and node.function in ("ifelse", "if_else", "where"):
+        has_text = any(isinstance(n, Constant) and isinstance(n.value, str) for n in node.operands)
+        yield from _plain_names(node.operands[1:] if has_text else ())
     for operand in getattr(node, "operands", ()):
         yield from _declared_factors(operand)
+
+
+def _plain_names(nodes: tuple[Node, ...]) -> list[str]:
+    return [node.name for node in nodes if isinstance(node, Name)]
 
 
 def _of_column(name: str, rows: Rows, is_declared: bool, in_matrix: bool) -> Typical:

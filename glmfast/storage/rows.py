@@ -9,6 +9,7 @@ from glmfast.data import as_table
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor, Settings
 from glmfast.formula import Spec
+from glmfast.formula.terms import Fitted
 from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.model import Model, Rows
 from glmfast.inputs.problem import as_problem
@@ -60,7 +61,7 @@ def _arguments(
     if (y is None) == (model.formula is None):
         wanted = "X and y" if y is None else "the data alone, as the formula names the response"
         raise DataError(f"with_data needs {wanted}")
-    first, second = (data, y) if model.formula is None else (model.formula, data)
+    first, second = (data, y) if model.formula is None else (Fitted(model.formula), data)
     intercept = model.formula is not None or model.spec.intercept
     return Arguments(
         first,
@@ -70,6 +71,7 @@ def _arguments(
         offset,
         "drop",
         intercept,
+        known=model.spec.learnt if isinstance(model.spec, Spec) else (),
         read_column=model.read_column,
     )
 

@@ -1,18 +1,21 @@
 """The columns of one linear predictor. Expressions are stored as text, and parsed again."""
 
 import math
+from dataclasses import replace
 from typing import get_args
 
+from glmfast.data.factor import Level
 from glmfast.formula import Spec, Variable, limits
 from glmfast.formula.bases import Basis
 from glmfast.formula.contrasts import Contrast, Scheme
-from glmfast.formula.layout import Outline, lay_out
+from glmfast.formula.functions.bases import BASES, stacked
+from glmfast.formula.layout import Columns, Outline, lay_out
 from glmfast.formula.scope import Learnt
-from glmfast.formula.syntax import Call, Name, Node, name_node, read_formula
+from glmfast.formula.syntax import Call, Name, Node, name_node, read_expression
 from glmfast.formula.terms import Part
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.storage.learnt import read_learnt, write_learnt
-from glmfast.storage.values import Json, Section, write_level
+from glmfast.storage.values import Json, Section, write_array, write_level
 
 # A small file could otherwise ask for many columns, each with a very long name.
 _MOST_CHARACTERS_IN_NAMES = 200_000_000
@@ -69,9 +72,12 @@ def _write_variable(variable: Variable) -> Json:
         contrast = variable.contrast or Contrast()
         fields["levels"] = [write_level(level) for level in variable.levels]
         fields["coding"] = contrast.scheme
-        fields["reference"] = (
-            None if contrast.reference is None else write_level(contrast.reference)
-        )
+        reference = variable.levels[-1] if contrast.ends_with_reference else contrast.reference
+        fields["reference"] = None if reference is None else write_level(reference)
+        if contrast.n_columns:
+            fields["n_columns"] = contrast.width(variable.levels) or 1
+        if contrast.rows:
+            fields["rows"] = write_array(contrast.matrix(variable.levels))
     return fields
 
 
@@ -83,29 +89,40 @@ def _read_node(section: Section) -> Node:
 
 
 def _read_expression(section: Section) -> Node:
-    node, _ = read_formula(section.text("expression") + "~1")
-    if node is None:
-        raise section.error("expression", "an expression of a formula")
-    return node
+    return read_expression(section.text("expression"))
 
 
 def _read_outline(section: Section, node: Node, learnt: dict[str, Learnt]) -> Outline:
     while isinstance(node, Call) and node.function in ("I", "(") and node.operands:
         node = node.operands[0]
-    if isinstance(node, Call) and node.function in ("poly", "ns", "bs"):
+    if isinstance(node, Call) and node.function == "cbind":
+        section.require(node.operands, "expression", "of one or more columns")
+        return Columns.of(stacked(node))
+    if isinstance(node, Call) and node.function in BASES:
         basis = learnt.get(node.text)
         if not isinstance(basis, Basis):
             raise section.error("expression", "among the learnt calls")
-        return basis.width
+        return Columns.of(basis)
     if "levels" not in section:
         return None
     levels = section.levels("levels")
+    return levels, _read_contrast(section, levels), type(levels[0])
+
+
+def _read_contrast(section: Section, levels: tuple[Level, ...]) -> Contrast:
+    scheme = section.choice("coding", get_args(Scheme.__value__))
     reference = section.level("reference") if section.has("reference") else None
-    return (
-        levels,
-        Contrast(section.choice("coding", get_args(Scheme.__value__)), reference),
-        type(levels[0]),
-    )
+    n_columns = section.count("n_columns", 1, len(levels)) if "n_columns" in section else None
+    contrast = Contrast(scheme, reference, n_columns=n_columns)
+    if scheme != "matrix" and not (scheme == "poly" and "rows" in section):
+        return contrast
+    rows = section.matrix("rows", len(levels))
+    if scheme == "poly":
+        is_valid = rows.shape[1] == 1 and len(set(rows[:, 0])) == len(levels)
+    else:
+        is_valid = rows.shape[1] >= contrast.width(levels)
+    section.require(is_valid, "rows", "distinct scores, or the rows of the contrasts")
+    return replace(contrast, rows=tuple(zip(levels, map(tuple, rows.tolist()), strict=True)))
 
 
 def _size_of_names(
@@ -115,8 +132,9 @@ def _size_of_names(
     widths, lengths = [], []
     for node, outline in zip(nodes, outlines, strict=True):
         levels = outline[0] if isinstance(outline, tuple) else ()
-        widths.append(outline if isinstance(outline, int) else len(levels) or 1)
-        lengths.append(len(node.text) + sum(len(str(level)) for level in levels) / widths[-1])
+        widths.append(outline.width if isinstance(outline, Columns) else len(levels) or 1)
+        tags = outline.tags if isinstance(outline, Columns) else levels
+        lengths.append(len(node.text) + sum(len(str(tag)) for tag in tags) / widths[-1])
     size = 0.0
     for term in terms:
         most = limits.MAX_INTERACTION_COLUMNS if len(term) > 1 else limits.MAX_LEVELS

@@ -25,6 +25,7 @@ DATA = pd.DataFrame(
 )
 CONSTANTS = ["0", "1", "2", "3", "0.5", "-1", "1e400", "(0/0)", "'p'", "''", "TRUE", "F", "NULL"]
 CONSTANTS += ["c()", "c(1, 2)", "c('p', 'q')", "0:3", "pi", "sum", "poly", "Treatment('q')", "."]
+CONSTANTS += ["NA", "(0, 2)", "[[1], [0]]", "Sum(-1)", "Poly([1, 2, 4])", "contr.SAS(3)", "Diff"]
 OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "%/%", "==", "!=", "<", ">=", "&", "|"]
 WITH_OPTIONS = [name for name, function in FUNCTIONS.items() if len(function.parameters) > 2]
 
@@ -39,9 +40,9 @@ def expression(rng, depth):
     name = rng.choice(WITH_OPTIONS if kind < 0.8 else list(FUNCTIONS))
     arguments = [expression(rng, depth - 1)]
     for parameter in FUNCTIONS[name].parameters[1:]:
-        if rng.random() < 0.35:
+        if rng.random() < 1.2 / len(FUNCTIONS[name].parameters):
             value = rng.choice(CONSTANTS) if rng.random() < 0.8 else expression(rng, depth - 1)
-            arguments.append(f"{parameter}={value}")
+            arguments.append(f"{parameter}={value}" if parameter.isidentifier() else value)
     return f"{name.strip('(')}({', '.join(arguments)})"
 
 
@@ -54,12 +55,13 @@ def random_formula(rng):
     return "".join(text)
 
 
+@pytest.mark.filterwarnings("ignore::glmfast.LevelWarning")
 @pytest.mark.parametrize("seed", range(4))
 def test_random_formulas(seed):
     rng = random.Random(seed)
     table = as_table(DATA)
     n_models = 0
-    for _ in range(500):
+    for _ in range(700):
         text = random_formula(rng)
         try:
             frame = build(parse(text), table)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import glmfast as gf
 from glmfast.data import as_table
 from glmfast.errors import FormulaError
 from glmfast.formula import build, formula_of_columns, parse
@@ -35,6 +36,9 @@ TOO_LARGE = {
     "9,000 columns besides.*limit is 8,333": "~ factor(id) + factor(id %% 9000)",
     "the limit is 1,000": "~ C(id, helmert)",
     "the limit is 31": "~ C(h, poly)",
+    "1,000 with diff": "~ C(id, Diff)",
+    "1,000 with sum": "~ C(id, sum, 1)",
+    "30 variables and 500 columns": "~ poly(x, id, h, degree=13)",
     "entries": "~ factor(g) + C(id %% 999, helmert) * C(id %% 7, helmert)",
 }
 
@@ -48,6 +52,26 @@ def test_refusals(message):
 def test_one_large_factor_is_allowed():
     frame = build(parse("~ factor(id) + factor(h) + x"), TABLE)
     assert frame.matrices[0].n_columns == len(frame.specs[0].names) == 30_000 + 199 + 1
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "C(id, sum)",
+        "C(site, Sum) + x",
+        "C(site, sum):x + x",
+        "factor(g) + C(h, sum) * C(id %% 61, sum)",
+        "C(id %% 9001, sum) + factor(id %% 9000)",
+    ],
+)
+def test_a_huge_factor_needs_treatment_coding(terms):
+    with pytest.raises(FormulaError, match="unless its largest factor has treatment coding"):
+        gf.glm(f"I(g * x) ~ {terms}", TABLE)
+
+
+def test_a_huge_factor_beside_other_contrasts():
+    fit = gf.glm("x ~ factor(site) + C(id %% 7, sum)", TABLE)
+    assert len(fit.params) == 12_000 + 6
 
 
 def test_thousands_of_terms():

@@ -96,7 +96,6 @@ formulas <- c(
   'y ~ (x + z + k + flag)^3',
   'y ~ (a + b + c)^2 - a:b',
   'y ~ (b:x + c + z)^2',
-  'y ~ x^2',
   'y ~ c/(b + x)',
   'y ~ c/b/x',
   'y ~ c*b/x',
@@ -186,7 +185,55 @@ formulas <- c(
   'y ~ I(xm > 0 | flag)',
   'y ~ is.na(xm) + ifelse(is.na(xm), 0, xm)',
   'y ~ rare + xm',
-  'y ~ factor(round(xm)) + flagm'
+  'y ~ factor(round(xm)) + flagm',
+  'y ~ interaction(a, c)',
+  'y ~ interaction(c, k %% 2, drop=TRUE):z - 1',
+  'y ~ interaction(u, c, sep="_", lex.order=TRUE)',
+  'y ~ interaction(am, c)',
+  'y ~ paste(u, c) + paste0("k", k)',
+  'y ~ paste(c, flag, sep="-")',
+  'y ~ as.character(yield)',
+  'y ~ droplevels(u) + as.integer(z) + as.logical(k - 1)',
+  'y ~ as.numeric(u) + as.integer(o) + as.numeric(am)',
+  'y ~ as.numeric(as.character(yield))',
+  'y ~ ordered(k)',
+  'y ~ as.ordered(a) * c',
+  'y ~ factor(cs, levels=c("oak", "m", "n"), ordered=TRUE)',
+  'y ~ cut(z, c(0, 2, 3, 9), ordered_result=TRUE)',
+  'y ~ C(ordered(a)) + C(ordered(b), sum)',
+  'y ~ factor(a, levels=c("p", "q", "r"), labels=c("one", "two", "one"))',
+  'y ~ factor(a, exclude="p")',
+  'y ~ factor(a, levels=rev(levels(a)))',
+  'y ~ C(a, contr.SAS) + C(b, MASS::contr.sdif)',
+  'y ~ C(o, contr.sum(4)) + C(a, contr.helmert(nlevels(a)))',
+  'y ~ C(a, contr.treatment(levels(a), base=2))',
+  'y ~ C(a, contr.treatment, base=3)',
+  'y ~ C(o, poly, 1) * c',
+  'y ~ C(o, helmert, how.many=2) + C(a, sum, 1) + C(b, treatment, how.many=1)',
+  'y ~ C(o, contr.poly(4, c(1, 2, 5, 20)))',
+  'y ~ C(o, contr.poly, 2, scores=c(9, 2, 5, 20))',
+  'y ~ C(o, c(3, -1, -1, -1))',
+  'y ~ C(o, cbind(c(1, 1, -1, -1), c(1, 0, 0, 0)), 2)',
+  'y ~ C(a, matrix(c(1, 0, -1, 0, 2, 1), ncol=2)) + C(b, matrix((1:6)^2 %% 7, 3, byrow=TRUE))',
+  'y ~ cbind(x, z) * c',
+  'y ~ cbind(xm, depth=z)',
+  'y ~ cbind(log(z), flag)',
+  'y ~ poly(x, z, degree=2)',
+  'y ~ c:polym(x, z, k, degree=2, raw=TRUE)',
+  'y ~ poly(x, deg=2) + ns(z, df=2, knots=2)',
+  'y ~ ifelse(x > 0, "up", "down") + ifelse(cs %in% c("oak"), "tree", cs)',
+  'y ~ ifelse(k > 3, "4+", k)',
+  'y ~ ifelse(xm > 0, "up", "down")',
+  'y ~ ifelse(x > -1, x, NA)',
+  'y ~ ifelse(x > -1, cs, NA)',
+  'y ~ I(flag == T) + xor(x > 0, flag)',
+  'y ~ cut(x, seq(-6, 7, by=6)) + cut(z, seq(0, 6, length=3), labels=FALSE)',
+  'y ~ bs(z, knots=seq(2, by=0.5, length.out=3)) + ns(x, knots=-c(1, 0)/2)',
+  'y ~ ns(z, knots=seq(4, 2)) + ns(k, knots=seq(to=4, by=2, length.out=2))',
+  'y ~ bs(x, knots=rep(0, 2)) + bs(z, knots=rep(c(2, 3), times=c(1, 2)), degree=2)',
+  'y ~ factor(k, levels=seq_len(5), labels=rep(c("lo", "hi"), c(2, 3)))',
+  'y ~ ns(log(z), knots=log(c(2, 3))) + findInterval(x, c(-1, 0, 1))',
+  'y ~ pmin(x, z, k) + pmax(xm, 0, na.rm=TRUE) + atan2(x, z) + pnorm(x) + lgamma(z)'
 )
 
 # On new data R computes these statistics again, where glmfast reuses them.
@@ -194,7 +241,14 @@ training_only <- c(
   'y ~ cut(x, 3)',
   'y ~ cut(z, quantile(z), include.lowest=TRUE)',
   'y ~ I(x - mean(x)) + I(z/sd(z)) + I(z > median(z)) + I((x - min(x))/max(z))',
-  'y ~ I(scale(x)^2)'
+  'y ~ I(scale(x)^2)',
+  'y ~ I(x/var(x)) + I(z/sum(z)) + ns(k, 2, Boundary.knots=range(k) + c(-1, 1))',
+  'y ~ cut(z, quantile(z, 0:3/3), include.lowest=TRUE)',
+  'y ~ as.numeric(factor(yield)) + as.numeric(factor(u)) + as.numeric(factor(flag))',
+  'y ~ as.integer(relevel(a, "q")) + as.numeric(cut(x, 3))',
+  'y ~ factor(yield, labels=c("d", "c", "b", "a"))',
+  'y ~ poly(cbind(x, z), 3)',
+  'y ~ addNA(am) + factor(flagm, exclude=NULL)'
 )
 
 dot_columns <- c("x", "y", "c", "my var")
@@ -223,7 +277,12 @@ digest <- function(values) {
   signif(crossprod(as.matrix(values), cbind(sin(rows), cos(rows^2))), 11)
 }
 
-describe <- function(text, data, new = NULL) {
+describe <- function(text, data, new = NULL, lax = FALSE) {
+  # A formula that makes an ordered factor gets R's own default.
+  if (grepl("ordered", text)) {
+    before <- options(contrasts = c("contr.treatment", "contr.poly"))
+    on.exit(options(before))
+  }
   frame <- model.frame(as.formula(text), data, drop.unused.levels = TRUE)
   terms <- terms(frame)
   matrix <- model.matrix(terms, frame)
@@ -241,12 +300,14 @@ describe <- function(text, data, new = NULL) {
     case$new_missing <- as.integer(attr(frame, "na.action")) - 1L
   }
   if (ncol(data) < ncol(train)) case$columns <- names(data)
+  if (lax) case$lax <- unbox(TRUE)
   toJSON(Filter(Negate(is.null), case), digits = NA)
 }
 
 cases <- suppressWarnings(c(
   lapply(formulas, describe, train, new),
-  lapply(c(training_only, trimws(random_formulas)), describe, train),
+  lapply(training_only, describe, train),
+  lapply(c('y ~ x^2', trimws(random_formulas)), describe, train, lax = TRUE),
   lapply(dot_formulas, describe, train[dot_columns], new)
 ))
 as_columns <- function(data) toJSON(data, dataframe = "columns", na = "null", digits = NA)

@@ -108,7 +108,7 @@ def test_families_weights_and_offsets(name, path):
         "scale(x) + I((z - mean(z)) / sd(z)) + sin(pi * w) + I(w > quantile(w, 0.5))",
         "cut(x, 4) + cut(z, c(-Inf, 0, Inf)) + factor(copies) + I(z > 0.5 | x < 0)",
         "C(a, sum) * C(b, helmert) + C(copies, poly)",
-        "C(a, Treatment('q')) + relevel(b, 'm') + np.log(w)**2 + offset(o) + offset(z/10)",
+        "C(a, Treatment('q')) + relevel(b, 'm') + I(np.log(w)**2) + offset(o) + offset(z/10)",
         ". - o",
     ],
 )

@@ -1,5 +1,18 @@
 """Every function that a formula can call, by name."""
 
-from glmfast.formula.functions import categorical, elementwise, learnt
+from glmfast.formula.arguments import Function
+from glmfast.formula.functions import (
+    bases,
+    categorical,
+    codings,
+    conversions,
+    elementwise,
+    learnt,
+    sequences,
+)
 
-FUNCTIONS = elementwise.FUNCTIONS | learnt.FUNCTIONS | categorical.FUNCTIONS
+FUNCTIONS: dict[str, Function] = {
+    name: function
+    for module in (elementwise, sequences, conversions, learnt, bases, categorical, codings)
+    for name, function in module.FUNCTIONS.items()
+}

@@ -1,4 +1,4 @@
-"""Functions that make a factor, or choose its order and coding."""
+"""Functions that make a factor from one column, or reorder its levels."""
 
 import math
 from functools import lru_cache
@@ -16,63 +16,80 @@ from glmfast.data.factor import (
     missing_rows,
     plain_level,
 )
-from glmfast.errors import quoted
+from glmfast.errors import DataError, FormulaError, LevelWarning, quoted, warn
 from glmfast.formula.arguments import Arguments, Function
-from glmfast.formula.contrasts import Contrast, Scheme
+from glmfast.formula.contrasts import Contrast
+from glmfast.formula.hints import warn_of_misspelt_levels
 from glmfast.formula.limits import MAX_SEQUENCE_LENGTH
 from glmfast.formula.scope import Encoded, Value
-from glmfast.formula.syntax import Call
 
-_SCHEMES: tuple[Scheme, ...] = ("treatment", "sum", "helmert", "poly")
+FACTOR_CALLS = ("factor", "as.factor", "ordered", "as.ordered")
+_MISSING_LEVEL = "<NA>"
 # Up to here, a vectorised comparison with each break beats a binary search.
 _MAX_BREAKS_TO_COMPARE = 32
 
 
+class UnknownLevelError(FormulaError, DataError):
+    """A reference is not among the levels, which may be the fault of the formula or of the data."""
+
+
 def _factor(arguments: Arguments) -> Value:
-    factor = _with_levels(arguments)
-    arguments.flag("ordered", False)  # accepted for R's sake; the coding stays the same
-    if "labels" in arguments.nodes:
-        if "levels" not in arguments.nodes:
-            raise arguments.error("labels need levels=, to say which value gets which label")
-        factor = Factor(factor.codes, _labels(arguments, len(factor.levels)))
-    return _choose_reference(arguments, factor, "treatment", arguments)
-
-
-def _contrast(arguments: Arguments) -> Value:
-    """R's `C(a, sum)` and `C(a, base=2)`, and patsy's `C(a, Treatment("q"))`."""
-    factor = _with_levels(arguments)
-    node = arguments.nodes.get("contr")
-    spelled = (
-        "treatment" if node is None else node.function if isinstance(node, Call) else node.text
-    )
-    name = spelled.strip("\"'").lower().removeprefix("contr.")
-    scheme = next((scheme for scheme in _SCHEMES if scheme == name), None)
-    if scheme is None:
-        raise arguments.error(
-            f"the coding must be one of {', '.join(_SCHEMES)}; a reference level goes in ref="
-        )
-    options = arguments
-    if isinstance(node, Call) and node.operands:
-        is_patsy = node.function == "Treatment"
-        options = arguments.inner(node, ("reference",) if is_patsy else ("n", "base"))
-    return _choose_reference(arguments, factor, scheme, options)
-
-
-def _choose_reference(
-    arguments: Arguments, factor: Factor, scheme: Scheme, options: Arguments
-) -> Value:
-    given = [name for name in ("ref", "reference", "base") if name in options.nodes]
-    if arguments.scope.is_replay or (scheme == "treatment" and not given):
+    scope, function = arguments.scope, arguments.call.function
+    factor = with_levels(arguments)
+    # Two levels stay, as they say which is the event of a response even if only one occurs.
+    is_pruned = function in ("factor", "ordered") and len(factor.levels) > 2
+    if is_pruned and not (scope.is_replay or arguments.has("levels")):
+        factor = factor.drop_unused()
+    if "exclude" in arguments.nodes:
+        factor = _exclude(arguments, factor)
+    if arguments.has("labels"):
+        factor = _rename(arguments, factor)
+    is_ordered = arguments.flag("ordered", function.endswith("ordered"))
+    if scope.is_settled:
         return factor
-    if not given:
-        return Encoded(factor, Contrast(scheme))
-    if scheme != "treatment" or len(given) > 1:
-        raise arguments.error("only treatment coding has a reference level, and only one")
-    if given == ["base"]:
-        code = (options.whole("base", 1, len(factor.levels)) or 1) - 1
-    else:
-        code = _find_level(arguments, factor, options.option(given[0]))
-    return Encoded(factor, Contrast(scheme, factor.levels[code]))
+    if is_ordered:
+        scope.ordered += (arguments.call.text,)
+    if not arguments.has("ref"):
+        return factor
+    if is_ordered:
+        raise arguments.error("an ordered factor has polynomial contrasts, and no reference level")
+    reference = factor.levels[find_level(arguments, factor, arguments.option("ref"))]
+    return Encoded(factor, Contrast("treatment", reference))
+
+
+def _exclude(arguments: Arguments, factor: Factor) -> Factor:
+    """The given levels become missing. With NULL, as in R, not even a missing value does."""
+    if arguments.has("labels") and not arguments.has("levels"):
+        raise arguments.error("with exclude=, labels need levels=")
+    if not arguments.has("exclude"):
+        return _with_missing_level(factor)
+    excluded = set(map(level_label, arguments.constants("exclude") or ()))
+    levels = tuple(level for level in factor.levels if level_label(level) not in excluded)
+    if not arguments.scope.is_settled:
+        warn_of_misspelt_levels(excluded, factor.levels, arguments.nodes["x"].text)
+    return _restrict(arguments, factor, levels)
+
+
+def _with_missing_level(factor: Factor) -> Factor:
+    missing, n_levels = missing_rows(factor), len(factor.levels)
+    if not missing.any():
+        return factor
+    codes = factor.codes.astype(code_type(n_levels + 1))
+    codes[missing] = n_levels
+    return Factor(codes, (*factor.levels, _MISSING_LEVEL))
+
+
+def _rename(arguments: Arguments, factor: Factor) -> Factor:
+    """Levels that get the same label are merged."""
+    if not arguments.has("levels"):
+        factor = arguments.as_in_training(factor)
+    labels = list(map(level_label, arguments.constants("labels") or ()))
+    if len(labels) != len(factor.levels):
+        raise arguments.error(
+            f"labels must be {len(factor.levels)} names, for {quoted(factor.levels)}"
+        )
+    codes = {label: code for code, label in enumerate(dict.fromkeys(labels))}
+    return factor.recode([codes[label] for label in labels], tuple(codes))
 
 
 def _relevel(arguments: Arguments) -> Value:
@@ -89,33 +106,48 @@ def _relevel(arguments: Arguments) -> Value:
                 f'or ref="{counted}"'
             )
     else:
-        code = _find_level(arguments, factor, reference)
+        code = find_level(arguments, factor, reference)
     positions = [*range(1, code + 1), 0, *range(code + 1, len(levels))]
     return factor.recode(positions, (levels[code], *levels[:code], *levels[code + 1 :]))
 
 
-def _find_level(arguments: Arguments, factor: Factor, level: object) -> int:
+def find_level(arguments: Arguments, factor: Factor, level: object) -> int:
     if level is None:
         raise arguments.error("the reference level is missing")
     labels = [level_label(known) for known in factor.levels]
     if level_label(level) not in labels:
-        raise arguments.data_error(
-            f"{level_label(level)!r} is not a level; the levels are {quoted(labels)}"
+        raise UnknownLevelError(
+            f"in {arguments.call.text}, {level_label(level)!r} is not a level; "
+            f"the levels are {quoted(labels)}"
         )
     return labels.index(level_label(level))
 
 
-def _with_levels(arguments: Arguments) -> Factor:
+def with_levels(arguments: Arguments) -> Factor:
     """The argument x as a factor. Values that `levels` leaves out become missing, as in R."""
     factor = as_factor(arguments.column("x"))
     levels = arguments.constants("levels")
     if levels is None:
         return factor
-    position = {level_label(level): code for code, level in enumerate(levels)}
-    if len(position) < len(levels):
+    labels = set(map(level_label, levels))
+    if len(labels) < len(levels):
         raise arguments.error("a level is repeated")
-    positions = [position.get(level_label(level), -1) for level in factor.levels]
-    factor = factor.recode(positions, tuple(map(plain_level, levels)))
+    if not arguments.scope.is_settled:
+        absent = labels - set(map(level_label, factor.levels))
+        if absent and (others := set(map(level_label, factor.drop_unused().levels)) - labels):
+            warn(
+                LevelWarning(
+                    f"in {arguments.call.text}, the data has no {quoted(sorted(absent))}, "
+                    f"and its rows of {quoted(sorted(others))} become missing; "
+                    "check the spelling"
+                )
+            )
+    return _restrict(arguments, factor, tuple(map(plain_level, levels)))
+
+
+def _restrict(arguments: Arguments, factor: Factor, levels: tuple[Level, ...]) -> Factor:
+    position = {level_label(level): code for code, level in enumerate(levels)}
+    factor = factor.recode([position.get(level_label(v), -1) for v in factor.levels], levels)
     arguments.scope.allow_missing(missing_rows(factor))
     return factor
 
@@ -132,7 +164,8 @@ def _cut(arguments: Arguments) -> Value:
     breaks = arguments.learn(lambda: _learn_breaks(arguments, x))
     right, closed = arguments.flag("right", True), arguments.flag("include_lowest", False)
     count = len(breaks) - 1
-    if "labels" in arguments.nodes:
+    is_numbered = arguments.option("labels") is False
+    if arguments.has("labels") and not is_numbered:
         levels = _labels(arguments, count)
     else:
         levels = _interval_labels(breaks, right, closed, arguments.whole("dig_lab", 1, 17) or 3)
@@ -141,7 +174,17 @@ def _cut(arguments: Arguments) -> Value:
     if closed:
         codes[x == breaks[0 if right else -1]] = 0 if right else count - 1
     arguments.scope.allow_missing(codes < 0)
-    return Factor(codes, levels)
+    if arguments.flag("ordered", False) and not is_numbered:
+        arguments.scope.ordered += (arguments.call.text,)
+    return np.where(codes < 0, np.nan, codes + 1.0) if is_numbered else Factor(codes, levels)
+
+
+def _find_interval(arguments: Arguments) -> Value:
+    """How many of the points are at or below x."""
+    x, points = arguments.numeric_column("x"), arguments.floats("vec")
+    if not points or sorted(points) != list(points):
+        raise arguments.error("the cut points must be rising numbers, as in c(0, 10)")
+    return np.where(np.isnan(x), np.nan, np.searchsorted(points, x, "right"))
 
 
 def _find_intervals(x: Array, breaks: tuple[float, ...], right: bool) -> Array:
@@ -187,9 +230,17 @@ def _interval_labels(
 
 FUNCTIONS = {
     **dict.fromkeys(
-        ("factor", "as.factor"), Function(_factor, ("x", "levels", "labels", "ordered", "ref"))
+        FACTOR_CALLS, Function(_factor, ("x", "levels", "labels", "ordered", "ref", "exclude"))
     ),
-    "C": Function(_contrast, ("x", "contr", "ref", "reference", "base", "levels")),
     "relevel": Function(_relevel, ("x", "ref")),
-    "cut": Function(_cut, ("x", "breaks", "labels", "include_lowest", "right", "dig_lab")),
+    "droplevels": Function(lambda arguments: as_factor(arguments.column("x")).drop_unused()),
+    "addNA": Function(lambda arguments: _with_missing_level(as_factor(arguments.column("x")))),
+    "levels": Function(lambda arguments: arguments.training_levels(arguments.column("x"))),
+    "nlevels": Function(
+        lambda arguments: float(len(arguments.training_levels(arguments.column("x"))))
+    ),
+    "cut": Function(
+        _cut, ("x", "breaks", "labels", "include_lowest", "right", "dig_lab", "ordered")
+    ),
+    **dict.fromkeys(("findInterval", "digitize"), Function(_find_interval, ("x", "vec"))),
 }

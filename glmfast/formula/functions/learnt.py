@@ -1,4 +1,4 @@
-"""Functions that learn from the training data, and reuse what they learnt in prediction."""
+"""Statistics of a column, which are learnt from the training data and reused in prediction."""
 
 import math
 from collections.abc import Callable
@@ -8,52 +8,83 @@ import numpy as np
 
 from glmfast.arrays import Array
 from glmfast.formula.arguments import Arguments, Function
-from glmfast.formula.bases import Polynomials, Powers, Splines
-from glmfast.formula.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
 from glmfast.formula.sample import Sample
-from glmfast.formula.scope import Encoded, Value
+from glmfast.formula.scope import Value
 
-_STATISTICS: dict[str, Callable[[Sample], float]] = {
+_STATISTICS: dict[str, Callable[[Sample], float | tuple[float, ...]]] = {
     "mean": Sample.mean,
-    "sd": lambda sample: sample.spread(sample.mean()),
+    "sum": lambda sample: sample.total(sample.values),
     "median": lambda sample: float(sample.quantiles(np.array([0.5]))[0]),
     "min": lambda sample: sample.range()[0],
     "max": lambda sample: sample.range()[1],
+    "range": lambda sample: sample.range(),
 }
+# The power of the standard deviation, and the degrees of freedom that the mean takes by default.
+_SPREADS = {"sd": (1, 1), "var": (2, 1), "std": (1, 0), "np.var": (2, 0), "numpy.var": (2, 0)}
 
 
-def _statistic(statistic: Callable[[Sample], float], arguments: Arguments) -> Value:
-    arguments.flag("na_rm", True)  # accepted for R's sake; missing values are always left out
-    return arguments.learn(lambda: statistic(arguments.sample(arguments.numeric_column("x"))))
+def _sample(arguments: Arguments) -> Sample:
+    call = arguments.call
+    n_named = sum(map(bool, call.keywords))
+    if len(call.operands) - n_named > 1 + ("probs" in arguments.nodes):
+        advice = f"; for each row's, write p{call.function}" * (call.function in ("min", "max"))
+        raise arguments.error(f"{call.function} is a statistic of one whole column{advice}")
+    if not arguments.flag("na_rm", True):
+        raise arguments.error("na.rm cannot be FALSE, as missing values are always left out")
+    return arguments.sample(arguments.numeric_column("x"))
 
 
-def _quantile(arguments: Arguments) -> Value:
+def _statistic(
+    statistic: Callable[[Sample], float | tuple[float, ...]], arguments: Arguments
+) -> Value:
+    return arguments.learn(lambda: statistic(_sample(arguments)))
+
+
+def _spread(power: int, ddof: int, arguments: Arguments) -> Value:
+    def of(sample: Sample) -> float:
+        return sample.spread(sample.mean(), _ddof(arguments, ddof)) ** power
+
+    return _statistic(of, arguments)
+
+
+def _ddof(arguments: Arguments, default: int) -> int:
+    given = arguments.whole("ddof", 0, 1)
+    return default if given is None else given
+
+
+def _quantile(whole: int, arguments: Arguments) -> Value:
     def learn() -> float | tuple[float, ...]:
-        probabilities = arguments.floats("probs") or (0, 0.25, 0.5, 0.75, 1)
-        if not all(0 <= probability <= 1 for probability in probabilities):
-            raise arguments.error("probs must be between 0 and 1")
-        sample = arguments.sample(arguments.numeric_column("x"))
-        values = tuple(sample.quantiles(np.array(probabilities)).tolist())
+        given = arguments.floats("probs")
+        if given is None and whole == 1:
+            given = (0, 0.25, 0.5, 0.75, 1)
+        if not given or not all(0 <= probability <= whole for probability in given):
+            raise arguments.error(f"probs must be between 0 and {whole}")
+        values = tuple(_sample(arguments).quantiles(np.array(given) / whole).tolist())
         return values if len(values) > 1 else values[0]
 
     return arguments.learn(learn)
 
 
 def _scale(arguments: Arguments) -> Value:
-    x = arguments.numeric_column("x")
+    x, function = arguments.numeric_column("x"), arguments.call.function
 
     def setting(name: str, estimate: Callable[[], float], neutral: float) -> float:
         given = arguments.option(name)
-        if isinstance(given, float):
+        if isinstance(given, float) and function == "scale":
             return given
         return estimate() if arguments.flag(name, True) else neutral
 
     def learn() -> tuple[float, float]:
         sample = arguments.sample(x)
         centre = setting("center", sample.mean, 0.0)
+        if function == "center":
+            return centre, 1.0
+        # patsy's spread is about the mean and divides by n; R's is about the centre.
+        about, ddof = (centre, 1) if function == "scale" else (sample.mean(), 0)
+        ddof = _ddof(arguments, ddof)
         # A constant column's mean may be off by rounding, which would pass for a spread.
-        is_constant = not sample.has_distinct(2) and math.isclose(centre, sample.range()[0])
-        spread = setting("scale", lambda: 0.0 if is_constant else sample.spread(centre), 1.0)
+        is_constant = not sample.has_distinct(2) and math.isclose(about, sample.range()[0])
+        spread = setting("scale", lambda: 0.0 if is_constant else sample.spread(about, ddof), 1.0)
         if not 0 < abs(spread) < math.inf:
             raise arguments.data_error(f"the scale is {spread:g}; the column must vary")
         return centre, spread
@@ -64,72 +95,14 @@ def _scale(arguments: Arguments) -> Value:
     return scaled
 
 
-def _poly(arguments: Arguments) -> Value:
-    x = arguments.numeric_column("x")
-
-    def learn() -> Powers | Polynomials:
-        degree = arguments.whole("degree", 1, MAX_DEGREE) or 1
-        if arguments.flag("raw", False):
-            return Powers(degree)
-        sample = arguments.sample(x)
-        if not sample.has_distinct(degree + 1):
-            raise arguments.data_error(f"the column needs more than {degree} distinct values")
-        return Polynomials.learn(sample, degree)
-
-    return Encoded(x, arguments.learn(learn))
-
-
-def _spline(natural: bool, arguments: Arguments) -> Value:
-    x = arguments.numeric_column("x")
-    return Encoded(x, arguments.learn(lambda: _learn_splines(natural, arguments, x)))
-
-
-def _learn_splines(natural: bool, arguments: Arguments, x: Array) -> Splines:
-    sample = arguments.sample(x)
-    degree = arguments.whole("degree", 1, MAX_DEGREE) or 3
-    intercept = arguments.flag("intercept", False)
-    boundary = arguments.floats("boundary_knots")
-    if boundary is not None and len(boundary) != 2:
-        raise arguments.error("Boundary.knots must be two numbers")
-    low, high = sorted(boundary or sample.range())
-    inside = sample.within(low, high) if boundary else sample
-    if inside is None or not 0 < high - low < math.inf:
-        raise arguments.data_error(f"the column must vary between the ends {low:g} and {high:g}")
-
-    least_df = Splines((low, high), (), degree, intercept, natural).width
-    df = arguments.whole("df", least_df, MAX_SPLINE_COLUMNS) or least_df
-    knots = arguments.floats("knots")
-    if knots is None:
-        pieces = df - least_df + 1
-        knots = _move_inside(inside.quantiles(np.arange(1, pieces) / pieces).tolist(), low, high)
-        if not all(low < knot < high for knot in knots):
-            raise arguments.data_error(
-                f"so many values equal {low:g} or {high:g} that the knots fall there; give knots="
-            )
-    elif not all(low < knot < high for knot in knots):
-        raise arguments.data_error(f"the knots must lie strictly between {low:g} and {high:g}")
-    elif len(knots) + least_df > MAX_SPLINE_COLUMNS:
-        raise arguments.error(f"there are more than {MAX_SPLINE_COLUMNS} columns")
-    return Splines((low, high), tuple(sorted(knots)), degree, intercept, natural)
-
-
-def _move_inside(knots: list[float], low: float, high: float) -> tuple[float, ...]:
-    """Ties can put a quantile on the boundary. As in R, it goes 1/8 of the way to the next."""
-    for end, nearest in ((low, min), (high, max)):
-        others = [knot for knot in knots if knot != end]
-        if others:
-            moved = end + (nearest(others) - end) / 8
-            knots = [moved if knot == end else knot for knot in knots]
-    return tuple(knots)
-
-
 FUNCTIONS = {
     **{name: Function(partial(_statistic, f), ("x", "na_rm")) for name, f in _STATISTICS.items()},
-    "quantile": Function(_quantile, ("x", "probs", "na_rm")),
-    "scale": Function(_scale, ("x", "center", "scale")),
-    "poly": Function(_poly, ("x", "degree", "raw")),
-    "ns": Function(partial(_spline, True), ("x", "df", "knots", "intercept", "boundary_knots")),
-    "bs": Function(
-        partial(_spline, False), ("x", "df", "knots", "degree", "intercept", "boundary_knots")
-    ),
+    **{
+        name: Function(partial(_spread, *kind), ("x", "na_rm", "ddof"))
+        for name, kind in _SPREADS.items()
+    },
+    "quantile": Function(partial(_quantile, 1), ("x", "probs", "na_rm")),
+    "percentile": Function(partial(_quantile, 100), ("x", "probs")),
+    "center": Function(_scale),
+    **dict.fromkeys(("scale", "standardize"), Function(_scale, ("x", "center", "scale", "ddof"))),
 }

@@ -1,0 +1,68 @@
+"""Expressions that have a value, but not the one that their writer had in mind."""
+
+from collections.abc import Iterator
+
+from glmfast.errors import FormulaError
+from glmfast.formula.syntax import COMPARISONS, Call, Chain, Constant, Node, column_names
+
+_LOGIC = ("&", "|")
+
+
+def expression_mistakes(node: Node) -> Iterator[str]:
+    if isinstance(node, Chain):
+        if sum(operator in COMPARISONS for operator in node.operators) > 1:
+            yield (
+                f"{node.text[:80]} would compare True or False with the last value; "
+                "join two comparisons with &, as in 0 < x & x < 1"
+            )
+        for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+            if operator in _LOGIC and _is_value(operand):
+                yield (
+                    f"in {node.text[:80]}, {operand.text[:60]} is not compared with anything; "
+                    "write x == 1 | x == 2, or x %in% c(1, 2)"
+                )
+    if isinstance(node, Call | Chain):
+        for operand in node.operands:
+            yield from expression_mistakes(operand)
+
+
+def loose_comparison(node: Node) -> Iterator[str]:
+    """A comparison binds less tightly than +, so in `z + x > 0` it swallows the term z."""
+    operators = set(_bare_operators(node))
+    if operators & {*COMPARISONS, *_LOGIC, "!"} and operators & {"+", "-", "*", ":"}:
+        yield (
+            f"the whole of {node.text[:80]} would be one term; put the comparison inside I(), "
+            "as in z + I(x > 0)"
+        )
+
+
+def refuse_summed_response(node: Node | None) -> None:
+    """For a family of successes or classes, where statsmodels' `s + f` means two columns."""
+    while isinstance(node, Call) and node.function == "(":
+        node = node.operands[0]
+    if not (isinstance(node, Chain) and node.operators[-1] in ("+", "-")):
+        return
+    pairs = zip(("+", *node.operators), node.operands, strict=True)
+    if sum(bool(column_names([term])) for sign, term in pairs if sign == "+") > 1:
+        raise FormulaError(
+            f"the response {node.text[:80]} would be a sum. Write binomial counts as "
+            "cbind(successes, failures), classes as one column of labels, and a sum inside I()"
+        )
+
+
+def _is_value(node: Node) -> bool:
+    """A number or text, as opposed to a test."""
+    while isinstance(node, Call) and node.function in ("-", "("):
+        node = node.operands[0]
+    return isinstance(node, Constant) and not isinstance(node.value, bool)
+
+
+def _bare_operators(node: Node) -> Iterator[str]:
+    """Those that no parentheses enclose."""
+    if isinstance(node, Chain):
+        yield from node.operators
+        for operand in node.operands:
+            yield from _bare_operators(operand)
+    elif isinstance(node, Call) and node.function == "!":
+        yield "!"
+        yield from _bare_operators(node.operands[0])
