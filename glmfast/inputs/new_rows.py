@@ -16,7 +16,7 @@ from glmfast.data.frames import framed, is_frame, is_vector
 from glmfast.errors import DataError
 from glmfast.fitting.problem import Predictor
 from glmfast.formula import Spec
-from glmfast.formula.missing import find_missing
+from glmfast.formula.missing import find_missing, without_zero_exposure
 from glmfast.formula.scope import Scope
 from glmfast.inputs.matrix import ArraySpec, frame_as_array, read_matrix, row_gaps
 from glmfast.inputs.model import Model, add_offsets
@@ -66,7 +66,8 @@ def read_new_rows(model: Model, data: Any, offset: Any) -> NewRows:
     if offset is not None:
         named = table if rows.array is None else None
         values = read_vector(offset, "offset", named, table.n_rows, table.index)
-        for gaps in find_missing(Scope(table, {}), [], {"offset": values}).values():
+        checked = {"offset": without_zero_exposure(values)}
+        for gaps in find_missing(Scope(table, {}), [], checked).values():
             rows.add_missing(gaps)
         first = rows.predictors[0]
         rows.predictors[0] = Predictor(first.matrix, add_offsets(first.offset, values))
