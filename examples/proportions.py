@@ -16,7 +16,7 @@ fit = gf.glm(formula, groups, family="binomial")
 print("Terms added in turn")
 print(gf.anova(fit)[["df", "statistic", "pvalue"]].dropna().to_string(float_format="{:.3g}".format))
 
-print("\nShare that dies, at the mean exposure, humidity and temperature")
+print("\nShare that dies")
 print(fit.marginal_means("Species").round(3))
 
 ax = fit.plot_effect("Exposure", by="Species")

@@ -5,16 +5,17 @@ from typing import Any, Literal
 from glmfast.data.lazy import is_dask
 from glmfast.families import Family, as_family
 from glmfast.fitting.problem import Settings
+from glmfast.inference.recording import fit_in_memory
 from glmfast.inputs.arguments import Arguments
-from glmfast.inputs.clusters import cluster_names, covariance_kind
+from glmfast.inputs.clusters import covariance_kind
+from glmfast.inputs.keywords import with_hints
 from glmfast.inputs.options import check_firth, check_flag, read_limits, read_threads
 from glmfast.interface.result import GlmResult
 from glmfast.kernel.threads import thread_pool
-from glmfast.results.recording import fit_in_memory
 lazy from glmfast.distributed.recording import fit_frame
-lazy from glmfast.inference.robust import robust_covariance
 
 
+@with_hints
 def glm(
     formula: Any,
     data: Any = None,
@@ -24,7 +25,7 @@ def glm(
     freq_weights: Any = None,
     offset: Any = None,
     missing: Literal["drop", "raise"] = "drop",
-    cov: Literal["model", "HC0", "HC1", "HC2", "HC3"] = "model",
+    cov: Literal["model", "HC0", "HC1", "HC2", "HC3"] | None = None,
     cluster: Any = None,
     firth: bool = False,
     intercept: bool = True,
@@ -52,10 +53,12 @@ def glm(
         Added to the linear predictor, together with any `offset()` in the formula.
     missing : {"drop", "raise"}
         What to do about rows with a missing value.
-    cov : {"model", "HC0", "HC1", "HC2", "HC3"}
-        The covariance behind every standard error: the model's own, or a sandwich estimate.
+    cov : {"model", "HC0", "HC1", "HC2", "HC3"}, optional
+        The covariance behind every standard error and test: the model's own, or a sandwich. By
+        default the model's, but HC0 for rows of 0 and 1 with fractional weights; see `cluster`.
     cluster : str, vector, or a list of two, optional
-        Labels of rows that may be correlated. Alone it means HC0 times G / (G - 1).
+        Labels of rows that may be correlated. Tests then count clusters, not rows. The default
+        is CR2 (`cov="HC2"`) for one column of under 50 clusters, else HC0 times G / (G - 1).
     firth : bool
         Reduce the bias of a binomial or Poisson fit, which keeps it finite under separation.
     intercept : bool
@@ -86,12 +89,9 @@ def glm(
     check_firth(firth, family)
     check_flag("intercept", intercept)
     limits, kind = read_limits(tol, max_iter), covariance_kind(cov, cluster, family)
-    arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept, cluster)
+    arguments = Arguments(
+        formula, data, weights, freq_weights, offset, missing, intercept, cluster, cov=kind
+    )
     with thread_pool(read_threads(n_threads)) as pool:
-        settings = Settings(pool, *limits)
-        if is_dask(data) or is_dask(formula):
-            return GlmResult(fit_frame(arguments, family, settings, start, firth, kind))
-        record = fit_in_memory(arguments, family, settings, start, firth)
-        if kind != "model":
-            record.figures.robust = robust_covariance(record, kind, cluster_names(cluster))
-    return GlmResult(record)
+        fit = fit_frame if is_dask(data) or is_dask(formula) else fit_in_memory
+        return GlmResult(fit(arguments, family, Settings(pool, *limits), start, firth))

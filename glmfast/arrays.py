@@ -1,4 +1,4 @@
-"""Names for the array types used in annotations, and slices of an array."""
+"""Names for the array types used in annotations, a limit on their size, and slices."""
 
 import itertools
 from collections.abc import Iterable
@@ -8,11 +8,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from glmfast.errors import DataError
+
 type Array = NDArray[Any]
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.intp]
 type Mask = NDArray[np.bool_]
 type FloatSeries = pd.Series[float]  # only the stubs can subscript it, and an alias is lazy
+
+MOST_VALUES = 250_000_000
+
+
+def require_size(n_values: float, what: str, way_out: str) -> None:
+    """Refuse an answer that would take gigabytes, before any of it is allocated."""
+    if n_values > MOST_VALUES:
+        raise DataError(
+            f"{what} needs {n_values:,.0f} numbers, and the limit is {MOST_VALUES:,}; {way_out}"
+        )
 
 
 def spans(lengths: Iterable[int]) -> list[slice]:

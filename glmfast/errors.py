@@ -51,10 +51,6 @@ class CountWarning(GlmfastWarning):
     """A family of counts was given values that are no counts."""
 
 
-class CovarianceWarning(GlmfastWarning):
-    """A method rests on the likelihood, and cannot use the fit's sandwich."""
-
-
 class PathWarning(GlmfastWarning):
     """A penalised path, or that of a fold, ended early."""
 

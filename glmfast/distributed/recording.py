@@ -3,30 +3,28 @@
 import itertools
 import math
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from glmfast.distributed.batches import PartitionBatches
 from glmfast.distributed.learning import SpreadRows, learn_model
 from glmfast.distributed.models import fit_problem
 from glmfast.distributed.nesting import FittedPartitions
 from glmfast.distributed.problem import View, survey_rows
 from glmfast.distributed.reading import Piece
-from glmfast.distributed.robust import robust_covariance
 from glmfast.errors import DataError, FailedFitWarning, warn
 from glmfast.families import Family, Totals, Tweedie
 from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.problem import Settings
 from glmfast.fitting.shapes import tweedie_loglik
+from glmfast.inference.recording import finish
 from glmfast.inputs.arguments import Arguments
-from glmfast.inputs.clusters import cluster_names
 from glmfast.inputs.options import read_start
 from glmfast.progress import progress
 from glmfast.results.figures import collect_figures, sum_log_weights
 from glmfast.results.record import FitRecord
-from glmfast.results.recording import warn_of_unusual
 
 
 def fit_frame(
@@ -35,7 +33,6 @@ def fit_frame(
     settings: Settings,
     start: Any,
     firth: bool,
-    cov: str,
 ) -> FitRecord:
     if firth or (isinstance(family, Tweedie) and family.power is None):
         what = "firth=True" if firth else "estimating the Tweedie power"
@@ -50,18 +47,15 @@ def fit_frame(
         fitted = fit_problem(problem, read_start(start, model.labels), model.labels)
         loglik = _loglik(rows, family, fitted, survey)
         figures = collect_figures(family, fitted, survey, rows.nobs, rows.n_dropped, loglik)
-        if cov != "model":
-            plain = FitRecord(model, fitted.estimate, replace(figures))
-            figures.robust = robust_covariance(plain, rows, cov, cluster_names(arguments.cluster))
+        batches = PartitionBatches(rows.partitions)
+        finish(FitRecord(model, fitted.estimate, figures), arguments, survey, batches)
     if math.isnan(fitted.null_deviance) and any(spec.intercept for spec in model.specs):
         warn(
             FailedFitWarning(
                 "the null model has no maximum to be found over partitions; its deviance is NaN"
             )
         )
-    record = FitRecord(model, fitted.estimate, figures, partitions=FittedPartitions(rows))
-    warn_of_unusual(record, survey)
-    return record
+    return FitRecord(model, fitted.estimate, figures, partitions=FittedPartitions(rows))
 
 
 def _loglik(rows: SpreadRows, family: Family, fitted: Fitted, survey: Any) -> float:

@@ -74,6 +74,15 @@ class Family:
         """The family at an estimate of its shape."""
         return self
 
+    def knowing(self, estimate: float | None) -> Family:
+        """A family whose shape is still to be estimated, but that meanwhile has this value."""
+        return self
+
+    @property
+    def at_estimate(self) -> Family:
+        """With its shape held at the value that it knows, if it knows one."""
+        return self
+
     @property
     def is_custom(self) -> bool:
         """Whether its link or variance is Python code."""
@@ -87,15 +96,18 @@ class Family:
 
     def variance(self, mu: ArrayLike) -> Floats:
         """The variance at the mean mu, for a dispersion and weight of 1."""
-        variance: Floats = compiled.variance_function(self.rows, self._known_shape(), mu)[()]
+        family = self.at_estimate
+        variance: Floats = compiled.variance_function(family.rows, family._known_shape(), mu)[()]
         return variance
 
     def unit_deviance(self, y: ArrayLike, mu: ArrayLike) -> Floats:
         """Each row's deviance at weight 1; NaN where y or mu is outside the family's range."""
         y, mu = np.broadcast_arrays(y, mu)
         link = Link("identity" if "identity" in self.links else self.links[0])
-        eta = link(mu)
-        deviances = compiled.row_term("deviance", self.rows, str(link), eta, y, self._known_shape())
+        eta, known = link(mu), self.at_estimate
+        deviances = compiled.row_term(
+            "deviance", known.rows, str(link), eta, y, known._known_shape()
+        )
         inside: Floats = np.where(self.supports(y) & self.supports(mu), deviances, np.nan)[()]
         return inside
 

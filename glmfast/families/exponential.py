@@ -1,7 +1,8 @@
 """The families of R's `glm`, and the negative binomial and Tweedie: one linear predictor."""
 
 import math
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -221,7 +222,8 @@ class NegativeBinomial(Poisson):
     array([12.])
     """
 
-    theta: float | None
+    theta: float | None = field(compare=False)  # given, or a fit's estimate
+    _given: float | None = field(repr=False)
 
     name, rows = "negative_binomial", "negative_binomial"
     links = ("log", "sqrt", "identity")
@@ -234,11 +236,21 @@ class NegativeBinomial(Poisson):
             )
         if theta is None and self.is_custom:
             raise DataError("with a CustomLink, theta cannot be estimated; give it a value")
-        object.__setattr__(self, "theta", None if theta is None else float(theta))
+        value = None if theta is None else float(theta)
+        vars(self).update(theta=value, _given=value)
 
     @property
     def shape(self) -> float | None:
-        return self.theta
+        return self._given
+
+    def knowing(self, estimate: float | None) -> Family:
+        family = copy(self)
+        vars(family).update(theta=self._given or estimate)
+        return family
+
+    @property
+    def at_estimate(self) -> Family:
+        return self if self.theta == self._given else self.with_shape(self.theta or 0)
 
     def with_shape(self, shape: float) -> Family:
         return Poisson(self.link) if shape == math.inf else NegativeBinomial(self.link, shape)
@@ -247,7 +259,7 @@ class NegativeBinomial(Poisson):
         return laws.negative_binomial(mu, self._known_shape())
 
     def likelihood(self) -> Any:
-        if self.theta is None:
+        if self._given is None:
             return compiled.CountLikelihood(str(self.link), "plain", True)
         return super().likelihood()
 
@@ -269,7 +281,8 @@ class Tweedie(Family):
     2.0
     """
 
-    power: float | None
+    power: float | None = field(compare=False)  # given, or a fit's estimate
+    _given: float | None = field(repr=False)
 
     name, rows, support = "tweedie", "tweedie", "zero or positive"
     links = ("log",)
@@ -286,16 +299,26 @@ class Tweedie(Family):
             )
         if power is None and self.is_custom:
             raise DataError("with a CustomLink, power cannot be estimated; give it a value")
-        object.__setattr__(self, "power", None if power is None else float(power))
+        value = None if power is None else float(power)
+        vars(self).update(power=value, _given=value)
 
     @property
     def shape(self) -> float | None:
-        return self.power
+        return self._given
+
+    def knowing(self, estimate: float | None) -> Family:
+        family = copy(self)
+        vars(family).update(power=self._given or estimate)
+        return family
+
+    @property
+    def at_estimate(self) -> Family:
+        return self if self.power == self._given else self.with_shape(self.power or 0)
 
     def with_shape(self, shape: float) -> Family:
         return Tweedie(self.link, shape)
 
     def likelihood(self) -> Any:
-        if self.power is None:
+        if self._given is None:
             return compiled.TweedieLikelihood(1.0001, 1.9999)
         return super().likelihood()

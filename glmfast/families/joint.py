@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -107,6 +108,11 @@ class _WithZeros(JointFamily):
         fitted = type(self)()
         object.__setattr__(fitted, "count", self.count.with_shape(shape))
         return fitted
+
+    def knowing(self, estimate: float | None) -> Family:
+        family = copy(self)
+        vars(family).update(count=self.count.knowing(estimate))
+        return family
 
     def log_probability(self, y: Array, etas: Sequence[Floats]) -> Floats:
         """For a family whose theta, if any, is known."""

@@ -25,7 +25,7 @@ _COLUMNS = ("fit", "se", "lower", "upper")
 def predict_ci(
     fit: FitRecord, data: Any, level: float, scale: str, part: Any, offset: Any
 ) -> pd.DataFrame:
-    multiple = quantile(level, fit.df_test)
+    multiple: Floats | float = quantile(level, fit.df_test)
     family, covariance = fit.fitted_family, delta_covariance(fit)
     with thread_pool():
         rows, etas = rows_and_predictors(fit, data, offset)
@@ -33,9 +33,10 @@ def predict_ci(
         targets = find_targets(family, etas, scale, part)
         values = np.empty((len(_COLUMNS), len(targets), len(etas[0])))
         for k, target in enumerate(targets.values()):
-            errors = wald_errors(
-                fit, target.eta, _row_variances(covariance, matrices, target.slopes)
-            )
+            df = _row_degrees(fit, matrices, target.slopes)
+            multiple = quantile(level, df) if fit.shares else multiple
+            variances = _row_variances(covariance, matrices, target.slopes)
+            errors = wald_errors(fit, target.eta, variances, df)
             _fill_band(values[:, k], target, errors, multiple)
     if rows.missing is not None:
         values[:, :, rows.missing] = np.nan
@@ -46,21 +47,21 @@ def predict_ci(
     return pd.DataFrame(table, index, columns, copy=False)
 
 
-def wald_errors(fit: FitRecord, values: Floats, variances: Floats) -> Floats:
-    """NaN where the value is a limit or is open, and on a boundary."""
+def wald_errors(fit: FitRecord, values: Floats, variances: Floats, df: Floats | float) -> Floats:
+    """NaN where the value is a limit or is open, on a boundary, and without degrees of freedom."""
     errors = np.sqrt(variances)
-    errors[~np.isfinite(values) | fit.estimate.on_boundary] = np.nan
+    errors[~np.isfinite(values) | (np.isnan(df) | fit.estimate.on_boundary)] = np.nan
     return errors
 
 
-def band(target: Target, errors: Floats, multiple: float, index: Any) -> pd.DataFrame:
+def band(target: Target, errors: Floats, multiple: Floats | float, index: Any) -> pd.DataFrame:
     """From the standard errors of `target.eta`."""
     values = np.empty((len(_COLUMNS), len(errors)))
     _fill_band(values, target, errors, multiple)
     return labelled_frame(values.T, index, _COLUMNS)
 
 
-def _fill_band(out: Floats, target: Target, errors: Floats, multiple: float) -> None:
+def _fill_band(out: Floats, target: Target, errors: Floats, multiple: Floats | float) -> None:
     """The ends stay in the range of the mean. A value that has itself left it has no band."""
     lower, upper = target.bounds
     if target.link == "inverse" and lower == -np.inf:  # the mean changes sign through infinity
@@ -77,6 +78,17 @@ def _fill_band(out: Floats, target: Target, errors: Floats, multiple: float) -> 
     np.multiply(abs(target.derivative), errors, out=out[1])
     np.minimum(low, high, out=out[2])
     np.maximum(low, high, out=out[3])
+
+
+def _row_degrees(
+    fit: FitRecord, matrices: Sequence[ModelMatrix], slopes: Sequence[Floats]
+) -> Floats | float:
+    if not fit.shares:
+        return fit.df_test
+    degrees = np.empty(matrices[0].n_rows)
+    for rows, along_root in weighted_products(matrices, slopes, fit.shares.root):
+        degrees[rows] = fit.shares.degrees(along_root)
+    return degrees
 
 
 def _row_variances(

@@ -55,10 +55,10 @@ def check_zeros(fit: FitRecord) -> FloatSeries:
     observed, expected = counts @ (data.y == 0), counts @ chances
     variance = counts @ (chances * -np.expm1(log_chances))
     variance -= _explained(fit, data, counts * chances * family.row_term("score", zeros, eta))
-    if math.isfinite(fit.theta_se):
+    if (shape := fit.figures.shape) and math.isfinite(shape.std_error):
         mu = family.link.inverse(eta)
         slope = counts @ (chances * (log_chances / fit.theta + mu / (fit.theta + mu)))
-        variance -= (slope * fit.theta_se) ** 2
+        variance -= (slope * shape.std_error) ** 2
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio, statistic = observed / expected, (observed - expected) / np.sqrt(variance)
     figures = {"observed": observed, "expected": expected, "ratio": ratio, "statistic": statistic}

@@ -6,11 +6,10 @@ import pandas as pd
 from glmfast.arrays import Floats, Mask
 from glmfast.errors import DataError
 from glmfast.families import Multinomial
-from glmfast.inference.terms import model_terms
 from glmfast.inference.training import require_interior
 from glmfast.results.record import FitRecord
-from glmfast.results.summary import listed
 from glmfast.results.tables import label_index
+from glmfast.results.terms import listed, model_terms
 
 
 def vif(fit: FitRecord) -> pd.DataFrame:

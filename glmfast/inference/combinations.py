@@ -61,9 +61,12 @@ class Combinations:
             values[some] = linear_predictor(estimate, fit.fitted_family, matrix, offset[some])
         return values
 
+    def times(self, matrix: Floats) -> Floats:
+        return np.asarray(self.varying @ matrix + np.outer(self.multiples, self.shared @ matrix))
+
     def variances(self, covariance: Covariance) -> Floats:
-        root, own = covariance.root, covariance.own
+        own = covariance.own
         return covariance.variances(
-            self.varying @ root + np.outer(self.multiples, self.shared @ root),
+            self.times(covariance.root),
             self.varying.power(2) @ own + self.multiples**2 * (self.shared**2 @ own),
         )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glmfast.errors import DataError, require_choice
 from glmfast.inference.nested import check_same_rows, model_names
+from glmfast.results.noted import NotedFrame
 from glmfast.results.prediction import is_discrete
 from glmfast.results.record import FitRecord
 from glmfast.results.tables import label_index
@@ -24,6 +25,10 @@ def compare(fits: Sequence[FitRecord], criterion: str) -> pd.DataFrame:
             raise DataError(f"{name!r} has no likelihood: its family is {fit.family.name}")
         if fit.figures.firth:
             raise DataError(f"{name!r} is bias-reduced, so it does not maximise the likelihood")
+        if bool(fit.figures.mean_weight) != bool(fits[0].figures.mean_weight):
+            raise DataError(
+                f"{names[0]!r} and {name!r} count weights differently; give both the same cov="
+            )
         if is_discrete(fit.family) != is_discrete(fits[0].family):
             raise DataError(
                 f"the {fits[0].family.name} and {fit.family.name} families cannot be compared: "
@@ -40,7 +45,7 @@ def compare(fits: Sequence[FitRecord], criterion: str) -> pd.DataFrame:
         for fit, name, own in zip(fits, names, figures.tolist(), strict=True)
     ]
     columns = ("model", "family", "df", "loglik", *_CRITERIA, "delta", "weight")
-    return pd.DataFrame(rows, columns=label_index(columns))
+    return NotedFrame(rows, columns=label_index(columns))
 
 
 def _aicc(fit: FitRecord) -> float:

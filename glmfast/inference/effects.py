@@ -20,7 +20,6 @@ from glmfast.inference.combinations import Combinations
 from glmfast.inference.grid import reference_grid, reference_position, typical
 from glmfast.inference.shifts import shifted_effects
 from glmfast.inference.targets import delta_covariance, find_targets
-from glmfast.inference.terms import as_names
 from glmfast.inference.training import training_on
 from glmfast.inference.usage import has_jumps, only_in_offsets, plain_columns, stands_alone
 from glmfast.kernel.threads import thread_pool
@@ -30,6 +29,7 @@ from glmfast.results.distributions import quantile, two_sided
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_columns, typical_row
 from glmfast.results.tables import label_index, wald_statistics, wald_table
+from glmfast.results.terms import as_names
 from glmfast.results.typical import Typical
 
 # The fixed costs of averaging at one level, and of setting up `shifted_effects`, in rows.
@@ -40,17 +40,18 @@ _STEP = 1e-5  # about the cube root of the rounding error, which suits a central
 
 @dataclass(frozen=True, slots=True)
 class _Effects:
-    """Both arrays have a row for each label and a column for each target."""
+    """The arrays have a row for each label and a column for each target."""
 
     labels: list[str]
     values: Floats
     variances: Floats
+    degrees: Floats
 
 
 def marginal_effects(
     fit: FitRecord, terms: str | Sequence[str] | None, level: float, part: Any
 ) -> pd.DataFrame:
-    multiple = quantile(level, fit.df_test)
+    quantile(level, fit.df_test)  # checks the level before the work
     with thread_pool():
         data = training_on(fit, checked_columns(fit))
         counts = data.frequencies * (data.weights if data.family.rows == "binomial" else 1)
@@ -66,12 +67,13 @@ def marginal_effects(
     none = np.empty((0, len(classes)))
     values = np.vstack([none, *(effect.values for effect in effects)]).T.ravel()
     variances = np.vstack([none, *(effect.variances for effect in effects)]).T.ravel()
-    errors = wald_errors(fit, values, variances)
+    df = np.vstack([none, *(effect.degrees for effect in effects)]).T.ravel()
+    errors, multiple = wald_errors(fit, values, variances, df), quantile(level, df)
     if classes == [None]:
         index = label_index(tuple(labels))
     else:
         index = pd.MultiIndex.from_product([classes, labels], names=["part", "term"])
-    pvalues = two_sided(wald_statistics(values, errors), fit.df_test)
+    pvalues = two_sided(wald_statistics(values, errors), df)
     ends = values - multiple * errors, values + multiple * errors
     return wald_table(index, values, errors, pvalues, ends)
 
@@ -90,14 +92,17 @@ def _effects(averager: Averager, columns: list[Typical]) -> Iterator[_Effects]:
             slope = _undefined(averager)
         else:
             slope = _slope(averager, column)
-        yield _by_delta_method(column.name, slope, covariance)
+        yield _by_delta_method(fit, column.name, slope, covariance)
 
 
-def _by_delta_method(label: str, effect: Average, covariance: Covariance) -> _Effects:
+def _by_delta_method(
+    fit: FitRecord, label: str, effect: Average, covariance: Covariance
+) -> _Effects:
     gradients = effect.gradients
     variances = covariance.variances(gradients @ covariance.root, gradients**2 @ covariance.own)
     variances[effect.limits.any(axis=1)] = np.nan
-    return _Effects([label], effect.values[None], variances[None])
+    degrees = np.full(len(variances), fit.df_of(lambda root: gradients @ root))
+    return _Effects([label], effect.values[None], variances[None], degrees[None])
 
 
 def _differences(averager: Averager, column: Typical, covariance: Covariance) -> Iterator[_Effects]:
@@ -116,25 +121,27 @@ def _differences(averager: Averager, column: Typical, covariance: Covariance) ->
     predictors, etas = averager.replay(name, filled(first))
     is_costly = len(others) > 1 and len(others) * (len(shares) + _ROWS_IN_A_CALL) > _ROWS_IN_A_GRID
     if is_costly and _only_shifts(averager, name) and np.isfinite(etas[0]).all():
-        rows = reference_grid(fit, [name], None).predictors([name])[0].matrix.to_sparse()
+        grid = reference_grid(fit, [name], None)
+        rows = grid.predictors(grid.crossed([name]))[0].matrix.to_sparse()
         changes = rows[others] - rows[np.full(len(others), first)]
         shifts = Combinations.of(changes).values(fit, np.zeros(len(others)))
         link, matrix = averager.data.family.link, predictors[0].matrix
         values, variances = shifted_effects(
             link, matrix, etas[0], shares, changes, shifts, covariance
         )
-        yield _Effects(labels, values[:, None], variances[:, None])
+        degrees = np.full((len(values), 1), fit.df_test)
+        yield _Effects(labels, values[:, None], variances[:, None], degrees)
         return
     base = averager.at(predictors, etas, shares)
     for code, label in zip(others, labels, strict=True):
         difference = averager.with_column(name, filled(code), shares) - base
-        yield _by_delta_method(label, difference, covariance)
+        yield _by_delta_method(fit, label, difference, covariance)
 
 
 def _only_shifts(averager: Averager, name: str) -> bool:
     """Whether `shifted_effects` applies to the column."""
     family, spec = averager.data.family, averager.fit.model.spec
-    if isinstance(family, JointFamily) or not isinstance(spec, Spec):
+    if isinstance(family, JointFamily) or not isinstance(spec, Spec) or averager.fit.shares:
         return False
     is_smooth = family.link == "identity" or family.likelihood().unit_free
     return bool(is_smooth) and stands_alone(spec, name)

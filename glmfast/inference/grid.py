@@ -5,7 +5,7 @@ averaged over with equal weights.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,24 +17,28 @@ from glmfast.arrays import Floats, Indices, spans
 from glmfast.errors import DataError, quoted
 from glmfast.fitting.problem import Predictor
 from glmfast.formula.syntax import Name, column_names
+from glmfast.inference.cells import Cells, cross, find_nests
 from glmfast.inference.combinations import Combinations
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.new_rows import read_new_rows
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import typical_row
+from glmfast.results.terms import listed
 from glmfast.results.typical import Typical
-
-_MOST_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class Grid:
-    """The `values` of every column, crossed. Each cell of the `focal` columns gets one mean."""
+    """The `values` of every column, crossed. Each cell of the `focal` columns gets one mean.
+
+    The columns of one of the `nests` are not crossed with each other.
+    """
 
     fit: FitRecord
     values: dict[str, Sequence[Any]]
     focal: tuple[str, ...]
     offset: float
+    nests: Sequence[Cells]
 
     @property
     def index(self) -> pd.Index:
@@ -51,21 +55,24 @@ class Grid:
     def size(self, names: Iterable[str]) -> int:
         return math.prod(len(self.values[name]) for name in names)
 
-    def predictors(self, *crossings: Sequence[str]) -> list[Predictor]:
-        """A row for each cell of the crossed columns, for one crossing after another.
+    def sizes(self, names: Iterable[str]) -> dict[str, int]:
+        return {name: len(self.values[name]) for name in names}
 
-        The other columns have their first value.
-        """
-        sizes, model = [self.size(crossed) for crossed in crossings], self.fit.model
-        for size, crossed in zip(sizes, crossings, strict=True):
-            if size > _MOST_CELLS:
-                raise DataError(
-                    f"the grid of {', '.join(crossed)} has {size:,} cells, and the limit is "
-                    f"{_MOST_CELLS:,}; hold some of them at a few values with at="
-                )
+    def crossed(self, names: Iterable[str]) -> Cells:
+        return cross([Cells.of(name, size) for name, size in self.sizes(names).items()])
+
+    def cells(self, names: Collection[str]) -> Cells:
+        """Those that can occur, of these columns and of any that nesting ties to them."""
+        nests = [nest for nest in self.nests if not nest.codes.keys().isdisjoint(names)]
+        free = [n for n in self.values if n in names and all(n not in nest.codes for nest in nests)]
+        return cross([*nests, self.crossed(free)]) if nests else self.crossed(free)
+
+    def predictors(self, *parts: Cells) -> list[Predictor]:
+        """A row for each cell, for one part after another. Other columns have their first value."""
+        sizes, model = [len(part.weights) for part in parts], self.fit.model
         codes = {name: np.zeros(sum(sizes), np.intp) for name in self.values}
-        for crossed, span in zip(crossings, spans(sizes), strict=True):
-            for name, own in self._codes(crossed).items():
+        for part, span in zip(parts, spans(sizes), strict=True):
+            for name, own in part.codes.items():
                 codes[name][span] = own
         data = {name: _column(values, codes[name]) for name, values in self.values.items()}
         table = np.array(list(data.values())).T if isinstance(model.spec, ArraySpec) else data
@@ -78,11 +85,17 @@ class Grid:
             )
         return rows.predictors
 
-    def averaging(self) -> Any:
-        """The matrix that takes `predictors([*focal, *averaged])` to a mean for each focal cell."""
-        n_cells, width = self.size(self.focal), self.size(self.averaged)
-        starts = np.arange(n_cells + 1) * width
-        return sparse.csr_array((np.full(starts[-1], 1 / width), np.arange(starts[-1]), starts))
+    def describe(self) -> list[str]:
+        """What the means were averaged over, and what was held."""
+        held = [
+            f"{name} = {values[0]:.6g}" if isinstance(values[0], float) else f"{name} = {values[0]}"
+            for name, values in self.values.items()
+            if len(values) == 1 and name not in self.focal
+        ]
+        held += [f"offset = {self.offset:.6g}"] if self.fit.model.offset else []
+        nested = [" > ".join(nest.codes) for nest in self.nests]
+        topics = {"Averaged with equal weights over": self.averaged, "Nested": nested, "At": held}
+        return [f"{topic}: {listed(names)}." for topic, names in topics.items() if names]
 
     def mean_rows(self) -> tuple[Combinations, Floats]:
         """The mean row of X, and the mean offset, of each focal cell of a model with one part.
@@ -90,39 +103,34 @@ class Grid:
         Each term is averaged over its own columns only, so that many factors make no large grid.
         """
         groups, column_groups = self._groups()
-        kept = [[name for name in self.focal if name in names] for names in groups]
-        others = [[name for name in self.averaged if name in names] for names in groups]
-        part = self.predictors(*(a + b for a, b in zip(kept, others, strict=True)))[0]
-        # Each group has a mean for every cell of its kept columns, over `width` adjacent rows.
-        n_means = [self.size(names) for names in kept]
-        widths = np.repeat([self.size(names) for names in others], n_means)
-        mean_groups = np.arange(len(groups)).repeat(n_means)
-        row_means = np.arange(len(widths)).repeat(widths)
+        cells = [self.cells(names) for names in groups]
+        kept = [self.sizes(name for name in self.focal if name in own.codes) for own in cells]
+        part = self.predictors(*cells)[0]
+        # Each group has a mean for every cell of its kept columns.
+        n_means = [math.prod(sizes.values()) for sizes in kept]
+        mean_groups, firsts = np.arange(len(groups)).repeat(n_means), spans(n_means)
+        numbers = [own.numbers(sizes) for own, sizes in zip(cells, kept, strict=True)]
+        shares = np.concatenate([own.shares(k) for own, k in zip(cells, numbers, strict=True)])
+        row_means = np.concatenate([k + s.start for k, s in zip(numbers, firsts, strict=True)])
         entries = part.matrix.to_sparse().tocoo()
         means, columns = row_means[entries.row], entries.col
-        values = entries.data / widths[means] * (mean_groups[means] == column_groups[columns])
+        values = entries.data * shares[entries.row] * (mean_groups[means] == column_groups[columns])
         is_shared = np.array([not names for names in kept])[mean_groups[means]]
         shared = np.bincount(columns, values * is_shared, len(column_groups)).astype(np.float64)
         varies = ~is_shared & (values != 0)
         table = sparse.csr_array(
-            (values[varies], (means[varies], columns[varies])), (len(widths), len(shared))
+            (values[varies], (means[varies], columns[varies])), (len(mean_groups), len(shared))
         )
-        chosen = np.array(
-            [
-                self._cells(names) + span.start
-                for names, span in zip(kept, spans(n_means), strict=True)
-            ]
-        )
+        focal = self.crossed(self.focal)
+        chosen = np.array([focal.numbers(k) + s.start for k, s in zip(kept, firsts, strict=True)])
         starts = np.arange(0, chosen.size + 1, len(groups))
-        choice = sparse.csr_array(
-            (np.ones(chosen.size), chosen.T.ravel(), starts), (chosen.shape[1], len(widths))
-        )
-        offsets = (
-            np.zeros(len(widths))
-            if part.offset is None
-            else np.bincount(row_means, part.offset) / widths
-        )
-        return Combinations(choice @ table, shared, np.ones(chosen.shape[1])), offsets[chosen[0]]
+        shape = chosen.shape[1], len(mean_groups)
+        choice = sparse.csr_array((np.ones(chosen.size), chosen.T.ravel(), starts), shape)
+        by_row = shares * (0 if part.offset is None else part.offset)
+        offsets = np.bincount(row_means, by_row, len(mean_groups))[chosen[0]]
+        can_occur = (np.bincount(row_means, minlength=len(mean_groups)) > 0)[chosen].all(axis=0)
+        rows = Combinations(choice @ table, shared, np.ones(chosen.shape[1]))
+        return rows, np.where(can_occur, offsets, np.nan)
 
     def _groups(self) -> tuple[list[frozenset[str]], Indices]:
         """The sets of varying columns that terms read, and which of them each column of X reads.
@@ -141,19 +149,6 @@ class Grid:
             names = varying & set().union(*(inputs[v] for v in term.variables))
             column_groups[term.start : term.stop] = numbers.setdefault(names, len(numbers))
         return list(numbers), column_groups
-
-    def _cells(self, kept: Sequence[str]) -> Indices:
-        """For each focal cell, its cell among some of the focal columns."""
-        codes, cells = self._codes(self.focal), np.zeros(self.size(self.focal), np.intp)
-        for name in kept:
-            cells = cells * len(self.values[name]) + codes[name]
-        return cells
-
-    def _codes(self, names: Sequence[str]) -> dict[str, Any]:
-        sizes = [len(self.values[name]) for name in names]
-        return dict(
-            zip(names, np.indices(sizes).reshape(len(sizes), math.prod(sizes)), strict=True)
-        )
 
 
 def reference_grid(fit: FitRecord, focal: Sequence[str], at: Mapping[str, Any] | None) -> Grid:
@@ -176,7 +171,7 @@ def reference_grid(fit: FitRecord, focal: Sequence[str], at: Mapping[str, Any] |
         if not chosen or pd.isna(chosen).any():
             raise DataError(f"at= needs one or more values of {name!r}, none of them missing")
         values[typical(fit, name).name] = chosen
-    return Grid(fit, values, names, row.offset)
+    return Grid(fit, values, names, row.offset, find_nests(row.columns, values))
 
 
 def typical(fit: FitRecord, name: str) -> Typical:
@@ -196,8 +191,8 @@ def typical(fit: FitRecord, name: str) -> Typical:
                     f"in each level: at={{{column.name!r}: [...]}}"
                 )
             return column
-    listed = quoted(list(columns))
-    raise DataError(f"{name!r} is not a predictor of this model; it has {listed or 'none'}")
+    known = quoted(list(columns))
+    raise DataError(f"{name!r} is not a predictor of this model; it has {known or 'none'}")
 
 
 def reference_position(fit: FitRecord, name: str, levels: Sequence[Any]) -> int:

@@ -1,5 +1,6 @@
 """Marginal means on a reference grid, and contrasts between them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,20 +12,22 @@ from scipy import sparse
 from glmfast.arrays import Floats, Indices
 from glmfast.data import level_label
 from glmfast.errors import DataError, require_choice
-from glmfast.families import Beta, CustomLink, Family, JointFamily, Link
+from glmfast.families import Beta, CustomLink, Family, Hurdle, JointFamily, Link, ZeroInflated
 from glmfast.inference.bands import band, wald_errors
 from glmfast.inference.combinations import Combinations
 from glmfast.inference.grid import Grid, reference_grid, reference_position
 from glmfast.inference.multiplicity import ADJUSTMENTS, adjust_families
 from glmfast.inference.targets import Target, delta_covariance, delta_parts, find_targets
 from glmfast.results.distributions import quantile
+from glmfast.results.noted import NotedFrame
 from glmfast.results.prediction import linear_predictors
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import typical_row
-from glmfast.results.tables import wald_statistics, wald_table
+from glmfast.results.tables import LOG_ERRORS, wald_statistics, wald_table
 
 type Names = str | Sequence[str]
 _MOST_CONTRASTS = 100_000
+_RATIOS = {"log": "Ratios of the means", "logit": "Odds ratios", "cloglog": "Hazard ratios"}
 _TINY = np.finfo(np.float64).tiny
 
 
@@ -47,11 +50,13 @@ def marginal_means(
     scale: str,
     part: Any,
 ) -> pd.DataFrame:
-    multiple = quantile(level, fit.df_test)
     grid = reference_grid(fit, [*_names(fit, by), *_names(fit, term)], at)
     means = _find_means(grid, scale, part)
     variances = means.gradients.variances(delta_covariance(fit))
-    return band(means.target, wald_errors(fit, means.holds, variances), multiple, means.index)
+    df = fit.df_of(means.gradients.times)
+    errors = wald_errors(fit, means.holds, variances, df)
+    table = band(means.target, errors, quantile(level, df), means.index)
+    return NotedFrame(table, copy=False).noting(*grid.describe(), _note_lone(fit, df))
 
 
 def contrasts(
@@ -68,19 +73,16 @@ def contrasts(
     exponentiate: bool,
 ) -> pd.DataFrame:
     is_joint = isinstance(fit.family, JointFamily)
-    scale = scale or ("response" if is_joint and not exponentiate else "link")
+    if exponentiate and scale != "response":
+        _require_ratios(fit, part, is_asked=scale == "link")
+    # A model with several parts is averaged on the response scale, where its ratios must be too.
+    is_logged = exponentiate and _link_of(fit.family, part) == "log"
+    scale = scale or ("response" if is_joint and (is_logged or not exponentiate) else "link")
     adjust = adjust or ("tukey" if method == "pairwise" else "sidak")
     require_choice("method", method, ("pairwise", "reference", "consecutive"))
     require_choice("adjust", adjust, ADJUSTMENTS)
     if adjust == "tukey" and method != "pairwise":
         raise DataError("Tukey's adjustment is for method='pairwise'")
-    if exponentiate and scale != "link":
-        raise DataError("exponentiate=True turns differences on the link scale into ratios")
-    if exponentiate and not _has_ratios(fit.family, part):
-        raise DataError(
-            f"differences under the {fit.family.link} link are not logs of ratios; leave out "
-            "exponentiate=True, or fit with a log or logit link"
-        )
     compared = _names(fit, term)
     grid = reference_grid(fit, [*_names(fit, by), *compared], at)
     n_means = grid.size(grid.focal[len(grid.focal) - len(compared) :]) if compared else 0
@@ -99,25 +101,66 @@ def contrasts(
         gradients = rows.differences(first, second)
         holds = estimates = gradients.values(fit, offset[first] - offset[second])
     else:
-        values = means.target.value
-        gradients = means.gradients.scaled(means.target.derivative).differences(first, second)
+        values, slopes = means.target.value, means.target.derivative
+        if exponentiate and scale == "response":
+            values, slopes = _logs(means.target)
+        gradients = means.gradients.scaled(slopes).differences(first, second)
         with np.errstate(invalid="ignore"):
             estimates = values[first] - values[second]
             holds = means.holds[first] - means.holds[second]
-    errors = wald_errors(fit, holds, gradients.variances(delta_covariance(fit)))
+    df = fit.df_of(gradients.times)
+    errors = wald_errors(fit, holds, gradients.variances(delta_covariance(fit)), df)
     statistics = wald_statistics(estimates, errors).reshape(len(starts), -1)
-    pvalues, multiples = adjust_families(statistics, fit.df_test, level, adjust, n_means)
+    pvalues, multiples = adjust_families(statistics, df, level, adjust, n_means)
     ends = estimates - multiples * errors, estimates + multiples * errors
     pairs = _contrast_index(index, len(compared), first, second, " / " if exponentiate else " - ")
-    return wald_table(pairs, estimates, errors, pvalues, ends, exponentiate=exponentiate)
+    table = wald_table(pairs, estimates, errors, pvalues, ends, exponentiate=exponentiate)
+    link = "log" if scale == "response" else _link_of(fit.family, part)
+    what = _RATIOS.get(str(link), "Exponentials of differences") if exponentiate else "Differences"
+    what += f" on the {scale} scale" * (not exponentiate)
+    adjusted = f", with the {adjust} adjustment" * (adjust != "none" and statistics.shape[1] > 1)
+    notes = [f"{what}{adjusted}.", *grid.describe(), _note_lone(fit, df)]
+    return (
+        NotedFrame(table, copy=False)
+        .noting(*notes)
+        .noting(LOG_ERRORS * exponentiate, about="std_error")
+    )
 
 
-def _has_ratios(family: Family, part: Any) -> bool:
-    """Of means, odds or hazards. A Gaussian response may itself be a log, and a precision is."""
-    if isinstance(family.link, CustomLink) or (isinstance(family, Beta) and part == "precision"):
-        return True
-    is_linear = family.rows == "gaussian" and family.link == "identity"
-    return is_linear or family.link in ("log", "logit", "cloglog")
+def _link_of(family: Family, part: Any) -> Link | CustomLink:
+    if isinstance(family, Beta | ZeroInflated | Hurdle) and part in family.parts:
+        return family.part_links[family.parts.index(part)]
+    return family.link
+
+
+def _require_ratios(fit: FitRecord, part: Any, *, is_asked: bool) -> None:
+    """A Gaussian response may be a log, which its formula shows or `scale="link"` says."""
+    link, name = _link_of(fit.family, part), fit.model.response_name
+    is_linear = fit.family.rows == "gaussian" and link == "identity"
+    if isinstance(link, CustomLink) or link in _RATIOS:
+        return
+    if is_linear and (is_asked or re.fullmatch(r"(np\.)?log\([^,()]*\)", name)):
+        return
+    raise DataError(
+        f"differences under the {link} link are not logs of ratios; pass scale='response' for the "
+        "ratios of the means" + f", or scale='link' if {name!r} is a natural log" * is_linear
+    )
+
+
+def _logs(target: Target) -> tuple[Floats, Floats]:
+    """The log of each mean, and its slope in eta."""
+    if target.link == "log":
+        return target.eta, np.ones(len(target.eta))
+    values = target.value
+    if (values < 0).any():
+        raise DataError("some of the means are negative, so take differences and not ratios")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(values), np.where(values > 0, target.derivative / values, 0)
+
+
+def _note_lone(fit: FitRecord, df: Floats | float) -> str:
+    is_lone = bool(fit.shares and np.isnan(df).any())
+    return "There is no standard error where a single cluster decides." * is_lone
 
 
 def _names(fit: FitRecord, names: Names | None) -> list[str]:
@@ -137,8 +180,8 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
         rows, offset = grid.mean_rows()
         eta = rows.values(fit, offset)
         return _Means(grid.index, find_targets(family, [eta], scale, part)[None], rows, eta)
-    predictors = grid.predictors([*grid.focal, *grid.averaged])
-    averaging = grid.averaging()
+    cells = grid.cells([*grid.focal, *grid.averaged])
+    predictors, averaging = grid.predictors(cells), cells.averaging(grid.sizes(grid.focal))
     etas = linear_predictors(fit.estimate, family, predictors)
     matrices = [matrix.to_sparse() for matrix in delta_parts(family, predictors)]
     targets = find_targets(family, etas, scale, part)
@@ -148,11 +191,13 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
     ]
     index = grid.index
     if None not in targets:
-        cells = {label: pd.Series(0, index) for label in targets}
-        index = pd.concat(cells, names=[fit.model.response_name]).index
+        by_class = {label: pd.Series(0, index) for label in targets}
+        index = pd.concat(by_class, names=[fit.model.response_name]).index
     link = next(iter(targets.values())).link
     means = np.concatenate([_link_of_mean(averaging, target) for target in targets.values()])
     holds = np.concatenate([averaging @ target.eta for target in targets.values()])
+    is_empty = np.tile(np.diff(averaging.indptr) == 0, len(targets))
+    means[is_empty] = holds[is_empty] = np.nan
     target = Target(link, means, ())
     slopes = np.where(target.derivative < _TINY, np.inf, target.derivative)
     rows = Combinations.of(sparse.block_array(gradients)).scaled(1 / slopes)
@@ -162,7 +207,8 @@ def _find_means(grid: Grid, scale: str, part: Any) -> _Means:
 def _link_of_mean(averaging: Any, target: Target) -> Floats:
     mean = averaging @ target.value
     if target.link == "logit":  # 1 - mean would lose its digits
-        return Link.LOG(mean) - Link.LOG(averaging @ target.link.inverse(-target.eta))
+        with np.errstate(invalid="ignore"):
+            return Link.LOG(mean) - Link.LOG(averaging @ target.link.inverse(-target.eta))
     return target.link(mean)
 
 

@@ -15,14 +15,16 @@ from scipy import sparse
 
 from glmfast.arrays import Array, Floats, Indices
 from glmfast.design.blocks import Factors, ModelMatrix, Sparse
-from glmfast.design.products import column_spans, kernel_design
+from glmfast.design.products import column_spans, kernel_design, transposed
 from glmfast.fitting.estimate import Estimate
 from glmfast.inference.products import weighted_products
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import thread_pool
+from glmfast.results.clusters import whole_root
 
 # By how much the rounding errors of X'WX may grow in R' X'WX R. The fit allows ten times more.
 _MOST_GROWTH = 1e6
+_WORK_OF_A_CALL = 100_000  # the products that NumPy makes while one cluster is handed to the kernel
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,15 +43,24 @@ class RowMeat:
 
 @dataclass(frozen=True, slots=True)
 class ClusterSums:
-    """The sums of a and, as a sparse matrix, of f, with a row for each cluster."""
+    """The sums of a and, as a sparse matrix, of f, with a row for each cluster.
+
+    `shares` has each cluster's share of the information, flattened, or else no column.
+    """
 
     coupled: Floats
     own: Any
+    shares: Floats
 
 
 def sum_rows(estimate: Estimate, matrices: Sequence[ModelMatrix], scores: list[Floats]) -> RowMeat:
-    if len(matrices) == 1 and (meat := _from_gram(estimate, matrices[0], scores[0])):
-        return meat
+    first, *others = matrices
+    if len(others) <= 1 and not any(matrix.blocks or not matrix.intercept for matrix in others):
+        of_first = estimate.of_columns(slice(first.n_columns))
+        if meat := _from_gram(of_first, first, scores[0]):
+            return (
+                _with_constant(meat, of_first, first, scores, estimate.root[-1]) if others else meat
+            )
     n_rows, width = len(scores[0]), estimate.root.shape[1]
     own = _own_sums(estimate, matrices, scores, np.arange(n_rows), n_rows)
     coupled, crossed = np.zeros((width, width)), np.zeros((own.shape[1], width))
@@ -75,7 +86,31 @@ def sum_clusters(
         root = estimate.root[span]
         rest = ~is_own[span] & root.any(axis=1)  # thousands of levels may have no estimate
         coupled += _column_sums(matrix.select(rest), score, codes, n_clusters).T @ root[rest]
-    return ClusterSums(coupled, own)
+    return ClusterSums(coupled, own, np.empty((n_clusters, 0)))
+
+
+def sum_shares(
+    estimate: Estimate, matrix: ModelMatrix, weights: Floats, codes: Array, n_clusters: int
+) -> Floats:
+    """Each cluster's X'WX in the coordinates of `whole_root`, flattened."""
+    root, roots = whole_root(estimate.root, estimate.own), np.sqrt(weights)
+    size = root.shape[1]
+    shares = np.zeros((n_clusters, size, size))
+    if len(codes) * size**2 < _WORK_OF_A_CALL * n_clusters:
+        for rows, columns in weighted_products([matrix], [roots], root):
+            present, own = np.unique(codes[rows], return_inverse=True)
+            add = membership(own, len(present))
+            for k in range(size):
+                shares[present, k] += add @ (columns * columns[:, k, None])
+        return shares.reshape(n_clusters, -1)
+    width, spreads = estimate.root.shape[1], np.sqrt(estimate.own[estimate.own != 0])
+    members = np.split(codes.argsort(stable=True), np.bincount(codes).cumsum()[:-1])
+    for share, some in zip(shares, members, strict=True):
+        meat = sum_rows(estimate, [matrix.take(some)], [roots[some]])
+        share[:width, :width], share[width:, width:] = meat.coupled, np.diag(meat.own * spreads**2)
+        share[width:, :width] = meat.crossed * spreads[:, None]
+        share[:width, width:] = share[width:, :width].T
+    return shares.reshape(n_clusters, -1)
 
 
 def membership(codes: Array, n_clusters: int, weights: Floats | None = None) -> Any:
@@ -101,6 +136,16 @@ def _from_gram(estimate: Estimate, matrix: ModelMatrix, score: Floats) -> RowMea
     if not sizes.max(initial=0) * len(sizes) <= _MOST_GROWTH * np.trace(coupled):
         return None
     return RowMeat((coupled + coupled.T) / 2, along[is_own], diagonal[is_own])
+
+
+def _with_constant(
+    meat: RowMeat, estimate: Estimate, matrix: ModelMatrix, scores: list[Floats], row: Floats
+) -> RowMeat:
+    """With a second predictor that is one constant, such as log theta, whose root is `row`."""
+    products = transposed(matrix, scores[0] * scores[1])
+    half = np.outer(products @ estimate.root + row * np.square(scores[1]).sum() / 2, row)
+    crossed = meat.crossed + np.outer(products[estimate.own != 0], row)
+    return RowMeat(meat.coupled + half + half.T, crossed, meat.own)
 
 
 def _column_sums(matrix: ModelMatrix, score: Floats, codes: Array, n_clusters: int) -> Floats:

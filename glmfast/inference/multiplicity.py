@@ -1,6 +1,7 @@
 """P-values and critical values for a family of comparisons."""
 
 import math
+from functools import cache
 
 import numpy as np
 from scipy import optimize, special
@@ -12,27 +13,31 @@ ADJUSTMENTS = ("tukey", "sidak", "bonferroni", "holm", "fdr", "none")
 
 
 def adjust_families(
-    statistics: Floats, df: float, level: float, adjust: str, n_means: int
+    statistics: Floats, df: Floats | float, level: float, adjust: str, n_means: int
 ) -> tuple[Floats, Floats]:
-    """The p-value and the critical value of every statistic; each row is one family."""
-    counts = (~np.isnan(statistics)).sum(axis=1).tolist()
-    # Tukey's family is that of the means whose pairs are all estimable.
-    sizes = {c: min(n_means, math.ceil((1 + math.sqrt(1 + 8 * c)) / 2)) for c in counts}
-    multiples = {c: _critical_value(level, df, adjust, size, c) for c, size in sizes.items()}
-    pvalues = [
-        _adjusted_pvalues(family, df, adjust, sizes[count])
-        for family, count in zip(statistics, counts, strict=True)
-    ]
-    return np.concatenate(pvalues), np.repeat([multiples[c] for c in counts], statistics.shape[1])
+    """The p-value and the critical value of every statistic; each row is one family.
+
+    `df` is one number, or one for each statistic.
+    """
+    dfs = np.broadcast_to(df, statistics.size).reshape(statistics.shape)
+    critical_value, pvalues, multiples = cache(_critical_value), [], []
+    for family, own in zip(statistics, dfs, strict=True):
+        count = int(np.count_nonzero(~np.isnan(family)))
+        # Tukey's family is that of the means whose pairs are all estimable.
+        size = min(n_means, math.ceil((1 + math.sqrt(1 + 8 * count)) / 2))
+        pvalues.append(_adjusted_pvalues(family, own, adjust, size))
+        multiples += [critical_value(level, d, adjust, size, count) for d in own.tolist()]
+    return np.concatenate(pvalues), np.array(multiples)
 
 
-def _adjusted_pvalues(statistics: Floats, df: float, adjust: str, n_means: int) -> Floats:
+def _adjusted_pvalues(statistics: Floats, dfs: Floats, adjust: str, n_means: int) -> Floats:
     """Comparisons without a statistic are no part of the family."""
     known = np.flatnonzero(~np.isnan(statistics))
-    order = known[np.argsort(-abs(statistics[known]))]
-    raw, count = two_sided(statistics[order], df), len(order)
+    raw = two_sided(statistics[known], dfs[known])
+    order, raw, count = known[raw.argsort()], np.sort(raw), len(known)
     if adjust == "tukey" and n_means > 2:
-        raw = np.array([range_tail(math.sqrt(2) * abs(t), n_means, df) for t in statistics[order]])
+        ranges = math.sqrt(2) * abs(statistics)
+        raw = np.array([range_tail(ranges[k], n_means, dfs[k]) for k in order])
     elif adjust == "sidak":
         raw = -np.expm1(special.xlog1py(count, -raw))
     elif adjust == "bonferroni":

@@ -2,7 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +12,25 @@ import pandas as pd
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
-from glmfast.families import Family, Multinomial, NegativeBinomial
+from glmfast.families import Family, JointFamily, Multinomial, NegativeBinomial
 from glmfast.fitting.problem import Predictor
-from glmfast.inference.refit import warn_of_robust
+from glmfast.fitting.rank import find_basis, unexplained_share
+from glmfast.inference.design_effects import DesignEffects, find_design_effects, of_theta
+from glmfast.inference.restrictions import MOST_DENSE, Restrictions, between
 from glmfast.results.distributions import deviance_test
+from glmfast.results.noted import NotedFrame
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import checked_problem
 from glmfast.results.tables import TEST_COLUMNS, label_index
-lazy from glmfast.fitting.rank import find_basis, unexplained_share
 
 type Test = tuple[float, float, float, str]  # as TEST_COLUMNS names them
 
 _NO_TEST: Test = (math.nan, math.nan, math.nan, "")
+_BEYOND_RANK = "none"
+_WHY_NO_TEST = (
+    "the sandwich cannot give the variance of all that is tested: there are too few clusters or "
+    "rows for it, or over 3,000 coefficients"
+)
 # A combination of columns is in another model's span if less than this share of it is left over.
 SPAN_TOLERANCE = 1e-7
 
@@ -32,56 +41,106 @@ def lrtest(fits: Sequence[FitRecord]) -> pd.DataFrame:
     tests = []
     for pair in itertools.pairwise(zip(fits, names, strict=True)):
         (small, small_name), (large, large_name) = sorted(pair, key=lambda p: p[0].n_parameters)
-        _check_comparable(small, large, f"{small_name!r} and {large_name!r}")
+        both = f"{small_name!r} and {large_name!r}"
+        _check_comparable(small, large, both)
         if not _may_be_nested(small, large):
             raise DataError(
                 f"{small_name!r} is not nested in {large_name!r}: the larger model cannot "
                 "reproduce the columns and offset of the smaller; compare them by AIC instead"
             )
-        tests.append(nested_test(small, large, largest))
-    warn_of_robust(largest, "lrtest")
-    return table_of_tests(fits, tests, names=names)
+        if not large.figures.robust and (small.figures.robust or largest.figures.robust):
+            raise DataError(f"{large_name!r} has no sandwich; give all the same cov= and cluster=")
+        whole = large if large.figures.robust else largest
+        tests.append(nested_test(small, large, whole, partial(_restrictions, small, large, both)))
+        if tests[-1][-1] == _BEYOND_RANK:
+            raise DataError(f"there is no test between {both}: {_WHY_NO_TEST}")
+    return table_of_tests(largest, [figures_of(fit, largest) for fit in fits], tests, names=names)
+
+
+def figures_of(fit: FitRecord, largest: FitRecord) -> dict[str, float]:
+    """A model's row in a table of tests."""
+    figures = {"df_resid": fit.df_resid, "deviance": fit.deviance}
+    return figures | {"loglik": fit.loglik} if largest.family.shape is None else figures
 
 
 def table_of_tests(
-    fits: Sequence[FitRecord],
+    largest: FitRecord,
+    rows: list[dict[str, float]],
     tests: list[Test],
     index: Any = None,
     *,
     names: list[str] | None = None,
-    with_aic: bool = False,
-) -> pd.DataFrame:
+) -> NotedFrame:
     """A row for each fit, and a test for each but the first."""
-    columns: dict[str, Any] = {"model": names} if names else {}
-    compares_likelihoods = any(fit.family.shape is None for fit in fits)
-    for name in ["df_resid", "deviance", *["loglik"] * compares_likelihoods, *["aic"] * with_aic]:
-        columns[name] = [getattr(fit, name) for fit in fits]
-    rows = [
-        (*figures, *test)
-        for test, *figures in zip([_NO_TEST, *tests], *columns.values(), strict=True)
-    ]
-    return pd.DataFrame(rows, index, label_index((*columns, *TEST_COLUMNS)))
+    no_test = f"No test where {_WHY_NO_TEST}." * any(test[-1] == _BEYOND_RANK for test in tests)
+    origin = ""
+    if "loglik" in rows[0] and not isinstance(largest.family, JointFamily):
+        # A deviance at a model's own theta or power can rise as terms are added.
+        for row in rows:
+            loss = 2 * (largest.loglik - row["loglik"])
+            row["deviance"] = largest.deviance + largest.dispersion * loss
+        origin = "Deviances are measured from the largest model's saturated fit."
+    cells = [(*row.values(), *test) for row, test in zip(rows, [_NO_TEST, *tests], strict=True)]
+    columns = (*rows[0], *TEST_COLUMNS)
+    if names:
+        cells = [(name, *row) for name, row in zip(names, cells, strict=True)]
+        columns = ("model", *columns)
+    return (
+        NotedFrame(cells, index, label_index(columns))
+        .noting(no_test)
+        .noting(origin, about="deviance")
+    )
 
 
 def model_names(fits: Sequence[FitRecord]) -> list[str]:
     return [" ".join((fit.model.formula or f"model {k}").split()) for k, fit in enumerate(fits)]
 
 
-def nested_test(small: FitRecord, large: FitRecord, largest: FitRecord) -> Test:
-    df, gain = float(large.n_parameters - small.n_parameters), likelihood_gain(small, large)
-    if (
-        large.figures.df_test
-        or largest.figures.df_test
-        or (large.family.shape is not None and large.family.estimates_dispersion)
-    ):
-        return df, *deviance_test(gain, df, largest.dispersion, largest.df_test), "F"
-    statistic, pvalue = deviance_test(gain, df, 1, math.inf)
+def nested_test(
+    small: FitRecord,
+    large: FitRecord,
+    whole: FitRecord,
+    restrictions: Callable[[], Restrictions | None],
+) -> Test:
+    """`whole` gives the dispersion or the kind of sandwich. Only that asks for `restrictions`."""
+    df, gain = large.n_parameters - small.n_parameters, likelihood_gain(small, large)
+    has_dispersion = large.family.shape is not None and large.family.estimates_dispersion
+    is_f = has_dispersion or (whole.figures.df_test or math.inf) < math.inf
+    name, df_test = ("F", whole.df_test) if is_f else ("chi-squared", math.inf)
+    effects = None
+    if whole.figures.robust and df:
+        found = restrictions()
+        n_coefficients = large.estimate.rank - small.estimate.rank
+        if found is None or len(found) != n_coefficients:
+            return float(df), math.nan, math.nan, _BEYOND_RANK
+        effects = find_design_effects(small, large, found, whole)
+        values = np.append(effects.values, [of_theta(large)] * (df - n_coefficients))
+        effects, name = DesignEffects(values, effects.df if is_f else math.inf), f"Rao-Scott {name}"
+        if math.isnan(values.sum() + effects.df):
+            return float(df), math.nan, math.nan, _BEYOND_RANK
+
+    def test(count: int) -> tuple[float, float]:
+        if effects:
+            return replace(effects, values=effects.values[:count]).test(gain)
+        return deviance_test(gain, count, whole.dispersion, df_test)
+
+    statistic, pvalue = test(df)
     if not _is_at_edge(small.family, large.family):
-        return df, statistic, pvalue, "chi-squared"
+        return float(df), statistic, pvalue, name
     # Half the time the larger model's estimate is on the boundary too.
-    fewer = deviance_test(gain, df - 1, 1, math.inf)[1] if df > 1 else float(gain <= 1e-9)
-    name = f"boundary mixture of chi-squared({df - 1:.0f}) and chi-squared({df:.0f})"
-    return df, statistic, (pvalue + fewer) / 2, name
+    fewer = test(df - 1)[1] if df > 1 else float(gain <= 1e-9)
+    name = f"boundary mixture of {name}({df - 1}) and {name}({df})"
+    return float(df), statistic, (pvalue + fewer) / 2, name
+
+
+def _restrictions(small: FitRecord, large: FitRecord, both: str) -> Restrictions:
+    found = between(small, large)
+    if found is None:
+        raise DataError(
+            f"to follow their sandwich, the test between {both} needs the rows in memory, and at "
+            f"most {MOST_DENSE:,} coefficients; use wald_test, or give the rows with with_data()"
+        )
+    return found
 
 
 def likelihood_gain(small: FitRecord, large: FitRecord) -> float:

@@ -11,9 +11,11 @@ from scipy.optimize import brentq
 from glmfast.arrays import Floats, Indices, Mask
 from glmfast.design.products import column_spans, multiply
 from glmfast.fitting.problem import Problem
+from glmfast.inference.design_effects import find_design_effects
 from glmfast.inference.jeffreys import penalised_loss
 from glmfast.inference.nested import likelihood_gain
-from glmfast.inference.refit import refitting, warn_of_robust
+from glmfast.inference.refit import refitting
+from glmfast.inference.restrictions import is_separated
 from glmfast.progress import progress
 from glmfast.results.distributions import quantile
 from glmfast.results.record import FitRecord
@@ -28,16 +30,28 @@ _FAR = 1e3  # stands for the root where no coefficients keep the means in their 
 
 def profile_intervals(fit: FitRecord, level: float, positions: Indices) -> Floats:
     """A row of two ends for each of the coefficients."""
-    uses_dispersion = fit.family.estimates_dispersion and fit.family.shape is not None
-    cutoff = quantile(level, fit.df_test if uses_dispersion else math.inf)
-    cutoff *= math.sqrt(fit.dispersion) if uses_dispersion else 1
-    warn_of_robust(fit, "a profile interval")
+    quantile(level, fit.df_test)  # checks the level before the work
     with _profiling(fit) as (problem, loss):
         ends = [
-            _interval(fit, problem, loss, int(position), cutoff)
-            for position in progress(positions, "Profiling")
+            _interval(fit, problem, loss, k, _cutoff(fit, level, k))
+            for k in progress(positions.tolist(), "Profiling")
         ]
     return np.array(ends).reshape(-1, 2)
+
+
+def _cutoff(fit: FitRecord, level: float, position: int) -> float:
+    """The root of the loss in deviance at which the likelihood-ratio test rejects."""
+    uses_dispersion = fit.family.estimates_dispersion and fit.family.shape is not None
+    df = fit.df_test if uses_dispersion or fit.figures.df_test else math.inf
+    scale, aliasing = fit.dispersion if uses_dispersion else 1, fit.estimate.aliasing
+    if fit.figures.robust and not (aliasing and aliasing.columns[position]):
+        restriction, smaller = np.array([position]), None
+        if fit.estimate.on_boundary or is_separated(fit, restriction):
+            with refitting(fit) as refit:
+                smaller = refit(np.arange(len(fit.estimate.beta)) != position, None)
+        effects = find_design_effects(smaller, fit, restriction, fit)
+        scale, df = effects.values[0], effects.df if df < math.inf else df
+    return quantile(level, df) * math.sqrt(scale)
 
 
 @contextmanager

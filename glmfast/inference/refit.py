@@ -10,7 +10,7 @@ import numpy as np
 from glmfast.arrays import Floats, Mask
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import multiply
-from glmfast.errors import CovarianceWarning, DataError, warn
+from glmfast.errors import DataError
 from glmfast.families import JointFamily
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Fitted
@@ -27,7 +27,7 @@ _FEW_ROWS = 20_000
 
 @dataclass(frozen=True, slots=True)
 class Refitter:
-    """A refit is a record whose scalars hold, but whose labels are still the whole model's."""
+    """A refit is a record whose scalars and rows hold, but whose labels are the whole model's."""
 
     fit: FitRecord
     problem: Problem
@@ -60,7 +60,8 @@ class Refitter:
             fitted = Fitted(estimate, math.nan, 0, -math.inf)
         assert fit.rows is not None
         figures = find_figures(fit.rows, fit.family, fitted, problem.response.survey, False)
-        return FitRecord(fit.model, fitted.estimate, figures)
+        rows = replace(fit.rows, predictors=tuple(predictors[: len(fit.rows.predictors)]))
+        return FitRecord(fit.model, fitted.estimate, figures, rows)
 
     def start_without(self, dropped: Mask) -> Floats | None:
         """Where the quadratic approximation peaks once these coefficients are 0.
@@ -100,15 +101,4 @@ def require_maximum(fit: FitRecord, what: str) -> None:
         raise DataError(
             f"{what} needs a maximum of the likelihood, which a bias-reduced fit is not; fit "
             "without firth=True, which is valid under separation too"
-        )
-    warn_of_robust(fit, what)
-
-
-def warn_of_robust(fit: FitRecord, what: str) -> None:
-    if fit.figures.robust:
-        warn(
-            CovarianceWarning(
-                f"{what} rests on the likelihood and ignores cov= and cluster=; wald_test and Wald "
-                "intervals use them"
-            )
         )

@@ -9,10 +9,11 @@ import pandas as pd
 from scipy import special
 lazy from scipy import stats
 
-from glmfast.arrays import Array, Floats
+from glmfast.arrays import Array, Floats, require_size
 from glmfast.errors import DataError
 from glmfast.families import Beta, Family, Hurdle, Link, Multinomial, ZeroInflated, laws
 from glmfast.inference.training import Training, training_of
+from glmfast.inference.weights import count_broken_rates, count_fractional_weights
 from glmfast.results.record import FitRecord
 
 _FAR_TAIL = 1e-3  # under it, an upper tail as 1 less the lower one would have too few digits
@@ -31,6 +32,9 @@ def simulate(fit: FitRecord, n: int, rng: Any) -> pd.DataFrame:
         raise DataError(f"n must be a whole number of at least 1, not {n!r}")
     data, rng = training_of(fit), _generator(rng)
     index = data.rows.table.row_labels()
+    require_size(
+        int(n) * fit.nobs, f"simulating {fit.nobs:,} rows {n:,} times", "draw fewer at a time"
+    )
     if data.rows.frequencies is not None:
         copies = np.arange(len(index)).repeat(data.rows.frequencies.round().astype(np.intp))
         data, index = _repeated(data, copies), index[copies]
@@ -136,7 +140,12 @@ def _law(fit: FitRecord, data: Training) -> laws.Law:
     if isinstance(family, ZeroInflated | Hurdle):
         return _counts(family.count, _count_predictor(data))
     if family.is_count:
-        return _counts(family, eta)
+        exposures = _trials(data)
+        return (
+            _counts(family, eta)
+            if exposures is None
+            else laws.poisson(family.link.inverse(eta) * exposures)
+        )
     mu = family.link.inverse(eta)
     if isinstance(family, Beta):
         return laws.beta(mu, np.exp(data.etas[1]))
@@ -162,11 +171,13 @@ def _dispersions(fit: FitRecord, data: Training) -> Floats:
 
 
 def _trials(data: Training) -> Floats | None:
-    """None unless the family is binomial and some row has several."""
-    trials, y = data.rows.trials, data.y
+    """What makes counts of the response: a binomial's trials, or the exposures of Poisson rates."""
+    rows, trials, y = data.rows, data.rows.trials, data.y
+    if trials is not None and data.family.name == "poisson":
+        return trials if (y != y.round()).any() and not count_broken_rates(rows) else None
     if trials is None or data.family.rows != "binomial":
         return None
-    if not (y * (1 - y)).any() and (trials != trials.round()).any():
+    if not (y * (1 - y)).any() and count_fractional_weights(rows):
         return None  # fractional weights of a binary response are no trials
     trials = _whole(trials, "numbers of trials")
     return trials if trials.max() > 1 else None

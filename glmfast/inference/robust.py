@@ -1,100 +1,106 @@
 """Sandwich covariances, from the rows' scores and their sums in `meat`."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 lazy from scipy.linalg.lapack import dpstrf
 
 from glmfast.arrays import Floats
-from glmfast.data import Factor, as_factor
 from glmfast.errors import DataError
-from glmfast.families import JointFamily, Multinomial
+from glmfast.families import JointFamily
 from glmfast.fitting.estimate import Estimate
-from glmfast.inference.meat import ClusterSums, RowMeat, sum_clusters, sum_rows
-from glmfast.inference.residuals import find_leverage, response_residuals, room_left
-from glmfast.inference.training import Training, training_on
-from glmfast.inputs.model import Rows
+from glmfast.inference.batches import Batches
+from glmfast.inference.meat import ClusterSums, RowMeat
+from glmfast.inference.scores import sum_by_cluster, sum_by_row, with_theta
+from glmfast.results.clusters import ClusterShares, whole_root
 from glmfast.results.covariance import Covariance
 from glmfast.results.record import FitRecord
 
 _MOST_ENTRIES = 200_000_000
+_FEW_CLUSTERS = 50
+# CR2 keeps a square matrix for each cluster: so many entries by default, and when asked for.
+_USUAL_SHARES, _MOST_SHARES = 10_000_000, 50_000_000
 
 
-def robust_covariance(fit: FitRecord, kind: str, cluster_names: tuple[str, ...]) -> Covariance:
-    """Of a fit that has just been made, whose rows therefore need no check."""
-    assert fit.rows is not None
-    if not fit.rows.clusters:
-        return sandwich(fit, kind, (), row_meat(fit, fit.rows, kind))
-    sums = cluster_sums(fit, fit.rows, kind, clusterings(fit.rows.clusters))
-    return sandwich(fit, kind, cluster_names, sums)
-
-
-def row_meat(fit: FitRecord, rows: Rows, kind: str) -> RowMeat:
-    scores = _corrected_scores(fit, rows, kind)
-    if rows.frequencies is not None:
-        scores = [score * np.sqrt(rows.frequencies) for score in scores]
-    return sum_rows(fit.estimate, [part.matrix for part in rows.predictors], scores)
-
-
-def cluster_sums(fit: FitRecord, rows: Rows, kind: str, by: list[Factor]) -> list[ClusterSums]:
-    scores, matrices = _corrected_scores(fit, rows, kind), [part.matrix for part in rows.predictors]
-    if rows.frequencies is not None:
-        scores = [score * rows.frequencies for score in scores]
-    return [sum_clusters(fit.estimate, matrices, scores, c.codes, len(c.levels)) for c in by]
-
-
-def _corrected_scores(fit: FitRecord, rows: Rows, kind: str) -> list[Floats]:
-    data = training_on(fit, rows)
-    scores = _row_scores(data)
-    if kind in ("HC2", "HC3") and not fit.estimate.on_boundary:
-        room = room_left(find_leverage(fit, data)) ** (0.5 if kind == "HC2" else 1)
-        scores = [np.where(np.isnan(room), 0, scores[0] / room)]  # such a row has no residual
-    return scores
-
-
-def sandwich(
-    fit: FitRecord, kind: str, cluster_names: tuple[str, ...], sums: RowMeat | list[ClusterSums]
+def robust_covariance(
+    fit: FitRecord, kind: str | None, names: tuple[str, ...], batches: Batches
 ) -> Covariance:
-    """From the sums over all rows, or those for each of the `clusterings`."""
-    estimate, n_rows, n_columns = fit.estimate, fit.nobs, fit.estimate.rank
-    if n_rows <= n_columns:
+    """Of a fit whose rows need no check. `names` are those of the clusterings."""
+    n_rows, n_columns = fit.nobs, fit.nobs - fit.df_resid
+    if n_rows <= n_columns and (kind or names):
         raise DataError("a sandwich is made of residuals, and a saturated model leaves none")
-    scale = (n_rows - bool(cluster_names)) / (n_rows - n_columns) if kind == "HC1" else 1.0
-    if isinstance(sums, RowMeat):
-        counts, shares = [], [(1.0, _of_rows(estimate, sums))]
-    else:
-        counts = [len(part.coupled) for part in sums]
+    kind = _choose_for_clusters(fit, kind, batches) if len(names) == 1 else kind or "HC0"
+    scale = (n_rows - bool(names)) / (n_rows - n_columns) if kind == "HC1" else 1.0
+    fit, estimate, shares = fit.without_rows(), with_theta(fit), None
+    sums: Sequence[RowMeat | ClusterSums]
+    if names:
+        sums = by_cluster = batches.by_cluster(partial(sum_by_cluster, fit, kind))
+        counts = [len(part.coupled) for part in by_cluster]
         if 1 in counts:
-            raise DataError(f"the rows used all have the same {cluster_names[counts.index(1)]!r}")
+            raise DataError(f"the rows used all have the same {names[counts.index(1)]!r}")
         # Two clusterings count their intersection twice, so it is taken off again.
-        shares = [
-            (sign * count / (count - 1), _of_clusters(estimate, part))
-            for sign, count, part in zip((1, 1, -1), counts, sums, strict=False)
-        ]
-    total = _combine([(scale * share, part) for share, part in shares])
-    return replace(total, kind=kind, cluster_names=cluster_names, n_clusters=tuple(counts[:2]))
-
-
-def _row_scores(data: Training) -> list[Floats]:
-    """The derivative of one copy's log-likelihood in each predictor; 0 for a separated one."""
-    family = data.family
-    if isinstance(family, Multinomial):  # its means, unlike its log odds, are never open
-        own = [family.classes.index(label) for label in family.parts]
-        return list(data.weights * response_residuals(data).T[own])
-    if isinstance(family, JointFamily):
-        theta = [np.full(len(data.y), math.log(family.shape))] if family.shape else []
-        etas = np.clip(np.nan_to_num([*data.etas, *theta]), -340, 340)
-        likelihood = (type(family)("negative_binomial") if theta else family).likelihood()
-        scores = data.weights * likelihood.row_terms(data.y, etas)[2 : 2 + len(data.etas)]
+        multiples = [s * scale * n / (n - 1) for s, n in zip((1, 1, -1), counts, strict=False)]
+        if by_cluster[0].shares.size:
+            shares, corrected = _correct_for_leverage(fit, estimate, by_cluster[0])
+            sums, multiples = [corrected], [1.0]
     else:
-        scores = data.term("score")[None]
-    for eta, score in zip(data.etas, scores, strict=True):
-        score[~np.isfinite(eta)] = 0
-    return list(scores)
+        sums, multiples, counts = [batches.total(partial(sum_by_row, fit, kind))], [scale], []
+    parts = [
+        _of_rows(estimate, s) if isinstance(s, RowMeat) else _of_clusters(estimate, s) for s in sums
+    ]
+    total, size = _combine(list(zip(multiples, parts, strict=True))), len(fit.estimate.beta)
+    return Covariance(
+        total.root[:size],
+        total.signs,
+        total.own[:size],
+        kind,
+        names,
+        tuple(counts[:2]),
+        float(np.dot(multiples, [_trace(estimate, part) for part in sums])),
+        total.root[size] if len(total.root) > size else None,
+        shares,
+    )
+
+
+def _choose_for_clusters(fit: FitRecord, kind: str | None, batches: Batches) -> str:
+    if kind not in (None, "HC2") or isinstance(fit.family, JointFamily):
+        return kind or "HC0"
+    count, size = batches.count_clusters(), len(fit.estimate.beta)
+    if kind is None:
+        return "HC2" if count < _FEW_CLUSTERS and count * size**2 <= _USUAL_SHARES else "HC0"
+    if count * size**2 > _MOST_SHARES:
+        raise DataError(
+            f"HC2 needs {size:,} x {size:,} numbers for each of the {count:,} clusters, and the "
+            f"limit is {_MOST_SHARES:,} in all; use HC0 or HC1"
+        )
+    return kind
+
+
+def _correct_for_leverage(
+    fit: FitRecord, estimate: Estimate, sums: ClusterSums
+) -> tuple[ClusterShares, ClusterSums]:
+    """CR2. Theta's column of `estimate`, if there is one, is its last and stays as it is."""
+    root, width = whole_root(fit.estimate.root, fit.estimate.own), fit.estimate.root.shape[1]
+    shares = sums.shares.reshape(-1, root.shape[1], root.shape[1])
+    clusters = ClusterShares(root, (shares + shares.mT) / 2)
+    spreads = np.sqrt(estimate.own[estimate.own != 0])
+    whole = clusters.corrected(np.hstack([sums.coupled[:, :width], sums.own.toarray() * spreads]))
+    coupled = np.hstack([whole[:, :width], sums.coupled[:, width:]])
+    return clusters, replace(
+        sums, coupled=coupled, own=sparse.csr_array(whole[:, width:] / spreads)
+    )
+
+
+def _trace(estimate: Estimate, sums: RowMeat | ClusterSums) -> float:
+    """Of the inverse information times the meat."""
+    variances = estimate.own[estimate.own != 0]
+    if isinstance(sums, RowMeat):
+        return float(np.trace(sums.coupled) + variances @ sums.own)
+    return float(np.square(sums.coupled).sum() + variances @ sums.own.power(2).sum(axis=0))
 
 
 def _of_rows(estimate: Estimate, meat: RowMeat) -> Covariance:
@@ -149,15 +155,6 @@ def _combine(shares: Sequence[tuple[float, Covariance]]) -> Covariance:
         np.concatenate([math.copysign(1, share) * part.signs for share, part in shares]),
         np.sum([share * part.own for share, part in shares], axis=0),
     )
-
-
-def clusterings(given: Sequence[Factor]) -> list[Factor]:
-    """The one or two that were given and, of two, their intersection."""
-    clusters = [cluster.drop_unused() for cluster in given]
-    return clusters + [
-        as_factor(a.codes.astype(np.int64) * len(b.levels) + b.codes)
-        for a, b in itertools.combinations(clusters, 2)
-    ]
 
 
 def _spectral(basis: Floats, meat: Floats) -> Covariance:

@@ -62,11 +62,13 @@ def delta_parts(family: Family, predictors: Sequence[Predictor]) -> list[ModelMa
 
 
 def delta_covariance(fit: FitRecord) -> Covariance:
-    """Of the coefficients of `delta_parts`. A sandwich takes theta as known."""
+    """Of the coefficients of `delta_parts`."""
     covariance, shape = fit.covariance(), fit.figures.shape
     if not (shape and _mean_has_theta(fit.fitted_family)):
         return covariance
-    row = shape.root if shape.root and not fit.figures.robust else np.zeros(len(covariance.signs))
+    row = covariance.theta if fit.figures.robust else np.array(shape.root)
+    if row is None or not len(row):  # theta is at an end of its range
+        row = np.zeros(len(covariance.signs))
     root, own = np.vstack([covariance.root, row]), np.append(covariance.own, 0)
     return replace(covariance, root=root, own=own)
 

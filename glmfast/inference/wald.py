@@ -1,47 +1,145 @@
 """Wald tests of terms and of linear hypotheses."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
-from glmfast.arrays import Array, Floats
+from glmfast.arrays import Floats, require_size
 from glmfast.errors import DataError
-from glmfast.inference.terms import as_names, coefficient_positions, model_terms
+from glmfast.inference.restrictions import (
+    MOST_DENSE,
+    Restrictions,
+    as_matrix,
+    covariance_of,
+    is_separated,
+    of_dropping,
+    times,
+)
 from glmfast.inference.training import require_interior
+from glmfast.results.clusters import whole_root
 from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import deviance_test
+from glmfast.results.noted import NotedFrame
 from glmfast.results.record import FitRecord
 from glmfast.results.tables import TEST_COLUMNS, label_index
+from glmfast.results.terms import (
+    ModelTerm,
+    as_names,
+    coefficient_positions,
+    columns_of,
+    containing,
+    listed,
+    match_terms,
+    model_terms,
+    note_type_two,
+)
 
 _SINGULAR = 1e-11
+_SEPARATED = "it has no finite estimate under separation; use drop1 or lrtest"
+
+
+class _NoTest(Exception):
+    """Says why, for a hypothesis of so many restrictions."""
+
+    def __init__(self, count: float, reason: str) -> None:
+        super().__init__(reason)
+        self.count = count
 
 
 def wald_test(fit: FitRecord, hypothesis: Any, value: Any) -> pd.DataFrame:
     require_interior(fit, "Wald test")
-    covariance, size, aliasing = fit.covariance(), len(fit.estimate.beta), fit.estimate.aliasing
-    estimated = ~aliasing.columns if aliasing else np.ones(size, np.bool_)
-    hypotheses: list[Any]
-    if hypothesis is None:
-        terms = model_terms(fit)
-        labels = [term.label for term in terms]
-        hypotheses = [np.flatnonzero(term.columns(size) & estimated) for term in terms]
-    elif _is_named(fit, hypothesis):
-        names = as_names(fit, hypothesis)
-        positions = coefficient_positions(fit, names)
-        labels = [names[0] if len(names) == 1 else ", ".join(map(str, names))]
-        hypotheses = [positions[estimated[positions]]]
-    else:
-        labels, hypotheses = ["hypothesis"], [_read_matrix(fit, hypothesis)]
+    covariance, every = fit.covariance(), model_terms(fit)
+    larger = [term for term in every if len(term.variables) > 1]
     name, tests = "chi-squared" if fit.df_test == math.inf else "F", []
-    for restrictions in hypotheses:
-        square, objection = _square(fit, covariance, restrictions, value)
-        if objection and hypothesis is not None:
-            raise DataError(f"there is no Wald test of this hypothesis: {objection}")
-        df = float(len(restrictions))
-        tests.append((df, *deviance_test(square, df, 1, fit.df_test), name))
-    return pd.DataFrame(tests, label_index(tuple(labels)), label_index(TEST_COLUMNS))
+    hypotheses = _read_hypotheses(fit, every, hypothesis, value)
+    inner, notes = [], dict[str, list[Any]]()
+    for label, tested in hypotheses.items():
+        try:
+            if isinstance(tested, list):
+                outer = containing(larger, tested)
+                inner += tested if outer else []
+                count, square, df = _test_terms(fit, covariance, tested, outer)
+            else:
+                count, (square, df) = len(tested), _square(fit, covariance, tested, value)
+            tests.append((float(count), *deviance_test(square, count, 1, df), name))
+        except _NoTest as reason:
+            if hypothesis is not None:
+                raise DataError(f"there is no Wald test of this hypothesis: {reason}") from None
+            tests.append((float(reason.count), math.nan, math.nan, name))
+            notes.setdefault(str(reason), []).append(label)
+    table = NotedFrame(tests, label_index(tuple(hypotheses)), label_index(TEST_COLUMNS))
+    reasons = (f"No test of {listed(labels)}: {reason}." for reason, labels in notes.items())
+    return table.noting(note_type_two(inner), *reasons)
+
+
+def _read_hypotheses(
+    fit: FitRecord, terms: list[ModelTerm], hypothesis: Any, value: Any
+) -> dict[Any, list[ModelTerm] | Restrictions]:
+    """By their labels. Terms against a value other than 0 stand for their coefficients."""
+    values = np.asarray(value)
+    if not (values.dtype.kind in "fiu" and np.isfinite(values).all()):
+        raise DataError("value must be one number, or one for each of the restrictions")
+    is_zero, aliasing = not (values.ndim or values), fit.estimate.aliasing
+
+    def estimated(names: list[Any]) -> Restrictions:
+        positions = coefficient_positions(fit, names)
+        return positions[~aliasing.columns[positions]] if aliasing else positions
+
+    if hypothesis is None:
+        return {term.label: [term] if is_zero else estimated([term.label]) for term in terms}
+    if not _is_named(fit, hypothesis):
+        return {"hypothesis": _read_matrix(fit, hypothesis)}
+    names = as_names(fit, hypothesis)
+    label = names[0] if len(names) == 1 else ", ".join(map(str, names))
+    found = [match_terms(terms, name) for name in names]
+    if is_zero and all(found):
+        return {label: [term for matches in found for term in matches]}
+    return {label: estimated(names)}
+
+
+def _test_terms(
+    fit: FitRecord, covariance: Covariance, terms: list[ModelTerm], outer: list[ModelTerm]
+) -> tuple[int, float, float]:
+    """The number of restrictions, and `_square` of them given that the `outer` terms are zero."""
+    size = len(fit.estimate.beta)
+    both, given = (of_dropping(fit, columns_of(some, size)) for some in (terms + outer, outer))
+    if both is None or given is None:
+        raise _NoTest(math.nan, "other terms span some of it; use drop1, which needs the rows")
+    count = len(both) - len(given)
+    if not count:
+        raise _NoTest(0, "it has no coefficient that the other terms leave to be estimated")
+    try:
+        if not len(given):
+            return count, *_square(fit, covariance, both, 0)
+        if covariance.n_clusters:
+            return count, *_square(fit, covariance, _uncorrelated(fit, both, given), 0)
+        whole, part = (_square(fit, covariance, some, 0)[0] for some in (both, given))
+    except _NoTest as reason:
+        raise _NoTest(count, str(reason)) from None
+    return count, whole - part, fit.df_test
+
+
+def _uncorrelated(fit: FitRecord, both: Restrictions, given: Restrictions) -> Floats:
+    """The combinations of `both` that under the model are uncorrelated with those `given`.
+
+    A few clusters cannot estimate those correlations themselves.
+    """
+    size = len(fit.estimate.beta)
+    if is_separated(fit, both):
+        raise _NoTest(0, _SEPARATED)
+    if len(both) > MOST_DENSE:
+        raise _NoTest(0, f"with its interactions it has over {MOST_DENSE:,} coefficients")
+    both, given = as_matrix(both, size), as_matrix(given, size)
+    model = fit.inverse_information()
+    stacked = model.of(np.vstack([both, given]))
+    root = whole_root(stacked.root, stacked.own)
+    basis, triangle = np.linalg.qr(root[: len(both)].T)
+    rest = np.linalg.qr(basis.T @ root[len(both) :].T, mode="complete")[0][:, len(given) :]
+    return np.asarray(linalg.solve_triangular(triangle, rest).T @ both)
 
 
 def _is_named(fit: FitRecord, hypothesis: Any) -> bool:
@@ -55,7 +153,7 @@ def _is_named(fit: FitRecord, hypothesis: Any) -> bool:
 
 def _read_matrix(fit: FitRecord, hypothesis: Any) -> Floats:
     labels, columns = fit.model.labels, []
-    if isinstance(hypothesis, dict | pd.Series | pd.DataFrame):
+    if isinstance(hypothesis, Mapping | pd.Series | pd.DataFrame):
         given = dict(hypothesis.items())
         if unknown := [name for name in given if name not in labels]:
             raise DataError(f"{unknown[0]!r} is not a coefficient of this model")
@@ -71,39 +169,42 @@ def _read_matrix(fit: FitRecord, hypothesis: Any) -> Floats:
             "a hypothesis is a list of terms, or a matrix of finite numbers with a column for "
             f"each of the {len(labels):,} coefficients"
         )
+    aliasing = fit.estimate.aliasing
+    if aliasing and matrix[:, aliasing.columns].any():
+        raise DataError("there is no Wald test of this hypothesis: it uses an aliased coefficient")
     return matrix
 
 
 def _square(
-    fit: FitRecord, covariance: Covariance, restrictions: Array, value: Any
-) -> tuple[float, str]:
-    """The chi-squared statistic, or NaN and the reason.
-
-    `restrictions` is a matrix, or the positions of single coefficients.
-    """
-    estimate, n_rows, is_matrix = fit.estimate, len(restrictions), restrictions.ndim == 2
-
-    def times(vector: Floats, matrix: Array = restrictions) -> Floats:
-        return matrix @ vector if is_matrix else vector[matrix]
-
-    values = np.asarray(value)
-    is_finite = values.dtype.kind in "fiu" and np.isfinite(values).all()
-    if not is_finite or values.shape not in ((), (n_rows,)):
-        raise DataError(f"value must be one number, or one for each of {n_rows} restrictions")
-    if not n_rows:
-        return math.nan, "it has no coefficient that was estimated"
-    if estimate.aliasing and is_matrix and restrictions[:, estimate.aliasing.columns].any():
-        return math.nan, "it uses an aliased coefficient"
-    if estimate.limit:
-        probe = estimate.limit.probe
-        if (abs(times(probe)) > estimate.limit.noise * times(abs(probe), abs(restrictions))).any():
-            return math.nan, "it has no finite estimate under separation; use drop1 or lrtest"
-    own = covariance.of(restrictions) if is_matrix else covariance.take(restrictions)
-    square = _inverse_form(own, times(estimate.beta) - values)
+    fit: FitRecord, covariance: Covariance, restrictions: Restrictions, value: Any
+) -> tuple[float, float]:
+    """The statistic on the scale of chi-squared, and the degrees of freedom of its variance."""
+    count, df, n_clusters = len(restrictions), fit.df_test, covariance.n_clusters
+    if np.shape(value) not in ((), (count,)):
+        raise DataError(f"value must be one number, or one for each of {count} restrictions")
+    if not count:
+        raise _NoTest(0, "it has no coefficient that was estimated")
+    if is_separated(fit, restrictions):
+        raise _NoTest(count, _SEPARATED)
+    if len(n_clusters) == 1 and count >= n_clusters[0]:
+        reason = (
+            f"there are too few clusters; {n_clusters[0]} can test {df:.0f} restrictions at once"
+        )
+        raise _NoTest(count, reason)
+    own = covariance_of(restrictions, covariance)
+    square = _inverse_form(own, times(restrictions, fit.estimate.beta) - value)
     if math.isnan(square):
-        cause = "there are too few clusters" if covariance.n_clusters else "the fit is exact"
-        return square, f"its covariance is singular: its rows depend on each other, or {cause}"
-    return square, ""
+        cause = "there are too few clusters" if n_clusters else "the fit is exact"
+        raise _NoTest(
+            count, f"its covariance is singular: its rows depend on each other, or {cause}"
+        )
+    if not fit.shares:
+        return square, df
+    wishart = fit.shares.joint_degrees(times(restrictions, fit.shares.root))
+    df = wishart - count + 1  # as in Hotelling's test
+    if not df > 0:
+        raise _NoTest(count, "too few clusters bear on it to estimate its covariance")
+    return square * df / wishart, df
 
 
 def _inverse_form(covariance: Covariance, gaps: Floats) -> float:
@@ -122,6 +223,7 @@ def _inverse_form(covariance: Covariance, gaps: Floats) -> float:
         outside = np.square(gaps - basis @ along).sum()
         middle = np.eye(len(along)) + (triangle * signs) @ triangle.T
     else:
+        require_size(len(gaps) ** 2, f"this test of {len(gaps):,} coefficients", "test fewer")
         root = np.hstack([root, np.diag(np.sqrt(abs(own)))[:, own != 0]])
         sizes = np.linalg.norm(root, axis=1)
         left, singular, right = np.linalg.svd(root / sizes[:, None], full_matrices=False)

@@ -32,6 +32,7 @@ class Arguments:
     intercept: bool
     known: tuple[tuple[str, Learnt], ...] = field(default=(), kw_only=True)
     cluster: Any = None
+    cov: str | None = field(default=None, kw_only=True)
     most_columns: int = field(default=MAX_OTHER_COLUMNS, kw_only=True)
     read_column: Reader = field(default=read_column, kw_only=True)
 

@@ -13,16 +13,24 @@ KINDS = ("model", "HC0", "HC1", "HC2", "HC3")
 VECTOR_NAMES = ("cluster", "second cluster")
 
 
-def covariance_kind(cov: Any, cluster: Any, family: Family) -> str:
+def covariance_kind(cov: Any, cluster: Any, family: Family) -> str | None:
+    """None leaves the choice to the fit."""
+    if cov is None:
+        return None
     if not isinstance(cov, str) or cov not in KINDS:
         raise DataError(
-            f"cov must be one of {', '.join(map(repr, KINDS))}, not {cov!r}; for clusters, pass "
-            "cluster="
+            f"cov must be one of {', '.join(map(repr, KINDS))} or None, not {cov!r}; for clusters, "
+            "pass cluster="
         )
-    if cov in ("HC2", "HC3") and (cluster is not None or isinstance(family, JointFamily)):
-        why = f"the {family.name} family" if cluster is None else "clusters"
-        raise DataError(f"{cov} corrects single rows by their leverage; with {why} use HC0 or HC1")
-    return "HC0" if cov == "model" and cluster is not None else cov
+    if cov in ("HC2", "HC3") and isinstance(family, JointFamily):
+        raise DataError(
+            f"{cov} corrects rows by their leverage; with the {family.name} family use HC0 or HC1"
+        )
+    if cov == "HC3" and cluster is not None:
+        raise DataError("HC3 is for single rows; with clusters use HC0 or HC1, or HC2 for CR2")
+    if cov == "HC2" and len(split_clusters(cluster)) > 1:
+        raise DataError("HC2 corrects for one column of clusters; with two use HC0 or HC1")
+    return None if cov == "model" and cluster is not None else cov
 
 
 def split_clusters(cluster: Any) -> list[Any]:

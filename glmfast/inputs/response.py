@@ -10,7 +10,7 @@ from glmfast.data import Column, Factor, Table, as_factor, level_label, refuse_a
 from glmfast.data.ambiguity import as_numbers, warn_of_similar_levels
 from glmfast.data.factor import Level
 from glmfast.data.lookalikes import printed_form
-from glmfast.errors import CountWarning, DataError, quoted, warn
+from glmfast.errors import DataError, quoted
 from glmfast.families import Family, Hurdle, Multinomial
 
 MOST_CLASSES = 200
@@ -153,16 +153,4 @@ def refuse_unfit(survey: Any, y: Array, name: str, family: Family, table: Table)
         raise DataError(
             f"the counts of a hurdle model start at 1, but {name!r} is between 0 and 1 in "
             f"{table.describe_rows(under)}; for amounts with exact zeros use family='tweedie'"
-        )
-
-
-def warn_of_fractions(survey: Any, name: str, family: Family) -> None:
-    if survey["n_fractional"] and not family.estimates_dispersion:
-        what = f"{name!r} times the weights" if family.rows == "binomial" else repr(name)
-        other = "quasibinomial" if family.rows == "binomial" else "quasipoisson"
-        warn(
-            CountWarning(
-                f"{what} is not a whole number in {survey['n_fractional']:,.0f} rows. The fit goes "
-                f"ahead, but its standard errors assume counts; family={other!r} does not"
-            )
         )

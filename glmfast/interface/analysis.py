@@ -114,7 +114,8 @@ class Analysis:
     ) -> pd.DataFrame:
         """The mean at each level of `term`, within each level of `by`, as R's emmeans gives it.
 
-        Other numbers stand at their means, and other factors are averaged over with equal weights.
+        Other numbers stand at their means, and other factors are averaged over with equal weights,
+        a nested one within its nest. Notes under the table say which.
 
         Parameters
         ----------
@@ -155,8 +156,8 @@ class Analysis:
         scale : {"link", "response"}, optional
             By default the link's, or for a model with several parts the response's.
         exponentiate : bool
-            Give odds or rate ratios, under a link that has them. The standard errors stay on the
-            scale of the link.
+            Give odds or rate ratios, under a link that has them; with `scale="response"`, the
+            ratios of the means under any link. The standard errors are those of their logs.
 
         Examples
         --------

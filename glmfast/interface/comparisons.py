@@ -17,6 +17,7 @@ def lrtest(*fits: GlmResult) -> pd.DataFrame:
     estimates one. Where theta or a power is estimated, it is twice the gain in log-likelihood; a
     Poisson against a negative binomial uses the boundary mixture. The models may come in any order,
     but each must be nested in its neighbour or contain it, and all must be fitted to the same rows.
+    Fits with a sandwich get Rao and Scott's correction.
 
     Returns
     -------
@@ -69,7 +70,8 @@ def drop1(fit: GlmResult, terms: str | Sequence[Any] | None = None) -> pd.DataFr
     Parameters
     ----------
     terms : str or list, optional
-        By default, every term that no interaction contains.
+        By default, every term that no interaction contains. A named term that some do
+        contain is tested in the model without those, which is a test of type II.
 
     Returns
     -------
@@ -92,7 +94,8 @@ def wald_test(fit: GlmResult, hypothesis: Any = None, value: Any = 0.0) -> pd.Da
     """Test that some coefficients, or combinations of them, all equal `value`.
 
     It uses the fit's covariance, robust or not, and needs no training rows. The statistic is
-    chi-squared, or F where the family estimates a dispersion.
+    chi-squared, or F where the family estimates a dispersion or the fit has clusters. A term inside
+    an interaction is tested as if that were not there (type II), so no reference level matters.
 
     Parameters
     ----------

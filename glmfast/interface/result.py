@@ -26,7 +26,7 @@ from glmfast.results.record import FitRecord
 from glmfast.results.rows import complete_figures, rows_and_predictors
 from glmfast.results.summary import summarise
 lazy from glmfast.inference.profile import profile_intervals
-lazy from glmfast.inference.terms import as_names, coefficient_positions
+lazy from glmfast.results.terms import as_names, coefficient_positions
 
 type Interval = Literal["wald", "profile"]
 
@@ -59,7 +59,7 @@ class GlmResult(Scalars, Analysis, Output):
 
     def __repr__(self) -> str:
         model = " ".join((self.formula or f"{len(self.record.estimate.beta)} columns").split())
-        return f"<GlmResult {model}, {self.family}, {self.nobs:,} rows>"
+        return f"<GlmResult {model}, {self.record.family}, {self.nobs:,} rows>"
 
     # By coefficient
 
@@ -81,7 +81,7 @@ class GlmResult(Scalars, Analysis, Output):
     @property
     def pvalues(self) -> FloatSeries:
         """Two-sided, from the Wald statistics."""
-        pvalues = two_sided(self._statistics(), self.record.df_test)
+        pvalues = two_sided(self._statistics(), self.record.df_of_coefficients())
         return tables.by_coefficient(self.record, pvalues, "pvalue")
 
     @property
@@ -122,7 +122,7 @@ class GlmResult(Scalars, Analysis, Output):
         """The coefficient table, with the intervals of `conf_int`.
 
         `exponentiate` turns the estimates and intervals into odds or rate ratios. The standard
-        errors stay on the scale of the link.
+        errors stay on the scale of the link, as a note under the table says.
         """
         ends = self._interval_ends(level, method, None)
         return tables.coefficient_table(self.record, ends, exponentiate)
@@ -179,7 +179,7 @@ class GlmResult(Scalars, Analysis, Output):
         if type(data) is dict and part is None and offset is None and self._row_predictor:
             eta = self._row_predictor(data)
             if math.isfinite(eta) and scale in ("response", "link"):
-                return eta if scale == "link" else float(self.family.link.inverse(eta))
+                return eta if scale == "link" else float(self.record.family.link.inverse(eta))
         if is_dask(data):
             return self._lazily(GlmResult.predict, data, offset, scale=scale, part=part)
         with thread_pool():

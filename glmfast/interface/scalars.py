@@ -14,7 +14,9 @@ class Scalars:
 
     @property
     def family(self) -> Family:
-        return self.record.family
+        """It knows an estimated theta or power, which a new fit with it estimates again."""
+        family, shape = self.record.family, self.record.figures.shape
+        return family.knowing(shape.value) if shape else family
 
     @property
     def formula(self) -> str | None:
@@ -73,7 +75,10 @@ class Scalars:
 
     @property
     def aic(self) -> float:
-        """An estimated dispersion, theta or power counts as a parameter, as in R."""
+        """An estimated dispersion, theta or power counts as a parameter, as in R.
+
+        For a weighted sample it is Lumley and Scott's, which the weights' scale does not change.
+        """
         return self.record.aic
 
     @property
@@ -88,7 +93,7 @@ class Scalars:
 
     @property
     def theta_se(self) -> float:
-        """From the observed information."""
+        """From the observed information, or from the fit's sandwich."""
         return self.record.theta_se
 
     @property

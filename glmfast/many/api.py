@@ -8,7 +8,9 @@ from glmfast.errors import DataError, FailedFitWarning, warn
 from glmfast.families import Family, JointFamily, as_family
 from glmfast.fitting.problem import Settings
 from glmfast.inference.nested import reproduces
+from glmfast.inference.recording import fit_in_memory
 from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.keywords import with_hints
 from glmfast.inputs.options import check_flag, read_limits, read_threads
 from glmfast.kernel.threads import thread_pool
 from glmfast.many.groups import plan_groups
@@ -17,9 +19,9 @@ from glmfast.many.responses import plan_responses
 from glmfast.many.result import ManyResult
 from glmfast.many.run import Outcomes, run_plan
 from glmfast.results.record import FitRecord
-from glmfast.results.recording import fit_in_memory
 
 
+@with_hints
 def glm_many(
     formula: Any,
     data: Any = None,

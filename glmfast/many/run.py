@@ -22,7 +22,7 @@ from glmfast.many.coding import recoded_labels
 from glmfast.many.least_squares import fit_least_squares
 from glmfast.many.plan import Found, Plan
 from glmfast.results.record import FitRecord
-from glmfast.results.summary import listed
+from glmfast.results.terms import listed
 
 FIGURES = ("deviance", "dispersion", "loglik", "theta", "nobs", "df_resid")
 

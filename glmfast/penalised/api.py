@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from glmfast.families import Family, as_family
 from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.keywords import with_hints
 from glmfast.inputs.options import check_flag, read_threads
 from glmfast.kernel.threads import thread_pool
 from glmfast.penalised.options import read_options
@@ -11,6 +12,7 @@ from glmfast.penalised.recording import fit_path
 from glmfast.penalised.result import GlmPath
 
 
+@with_hints
 def glm_path(
     formula: Any,
     data: Any = None,

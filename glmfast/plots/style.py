@@ -6,7 +6,7 @@ from typing import Any
 lazy from matplotlib import pyplot, ticker
 
 from glmfast.errors import GlmfastError
-from glmfast.results.summary import printable
+from glmfast.results.page import printable
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; markers serve in black and white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")

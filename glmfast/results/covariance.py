@@ -1,17 +1,21 @@
 """A covariance matrix in a form that keeps digits, and stays small beside a very large factor."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from glmfast.arrays import Floats, Indices
+from glmfast.results.clusters import ClusterShares
 
 
 @dataclass(frozen=True, slots=True)
 class Covariance:
     """The matrix `root @ diag(signs) @ root.T + diag(own)`, where each sign is 1 or -1.
 
-    `kind` is "model" or "HC0" to "HC3". The last two fields have an entry for each clustering.
+    `kind` is "model" or "HC0" to "HC3". The other fields belong to a fit's sandwich: the name and
+    count of each clustering; the `trace` of its product with the information; the row of an
+    estimated log theta below `root`; and for CR2, which is HC2 with clusters, their `shares`.
     """
 
     root: Floats
@@ -20,6 +24,9 @@ class Covariance:
     kind: str = "model"
     cluster_names: tuple[str, ...] = ()
     n_clusters: tuple[int, ...] = ()
+    trace: float = math.nan
+    theta: Floats | None = None
+    shares: ClusterShares | None = None
 
     def matrix(self) -> Floats:
         matrix: Floats = (self.root * self.signs) @ self.root.T

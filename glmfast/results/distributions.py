@@ -10,17 +10,20 @@ from glmfast.arrays import Floats
 from glmfast.errors import DataError
 
 
-def two_sided(statistics: Floats, df: float) -> Floats:
+def two_sided(statistics: Floats, df: Floats | float) -> Floats:
     """Of t or z statistics."""
-    tails: Floats = ndtr(-abs(statistics)) if df == math.inf else stdtr(df, -abs(statistics))
+    is_normal = not isinstance(df, np.ndarray) and df == math.inf
+    tails: Floats = ndtr(-abs(statistics)) if is_normal else stdtr(df, -abs(statistics))
     return 2 * tails
 
 
-def quantile(level: float, df: float) -> float:
+def quantile[Df: (Floats, float, Floats | float)](level: float, df: Df) -> Df:
     """The multiple of the standard error that gives a two-sided interval."""
     if not (isinstance(level, Real) and 0 < level < 1):
         raise DataError(f"level must lie between 0 and 1, such as 0.95, but is {level!r}")
     tail = (1 - level) / 2
+    if isinstance(df, np.ndarray):
+        return -np.asarray(stdtrit(df, tail))
     return -float(ndtri(tail) if df == math.inf else stdtrit(df, tail))
 
 

@@ -21,7 +21,8 @@ class Figures:
     """`fingerprint` identifies the response and weights, and `checksum` X and the offsets.
 
     `typical` and `sketch` are filled in when first needed, by `results.rows`. `df_test` replaces
-    the family's own degrees of freedom for t and F.
+    the family's own degrees of freedom for t and F. `mean_weight` is given where the rows are a
+    weighted sample, whose weights have no natural scale.
     """
 
     nobs: int
@@ -37,6 +38,7 @@ class Figures:
     typical: TypicalRow | None = None
     sketch: Sketch | None = None
     df_test: float | None = None
+    mean_weight: float | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from html import escape
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _LEGEND = "p below: " + "  ".join(f"{bound} {mark}" for bound, mark in _STARS)
-_WIDTH = 88
+WIDTH = 88
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +28,7 @@ class Summary:
         ]
         if self._has_stars():
             table += ["---", _LEGEND]
-        notes = [textwrap.fill(note, _WIDTH) for note in self.notes]
+        notes = [textwrap.fill(note, WIDTH) for note in self.notes]
         sections = [_pairs_as_text(self.model), table, _pairs_as_text(self.fit), notes]
         return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in sections if lines)
 
@@ -53,6 +53,11 @@ class Summary:
         return any(row[-1] for row in self.table)
 
 
+def printable(text: str) -> str:
+    """Control characters in a name would move a terminal's cursor."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def stars_of(pvalue: float) -> str:
     return next((mark for bound, mark in _STARS if pvalue < bound), "")
 
@@ -62,10 +67,10 @@ def _pairs_as_text(pairs: list[tuple[str, str]]) -> list[str]:
     lines = []
     for label, text in pairs:
         start = f"{label}:".ljust(width)
-        if width + len(text) <= _WIDTH:  # wrapping costs more than a small fit
+        if width + len(text) <= WIDTH:  # wrapping costs more than a small fit
             lines.append(start + text)
         else:
-            wrapper = textwrap.TextWrapper(_WIDTH, start, " " * width, break_on_hyphens=False)
+            wrapper = textwrap.TextWrapper(WIDTH, start, " " * width, break_on_hyphens=False)
             lines.append(wrapper.fill(text))
     return lines
 

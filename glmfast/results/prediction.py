@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Floats, require_size
 from glmfast.design.products import column_spans
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, Multinomial
@@ -92,6 +92,8 @@ def probabilities(
     for value in wanted:
         if not (isinstance(value, Real) and float(value) >= 0 and float(value).is_integer()):
             raise DataError(f"values must be counts, but include {value!r}")
+    what = f"a table of {len(etas[0]):,} rows and {len(wanted):,} counts"
+    require_size(len(etas[0]) * len(wanted), what, "choose counts with values=, or pass fewer rows")
     columns = [_count_probability(family, k, etas) for k in wanted]
     return np.array(columns).reshape(len(wanted), len(etas[0])).T, wanted
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -11,6 +12,7 @@ from glmfast.arrays import Floats, Mask
 from glmfast.families import Family, JointFamily
 from glmfast.fitting.estimate import Estimate
 from glmfast.inputs.model import Model, Rows
+from glmfast.results.clusters import ClusterShares
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 
@@ -59,7 +61,12 @@ class FitRecord:
 
     @property
     def theta_se(self) -> float:
-        return self.figures.shape.std_error if self.figures.shape else math.nan
+        shape, robust = self.figures.shape, self.figures.robust
+        if shape and robust and robust.theta is not None:
+            return shape.value * float(
+                np.sqrt(robust.variances(robust.theta[None], np.zeros(1))[0])
+            )
+        return shape.std_error if shape else math.nan
 
     @property
     def power(self) -> float:
@@ -93,6 +100,18 @@ class FitRecord:
         return self.df_resid if self.family.estimates_dispersion else math.inf
 
     @property
+    def shares(self) -> ClusterShares | None:
+        """Where each combination of the coefficients has its own degrees of freedom."""
+        return self.figures.robust.shares if self.figures.robust else None
+
+    def df_of(self, times: Callable[[Floats], Floats]) -> Floats | float:
+        """Of the t test of each combination L, given the product of L with a matrix."""
+        return self.shares.degrees(times(self.shares.root)) if self.shares else self.df_test
+
+    def df_of_coefficients(self) -> Floats | float:
+        return self.shares.of_coefficients if self.shares else self.df_test
+
+    @property
     def deviance(self) -> float:
         return float(self.estimate.deviance)
 
@@ -108,11 +127,26 @@ class FitRecord:
 
     @property
     def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.loglik
+        return self._criterion(2)
 
     @property
     def bic(self) -> float:
-        return math.log(self.nobs) * self.n_parameters - 2 * self.loglik
+        return self._criterion(math.log(self.nobs))
+
+    def _criterion(self, price: float) -> float:
+        """A weighted sample's parameters count by their design effects (Lumley and Scott 2015)."""
+        robust, mean_weight = self.figures.robust, self.figures.mean_weight
+        if robust and mean_weight:
+            n_limits = max(self.estimate.rank - self.n_finite, 0)
+            return (price * robust.trace - 2 * self.loglik) / mean_weight + price * n_limits
+        return price * self.n_parameters - 2 * self.loglik
+
+    @property
+    def n_finite(self) -> int:
+        """The number of coefficients that the rows which are not separated determine."""
+        return int(
+            np.count_nonzero(self.estimate.root.any(axis=0)) + np.count_nonzero(self.estimate.own)
+        )
 
     # Coefficients
 
@@ -141,6 +175,11 @@ class FitRecord:
         root, own, dispersion = self.estimate.root, self.estimate.own, self.dispersion
         return Covariance(root * math.sqrt(dispersion), np.ones(root.shape[1]), own * dispersion)
 
+    def inverse_information(self) -> Covariance:
+        """The model's covariance at a dispersion of 1."""
+        root = self.estimate.root
+        return Covariance(root, np.ones(root.shape[1]), self.estimate.own)
+
     def std_errors(self) -> Floats:
         estimate = self.estimate
         if self.figures.robust:
@@ -148,12 +187,13 @@ class FitRecord:
         else:  # beside a large factor, a scaled copy of the root would take longer than this
             variances = (np.vecdot(estimate.root, estimate.root) + estimate.own) * self.dispersion
         errors: Floats = np.sqrt(variances)
-        if estimate.aliasing or estimate.limit or estimate.on_boundary:
+        if estimate.aliasing or estimate.limit or estimate.on_boundary or self.shares:
             errors[self.without_std_error()] = np.nan
         return errors
 
     def without_std_error(self) -> Mask:
-        return np.asarray(~np.isfinite(self.params()) | self.estimate.on_boundary)
+        is_unknown = ~np.isfinite(self.params()) | np.isnan(self.df_of_coefficients())
+        return np.asarray(is_unknown | self.estimate.on_boundary)
 
     def _shape(self) -> float:
         return self.figures.shape.value if self.figures.shape else self.family.shape or math.nan

@@ -98,7 +98,7 @@ def rows_and_predictors(fit: FitRecord, data: Any, offset: Any) -> tuple[NewRows
 
 def typical_row(fit: FitRecord) -> TypicalRow:
     if fit.figures.typical is None:
-        fit.figures.typical = find_typical_row(fit.model, checked_columns(fit))
+        fit.figures.typical = _find_typical(fit, checked_rows(fit))
     return fit.figures.typical
 
 
@@ -109,7 +109,9 @@ def complete_figures(fit: FitRecord) -> Figures:
         with suppress(DataError):
             rows = checked_rows(fit)
             figures.sketch = figures.sketch or take_sketch(rows)
-            figures.typical = figures.typical or find_typical_row(
-                fit.model, _check_table(fit, rows)
-            )
+            figures.typical = figures.typical or _find_typical(fit, rows)
     return figures
+
+
+def _find_typical(fit: FitRecord, rows: Rows) -> TypicalRow:
+    return find_typical_row(fit.model, _check_table(fit, rows), bool(fit.estimate.aliasing))

@@ -1,18 +1,20 @@
 """What the summary of a fit says, and how its numbers are spelled."""
 
+import itertools
 import math
-from typing import Any
+
+import numpy as np
 
 from glmfast.data import level_label
-from glmfast.errors import BoundaryWarning, GlmfastWarning, SeparationWarning
+from glmfast.errors import AliasingWarning, BoundaryWarning, GlmfastWarning, SeparationWarning
 from glmfast.families import Beta, Family, Hurdle, JointFamily, Multinomial, ZeroInflated
 from glmfast.results.distributions import two_sided
-from glmfast.results.page import Summary, stars_of
+from glmfast.results.page import Summary, printable, stars_of
 from glmfast.results.record import FitRecord
 from glmfast.results.tables import wald_statistics
+from glmfast.results.terms import listed, spanned_terms
 
 _MOST_ROWS = 500
-_MOST_LISTED = 12
 
 
 def summarise(fit: FitRecord) -> Summary:
@@ -44,7 +46,13 @@ def _describe_model(fit: FitRecord) -> list[tuple[str, str]]:
     if robust := fit.figures.robust:
         clusters = zip(robust.cluster_names, robust.n_clusters, strict=True)
         by = " and ".join(f"{name} ({count:,} clusters)" for name, count in clusters)
-        pairs.append(("Covariance", f"{robust.kind} sandwich" + (by and f", by {by}")))
+        kind = "CR2" if robust.kind == "HC2" and by else robust.kind
+        why = ", as the weights are no numbers of trials" if fit.figures.mean_weight else ""
+        pairs.append(("Covariance", f"{kind} sandwich" + (f", by {by}" if by else why)))
+    if fit.shares:
+        pairs.append(("Tests", "t with Bell and McCaffrey's degrees of freedom"))
+    elif fit.figures.df_test is not None and fit.df_test < math.inf:
+        pairs.append(("Tests", f"t on {fit.df_test:,.6g} degrees of freedom"))
     return [(label, printable(text)) for label, text in pairs]
 
 
@@ -61,24 +69,29 @@ def _spell_coefficients(fit: FitRecord) -> list[list[str]]:
     labels = fit.model.labels[:_MOST_ROWS]
     params, errors = fit.params()[:_MOST_ROWS], fit.std_errors()[:_MOST_ROWS]
     statistics = wald_statistics(params, errors)
-    pvalues = two_sided(statistics, fit.df_test)
+    degrees = fit.shares.of_coefficients[:_MOST_ROWS] if fit.shares else None
+    pvalues = two_sided(statistics, fit.df_test if degrees is None else degrees)
     numbers = _aligned_numbers([*params.tolist(), *errors.tolist()])
     table = [["", "Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)", ""]]
-    part = None
+    if degrees is not None:
+        table[0].insert(3, "df")
+    part, blanks = None, [""] * (len(table[0]) - 1)
     for k, (name, statistic, pvalue) in enumerate(
         zip(labels, statistics.tolist(), pvalues.tolist(), strict=True)
     ):
         stars = stars_of(pvalue)
         value = _special(statistic) or format(statistic, ".3f" if abs(statistic) < 1e6 else ".3e")
         cells = [numbers[k], numbers[len(labels) + k], value, _pvalue(pvalue), stars]
+        if degrees is not None:
+            cells.insert(2, _special(degrees[k]) or f"{degrees[k]:.1f}")
         if isinstance(name, tuple):
             if not k or name[0] != part:
                 part = name[0]
-                table.append([f"{printable(level_label(part))}:", *[""] * 5])
+                table.append([f"{printable(level_label(part))}:", *blanks])
             name = f"  {name[1]}"
         table.append([printable(name), *cells])
     if n_more := len(fit.estimate.beta) - len(labels):
-        table.append([f"and {n_more:,} more in tidy()", *[""] * 5])
+        table.append([f"and {n_more:,} more in tidy()", *blanks])
     return table
 
 
@@ -115,11 +128,28 @@ def _notes(fit: FitRecord) -> list[str]:
         )
     elif fit.figures.shape and fit.figures.shape.at_edge:
         notes.append(f"The {'power' if fit.power > 0 else 'theta'} is at an end of its range.")
-    return [*notes, *map(str, unusual_maximum(fit))]
+    if fit.shares:
+        is_lone = np.isnan(fit.shares.of_coefficients) & np.isfinite(fit.params())
+        if lone := list(itertools.compress(fit.model.labels, is_lone)):
+            notes.append(
+                f"A single cluster decides, so there is no standard error, of {listed(lone)}."
+            )
+    return [*notes, *map(str, cautions(fit))]
 
 
-def unusual_maximum(fit: FitRecord) -> list[GlmfastWarning]:
-    """What a reader must know of a maximum at infinity or on a boundary."""
+def cautions(fit: FitRecord) -> list[GlmfastWarning]:
+    """What a reader must know, so that it is a warning as well as a note."""
+    if not (fit.estimate.aliasing and (spanned := spanned_terms(fit))):
+        return _unusual_maximum(fit)
+    warning = AliasingWarning(
+        f"Other terms span {listed([term.label for term in spanned])}, so the data cannot tell "
+        "its effect from theirs: its coefficients depend on which later column is left out."
+    )
+    return [warning, *_unusual_maximum(fit)]
+
+
+def _unusual_maximum(fit: FitRecord) -> list[GlmfastWarning]:
+    """One at infinity or on a boundary."""
     notes: list[GlmfastWarning] = []
     limit = fit.estimate.limit
     if limit and limit.empties_zero_part == 1:
@@ -155,17 +185,6 @@ def unusual_maximum(fit: FitRecord) -> list[GlmfastWarning]:
             )
         )
     return notes
-
-
-def listed(labels: list[Any]) -> str:
-    names = [f"{label[1]} ({label[0]})" if isinstance(label, tuple) else label for label in labels]
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return printable(", ".join(names[:_MOST_LISTED])) + more
-
-
-def printable(text: str) -> str:
-    """Control characters in a name would move a terminal's cursor."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _special(value: float) -> str | None:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Floats, FloatSeries
+from glmfast.arrays import Floats, FloatSeries, require_size
 from glmfast.results.distributions import quantile, two_sided
+from glmfast.results.noted import NotedFrame
 from glmfast.results.record import FitRecord
 
 TEST_COLUMNS = ("df", "statistic", "pvalue", "test")
+LOG_ERRORS = "std_error and statistic are those of the logarithm of the estimate."
 _WALD_COLUMNS = ("estimate", "std_error", "statistic", "pvalue", "lower", "upper")
 _RATIOS = [_WALD_COLUMNS.index(name) for name in ("estimate", "lower", "upper")]
 
@@ -36,7 +38,7 @@ def wald_statistics(estimates: Floats, errors: Floats) -> Floats:
 
 def wald_ends(fit: FitRecord, level: float) -> Floats:
     """A row of two ends for each coefficient."""
-    params, margins = fit.params(), quantile(level, fit.df_test) * fit.std_errors()
+    params, margins = fit.params(), quantile(level, fit.df_of_coefficients()) * fit.std_errors()
     return np.array([params - margins, params + margins]).T
 
 
@@ -59,11 +61,24 @@ def wald_table(
 
 def coefficient_table(fit: FitRecord, ends: Floats, exponentiate: bool) -> pd.DataFrame:
     params, errors, index = fit.params(), fit.std_errors(), label_index(fit.model.labels)
-    pvalues = two_sided(wald_statistics(params, errors), fit.df_test)
-    return wald_table(index, params, errors, pvalues, ends.T, exponentiate=exponentiate)
+    pvalues = two_sided(wald_statistics(params, errors), fit.df_of_coefficients())
+    table = wald_table(index, params, errors, pvalues, ends.T, exponentiate=exponentiate)
+    if not exponentiate:
+        return table
+    link = fit.family.link
+    is_ratio = link in ("log", "logit", "cloglog") or (link == "identity" == fit.family.links[0])
+    doubt = f"Under the {link} link, these exponentials are no ratios of means, odds or hazards."
+    return (
+        NotedFrame(table, copy=False)
+        .noting(doubt * (not is_ratio))
+        .noting(LOG_ERRORS, about="std_error")
+    )
 
 
 def covariance_table(fit: FitRecord) -> pd.DataFrame:
+    size = len(fit.estimate.beta)
+    way_out = "std_errors, wald_test and contrasts need no such matrix"
+    require_size(size**2, f"the covariance of {size:,} coefficients", way_out)
     cov, labels, without = fit.covariance().matrix(), fit.model.labels, fit.without_std_error()
     cov[without] = cov[:, without] = np.nan
     return pd.DataFrame(cov, label_index(labels), label_index(labels), copy=False)

@@ -1,8 +1,9 @@
 """What a reference grid needs to know of the training data, which outlives the rows."""
 
+import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,23 @@ from glmfast.inputs.model import Model, Rows
 _JOINING_CALLS = ("interaction", "paste", "paste0", "as.character")
 _LEVEL_CALLS = (*FACTOR_CALLS, *_JOINING_CALLS, "C", "relevel", "droplevels", "addNA")
 _ROWS_ABREAST = 64
+_FIRST_ROWS = 2_000  # which show most pairs of factors to be crossed
 
 
 @dataclass(frozen=True, slots=True)
 class Typical:
-    """One column of the data. A factor has only `levels`, and a number has them if it has two."""
+    """One column of the data. A factor has only `levels`, and a number has them if it has two.
+
+    `within` names each column in which this one is nested, with the position among that column's
+    levels of each of its own.
+    """
 
     name: str
     levels: tuple[Level, ...] = ()
     mean: float = math.nan
     low: float = math.nan
     high: float = math.nan
+    within: tuple[tuple[str, tuple[int, ...]], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +47,8 @@ class TypicalRow:
     offset: float
 
 
-def find_typical_row(model: Model, rows: Rows) -> TypicalRow:
+def find_typical_row(model: Model, rows: Rows, is_aliased: bool) -> TypicalRow:
+    """Nesting is looked for only with aliased columns, as otherwise every cell has a mean."""
     frequencies = rows.frequencies
     first = rows.predictors[0]
     offset = first.offset if model.offset else None
@@ -58,9 +66,27 @@ def find_typical_row(model: Model, rows: Rows) -> TypicalRow:
         columns = [
             _of_column(name, rows, name in declared, model.formula is None) for name in names
         ]
+        if is_aliased and model.formula:
+            columns = _with_nesting(columns, rows)
         if offset is not None and model.spec.has_offset:
             offset = offset - model.spec.replay(rows.table)[1]  # type: ignore[operator]
     return TypicalRow((*columns,), 0.0 if offset is None else _mean(offset, frequencies))
+
+
+def _with_nesting(columns: list[Typical], rows: Rows) -> list[Typical]:
+    sizes = {c.name: len(c.levels) for c in columns if c.levels}
+    codes = {name: as_factor(rows.table.column(name)).drop_unused().codes for name in sizes}
+    names = sorted((name for name in sizes if codes[name].min() >= 0), key=sizes.__getitem__)
+    within: dict[str, list[tuple[str, tuple[int, ...]]]] = {name: [] for name in sizes}
+    for outer, inner in itertools.combinations(names, 2):
+        parents = np.zeros(sizes[inner], np.intp)
+        for some in (slice(_FIRST_ROWS), slice(None)):
+            parents[codes[inner][some]] = codes[outer][some]
+            if (parents[codes[inner][some]] != codes[outer][some]).any():
+                break
+        else:
+            within[inner].append((outer, tuple(parents.tolist())))
+    return [replace(c, within=tuple(within.get(c.name, ()))) for c in columns]
 
 
 def _declared_factors(node: Node) -> Iterator[str]:

@@ -17,6 +17,7 @@ from glmfast.design.columns import right_products
 from glmfast.errors import CountWarning, DataError, collect_warnings, warn
 from glmfast.families import Family
 from glmfast.fitting.problem import Settings
+from glmfast.inference.recording import fit_in_memory
 from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.new_rows import read_new_rows
 from glmfast.inputs.options import check_firth, check_flag, read_limits, read_threads
@@ -25,7 +26,6 @@ from glmfast.kernel.threads import thread_pool
 from glmfast.penalised.options import read_options
 from glmfast.penalised.recording import fit_path
 from glmfast.penalised.result import GlmPath
-from glmfast.results.recording import fit_in_memory
 from glmfast.sklearn.finite import finite_coefficients
 from glmfast.sklearn.reading import as_formula, by_position, is_plain
 

@@ -1,11 +1,10 @@
 """The result of `glm`: a model, its estimates and the figures that came from its rows."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from glmfast.families import Family, JointFamily, Tweedie
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Shape
-from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 from glmfast.results.record import FitRecord
 from glmfast.results.rows import complete_figures
@@ -14,6 +13,7 @@ from glmfast.results.typical import Typical, TypicalRow
 from glmfast.storage.envelope import FilePath, write_file
 from glmfast.storage.limits import read_aliasing, read_limit, write_aliasing, write_limit
 from glmfast.storage.models import read_model, write_model
+from glmfast.storage.sandwich import read_sandwich, write_sandwich
 from glmfast.storage.values import Json, Section, write_array, write_hash, write_level, write_number
 
 
@@ -50,7 +50,8 @@ def _write_result(fit: FitRecord) -> Json:
             "root": write_array(estimate.root),
         },
         "df_test": None if figures.df_test is None else write_number(figures.df_test),
-        "robust_covariance": figures.robust and _write_robust(figures.robust),
+        "mean_weight": figures.mean_weight and write_number(figures.mean_weight),
+        "robust_covariance": figures.robust and write_sandwich(figures.robust),
     }
 
 
@@ -85,14 +86,21 @@ def read_result(section: Section) -> FitRecord:
         fingerprint=section.hash("fingerprint"),
         checksum=0,  # it belongs to one build of the kernel; with_data takes it again
         firth=section.flag("firth"),
-        robust=section.optional("robust_covariance", _read_robust, n),
+        robust=section.optional("robust_covariance", read_sandwich, estimate),
         typical=section.optional("typical", _read_typical),
         sketch=section.optional("sketch", _read_sketch),
-        df_test=section.number("df_test")
-        if section.version > 1 and section.has("df_test")
-        else None,
+        df_test=_read_positive(section, "df_test"),
+        mean_weight=_read_positive(section, "mean_weight"),
     )
     return FitRecord(model, estimate, figures)
+
+
+def _read_positive(section: Section, key: str) -> float | None:
+    """A field that version 1 lacks."""
+    if section.version == 1 or not section.has(key):
+        return None
+    section.require(section.number(key) > 0, key, "positive")
+    return section.number(key)
 
 
 def _write_shape(shape: Shape) -> Json:
@@ -113,34 +121,6 @@ def _read_shape(section: Section, family: Family, width: int) -> Shape:
     return Shape(value, section.number("std_error"), section.flag("at_edge"), tuple(root))
 
 
-def _write_robust(robust: Covariance) -> Json:
-    clusters = zip(robust.cluster_names, robust.n_clusters, strict=True)
-    return {
-        "kind": robust.kind,
-        "clusters": [{"name": name, "count": int(count)} for name, count in clusters],
-        "diagonal": write_array(robust.own),
-        "signs": write_array(robust.signs),
-        "root": write_array(robust.root),
-    }
-
-
-def _read_robust(section: Section, n: int) -> Covariance:
-    signs = section.vector("signs")
-    root = section.matrix("root", n, finite=False)
-    section.require(
-        len(signs) == root.shape[1] and (abs(signs) == 1).all(), "signs", "1 or -1 for each column"
-    )
-    clusters = section.sections("clusters", 2)
-    return Covariance(
-        root=root,
-        signs=signs,
-        own=section.vector("diagonal", n, finite=False),
-        kind=section.choice("kind", ("HC0", "HC1", "HC2", "HC3")),
-        cluster_names=tuple(cluster.text("name") for cluster in clusters),
-        n_clusters=tuple(cluster.count("count", 2) for cluster in clusters),
-    )
-
-
 def _write_typical(typical: TypicalRow) -> Json:
     columns = [
         {
@@ -149,6 +129,7 @@ def _write_typical(typical: TypicalRow) -> Json:
             "mean": write_number(column.mean),
             "low": write_number(column.low),
             "high": write_number(column.high),
+            "within": [{"name": name, "positions": list(own)} for name, own in column.within],
         }
         for column in typical.columns
     ]
@@ -156,7 +137,8 @@ def _write_typical(typical: TypicalRow) -> Json:
 
 
 def _read_typical(section: Section) -> TypicalRow:
-    columns = tuple(
+    parts = section.sections("columns")
+    columns = [
         Typical(
             name=column.text("name"),
             levels=column.levels("levels") if column.has("levels") else (),
@@ -164,9 +146,23 @@ def _read_typical(section: Section) -> TypicalRow:
             low=column.number("low"),
             high=column.number("high"),
         )
-        for column in section.sections("columns")
-    )
-    return TypicalRow(columns=columns, offset=section.number("offset"))
+        for column in parts
+    ]
+    sizes = {column.name: len(column.levels) for column in columns}
+    for k, part in enumerate(parts if section.version > 1 else []):
+        within = [_read_nesting(own, columns[k], sizes) for own in part.sections("within")]
+        columns[k] = replace(columns[k], within=tuple(within))
+    return TypicalRow(columns=tuple(columns), offset=section.number("offset"))
+
+
+def _read_nesting(
+    section: Section, inner: Typical, sizes: dict[str, int]
+) -> tuple[str, tuple[int, ...]]:
+    name, positions = section.text("name"), section.value("positions", list)
+    section.require(name != inner.name and sizes.get(name), "name", "that of another factor")
+    is_valid = all(type(k) is int and 0 <= k < sizes[name] for k in positions)
+    section.require(is_valid and 0 < len(positions) == len(inner.levels), "positions", "levels")
+    return name, tuple(positions)
 
 
 def _read_sketch(section: Section) -> Sketch:

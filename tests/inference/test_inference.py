@@ -442,7 +442,8 @@ def test_sandwich_beside_a_large_factor(by):
     if by in ([], ["row"]):
         beta = fit.params.to_numpy()[2:]
         statistic = gf.wald_test(fit, "factor(site)")["statistic"]
-        assert_allclose(statistic, beta @ np.linalg.solve(expected[2:, 2:], beta))
+        square = beta @ np.linalg.solve(expected[2:, 2:], beta)
+        assert_allclose(statistic, square / len(beta) if by else square)  # F with clusters
     elif len(by) == 1:
         with pytest.raises(gf.DataError, match="too few clusters"):
             gf.wald_test(fit, "factor(site)")
@@ -489,9 +490,7 @@ def test_missing_cluster_labels_drop_rows():
     assert_same_table(
         fit.tidy(), fit_family("poisson", "x", DATA[labels.notna()], cluster="site").tidy()
     )
-    assert "HC0 sandwich, by site (12 clusters)" in str(fit.summary())
-    with pytest.warns(gf.GlmfastWarning, match="ignores cov="):
-        gf.drop1(fit)
+    assert "CR2 sandwich, by site (12 clusters)" in str(fit.summary())
 
 
 def test_the_sandwich_keeps_to_the_threads_of_the_call(monkeypatch):

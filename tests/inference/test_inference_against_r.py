@@ -65,7 +65,7 @@ def test_sandwiches(name):
     case = CASES[name]
     first, _ = both = case["clusters"]
     options = {
-        "one_way": {"cluster": first},
+        "one_way": {"cluster": first, "cov": "HC0"},
         "one_way_HC1": {"cluster": first, "cov": "HC1"},
         "two_way": {"cluster": both},
     }

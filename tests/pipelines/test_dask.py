@@ -127,6 +127,7 @@ def test_small_and_large_partitions_order_their_parameters_alike():
         ("normal ~ g * kind", "gaussian"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::glmfast.AliasingWarning")
 def test_aliased_columns(formula, family):
     fit, expected = fit_both(formula, family=family)
     assert expected.aliased

@@ -45,20 +45,29 @@ cases <- list(
 # Fitting ----------------------------------------------------------------------------------------
 
 # pscl's covariance comes from coarse differences, so differentiate its probabilities again.
+# Its sandwich leaves out theta, so `whole` has the scores and covariance of every parameter.
 refined <- function(fit) {
   in_count <- seq_along(fit$coefficients$count)
   in_both <- seq_along(coef(fit))
-  loglik <- function(parameters) {
+  logliks <- function(parameters) {
     fit$coefficients$count[] <- parameters[in_count]
     fit$coefficients$zero[] <- parameters[in_both][-in_count]
     if (!is.null(fit$theta)) fit$theta[] <- exp(parameters[-in_both])
     chances <- predict(fit, type = "prob")[cbind(seq_along(fit$y), fit$y + 1)]
-    sum(log(chances) * if (is.null(fit$weights)) 1 else fit$weights)
+    log(chances) * if (is.null(fit$weights)) 1 else fit$weights
   }
   estimate <- c(coef(fit), if (!is.null(fit$theta)) log(fit$theta))
-  fit$vcov[] <- solve(-numDeriv::hessian(loglik, estimate))[in_both, in_both]
+  cov <- solve(-numDeriv::hessian(function(parameters) sum(logliks(parameters)), estimate))
+  fit$vcov[] <- cov[in_both, in_both]
+  if (!is.null(fit$theta)) {
+    fit$whole <- structure(list(scores = numDeriv::jacobian(logliks, estimate), cov = cov),
+                           class = "whole")
+  }
   fit
 }
+
+registerS3method("estfun", "whole", function(x, ...) x$scores, asNamespace("sandwich"))
+registerS3method("bread", "whole", function(x, ...) x$cov * nrow(x$scores), asNamespace("sandwich"))
 
 fit_any <- function(model) {
   dist <- if (identical(model$count, "poisson")) "poisson" else "negbin"
@@ -85,10 +94,13 @@ by_row <- function(fit, model, ...) {
 
 sandwiches <- function(fit, case, kinds) {
   used <- r_rows(case$model)[rownames(model.frame(fit)), case$clusters]
-  c(lapply(kinds, function(kind) errors(kind(fit))), list(
-    one_way = errors(sandwich::vcovCL(fit, cluster = used[1])),
-    one_way_HC1 = errors(sandwich::vcovCL(fit, cluster = used[1], type = "HC1")),
-    two_way = errors(sandwich::vcovCL(fit, cluster = used))
+  size <- length(coef(fit))
+  kept <- function(cov) errors(if (is.null(fit$whole)) cov else cov[1:size, 1:size])
+  whole <- if (is.null(fit$whole)) fit else fit$whole
+  c(lapply(kinds, function(kind) kept(kind(whole))), list(
+    one_way = kept(sandwich::vcovCL(whole, cluster = used[1])),
+    one_way_HC1 = kept(sandwich::vcovCL(whole, cluster = used[1], type = "HC1")),
+    two_way = kept(sandwich::vcovCL(whole, cluster = used))
   ))
 }
 

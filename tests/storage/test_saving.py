@@ -24,6 +24,7 @@ from glmfast.formula.bases import Polynomials, Powers, Splines
 from glmfast.formula.contrasts import Contrast
 from glmfast.inputs.matrix import ArraySpec
 from glmfast.inputs.model import Model
+from glmfast.results.clusters import ClusterShares
 from glmfast.results.covariance import Covariance
 from glmfast.results.figures import Figures
 from glmfast.results.record import FitRecord
@@ -197,11 +198,12 @@ def test_the_format_knows_every_field():
         Recession: "entries signs ties",
         Hull: "turn rows centre is_pruned",
         Figures: "nobs n_dropped null_deviance loglik shape largest_count fingerprint firth robust "
-        "typical sketch checksum",  # the checksum is left out
+        "typical sketch df_test mean_weight checksum",  # the checksum is left out
         Shape: "value std_error at_edge root",
-        Covariance: "root signs own kind cluster_names n_clusters",
+        Covariance: "root signs own kind cluster_names n_clusters trace theta shares",
+        ClusterShares: "root shares",
         TypicalRow: "columns offset",
-        Typical: "name levels mean low high",
+        Typical: "name levels mean low high within",
         Sketch: "response weights offsets predictors",
         Spec: "layout offsets learnt",
         Variable: "expression levels contrast width",

@@ -62,6 +62,8 @@ def _load(name):
             data["is_low"] = data["low"] == 1
         case "FoodExpenditure":
             data["share"] = data["food"] / data["income"]
+        case "InsectSprays":
+            data["maker"] = np.where(data["spray"] < "C", "old", "new")
         case "Insurance":
             data["log_holders"] = np.log(data["Holders"])
         case "iris":
