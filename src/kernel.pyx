@@ -60,6 +60,7 @@ include "solver/column_sums.pxi"
 
 include "many/refit.pxi"
 include "many/batch.pxi"
+include "many/profile.pxi"
 
 include "data/digest.pxi"
 include "api/exports.pxi"

@@ -18,6 +18,7 @@ from glmfast.many.plan import Plan
 from glmfast.many.responses import plan_responses
 from glmfast.many.result import ManyResult
 from glmfast.many.run import Outcomes, run_plan
+from glmfast.many.shrinkage import with_shrunken_thetas
 from glmfast.results.record import FitRecord
 
 
@@ -29,6 +30,7 @@ def glm_many(
     by: str | list[str] | None = None,
     family: str | Family | type[Family] = "gaussian",
     reduced: Any = None,
+    shrink: bool = True,
     weights: Any = None,
     freq_weights: Any = None,
     offset: Any = None,
@@ -40,8 +42,9 @@ def glm_many(
 ) -> ManyResult:
     """Fit one model many times, as `glm_many(formula, data, by=...)` or as `glm_many(X, Y)`.
 
-    Each fit is what `glm` gives for that group's rows, or for that column of Y. A fit that fails
-    stops no other, and `status` says why it did. Arguments not listed here are those of `glm`.
+    Each fit is what `glm` gives for that group's rows, or for that column of Y, but for `shrink`.
+    A fit that fails stops no other, and `status` says why it did. Arguments not listed here are
+    those of `glm`.
 
     Parameters
     ----------
@@ -55,6 +58,9 @@ def glm_many(
         Any family with one linear predictor. Each fit estimates its own theta or power.
     reduced : str or matrix, optional
         A smaller formula or X, which is fitted to the same rows for the result's `lrtest`.
+    shrink : bool
+        With X, Y and a negative binomial, whether the columns share what they say about their
+        thetas. The tests are then t and F, and keep their level on few rows.
     weights, offset : str, vector or matrix, optional
         With X and Y, either may be a matrix of Y's shape.
 
@@ -69,11 +75,12 @@ def glm_many(
     if isinstance(family, JointFamily):
         raise DataError(f"glm_many takes families with one linear predictor, not {family.name}")
     check_flag("intercept", intercept)
+    check_flag("shrink", shrink)
     limits, n_threads = read_limits(tol, max_iter), read_threads(n_threads)
     if data is None:
         raise DataError("glm_many needs a formula and its data, or X and Y")
     arguments = Arguments(formula, data, weights, freq_weights, offset, missing, intercept)
-    fitter = partial(_fit_alone, family, limits, n_threads)
+    fitter = partial(_fit_alone, limits, n_threads)
     if isinstance(formula, str):
         plans = plan_groups(arguments, by, reduced, family, fitter)
     elif by is None:
@@ -87,6 +94,8 @@ def glm_many(
                 "reduced= is not nested in the model, which cannot reproduce its columns and offset"
             )
         settings = Settings(pool, *limits)
+        if shrink and by is None and family.is_count and family.shape is None:
+            plan, *_ = plans = with_shrunken_thetas(plans, settings)
         full = run_plan(plan, settings, "fits")
         smaller = None if reduced is None else run_plan(plans[1], settings, "reduced fits")
     for k, status in enumerate(smaller.status if smaller else []):
@@ -97,7 +106,7 @@ def glm_many(
 
 
 def _fit_alone(
-    family: Family, limits: tuple[float | None, int], n_threads: int | None, arguments: Arguments
+    limits: tuple[float | None, int], n_threads: int | None, arguments: Arguments, family: Family
 ) -> FitRecord:
     with thread_pool(n_threads) as pool:
         return fit_in_memory(arguments, family, Settings(pool, *limits))

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,8 +63,8 @@ class _Groups:
     def read(self, formula: str, rows: Indices | None, table: Table) -> tuple[Model, Rows]:
         return read_training(self.arguments(formula, rows, table), self.family, scan=True)
 
-    def fit(self, formula: str, k: int) -> FitRecord:
-        return self.fitter(self.arguments(formula, self.rows_of(k), self.table))
+    def fit(self, formula: str, k: int, family: Family) -> FitRecord:
+        return self.fitter(self.arguments(formula, self.rows_of(k), self.table), family)
 
 
 def plan_groups(
@@ -140,11 +141,8 @@ def _plan(groups: _Groups, formula: str) -> tuple[Plan, Indices]:
     # Knots and centres are each group's own, so then no design is shared.
     counts *= keeps_coding(spec, predictor.matrix, group_of_row, len(counts)) & (not spec.learnt)
     vectors = rows.y, rows.total_weights, rows.trials, predictor.offset
-
-    def fit_one(k: int) -> FitRecord:
-        return groups.fit(formula, k)
-
-    return Plan(groups.keys, model, predictor, vectors, edges[:-1], counts, nobs, fit_one), used
+    fit_as = partial(groups.fit, formula)
+    return Plan(groups.keys, model, predictor, vectors, edges[:-1], counts, nobs, fit_as), used
 
 
 def _read_together(groups: _Groups, formula: str) -> tuple[Model, Rows]:

@@ -1,5 +1,6 @@
 """What both forms of `glm_many` come down to."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,13 +9,25 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Array, Floats, Indices
+from glmfast.families import Family
 from glmfast.fitting.problem import Predictor
 from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.model import Model
 from glmfast.results.record import FitRecord
 
 VECTORS = ("weights", "freq_weights", "offset")  # the arguments with a value for each row
-type Fitter = Callable[[Arguments], FitRecord]  # what `glm` does
+type Fitter = Callable[[Arguments, Family], FitRecord]  # what `glm` does
+
+
+class Shrunken(NamedTuple):
+    """Each fit's theta, and the degrees of freedom of its tests; NaN where there is none.
+
+    `starts` has coefficients in the kernel's own form, for the model that gave the thetas.
+    """
+
+    thetas: Floats
+    dfs: Floats
+    starts: Floats | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +47,17 @@ class Plan:
     firsts: Indices
     counts: Indices
     nobs: Array
-    fit_one: Callable[[int], FitRecord]
+    fit_as: Callable[[int, Family], FitRecord]
     identity: Callable[[int], Hashable] = lambda k: None
+    shrunken: Shrunken | None = None
+
+    def fit_one(self, k: int) -> FitRecord:
+        family = self.model.family
+        if self.shrunken is None or math.isnan(self.shrunken.thetas[k]):
+            return self.fit_as(k, family)
+        fit = self.fit_as(k, family.with_shape(self.shrunken.thetas[k]))
+        fit.figures.df_test = float(self.shrunken.dfs[k])
+        return fit
 
 
 class Found(NamedTuple):

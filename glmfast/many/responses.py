@@ -144,11 +144,11 @@ def _plan(
         complete &= (kept["weights"] > 0).all(axis=0)
         weights = trials if weights is None else kept["weights"] * weights[:, None]
 
-    def fit_one(k: int) -> FitRecord:
+    def fit_as(k: int, family: Family) -> FitRecord:
         columns: dict[str, Any] = {name: value[:, k].copy() for name, value in own.items()}
         response = y[:, k].copy()  # in a wide Y, every pass would read a cache line for each row
         labelled = response if index is None else pd.Series(response, index, name=keys[k])
-        return fitter(replace(arguments, second=labelled, **columns))
+        return fitter(replace(arguments, second=labelled, **columns), family)
 
     def identity(k: int) -> Hashable:
         """With an intercept, a response of zeros has one limit whatever the offset."""
@@ -163,6 +163,6 @@ def _plan(
         np.zeros(len(keys), np.intp),
         complete * np.intp(len(used)),
         np.full(len(keys), len(used) if rows.frequencies is None else rows.frequencies.sum()),
-        fit_one,
+        fit_as,
         identity,
     ), used

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import chdtrc, fdtrc, ndtr, stdtr
 
 from glmfast.arrays import Floats, FloatSeries
 from glmfast.errors import DataError
 from glmfast.families import Family
 from glmfast.interface.result import GlmResult
 from glmfast.many.run import Outcomes
-from glmfast.results.distributions import deviance_test, two_sided
 from glmfast.results.record import FitRecord
 
 
@@ -76,17 +76,16 @@ class ManyResult:
 
     @property
     def statistics(self) -> pd.DataFrame:
-        """t where the dispersion is estimated, else z."""
+        """t where `df_test` is finite, else z."""
         return self.params / self.std_errors
 
     @property
     def pvalues(self) -> pd.DataFrame:
         """Two-sided, from the Wald statistics, and not adjusted for the number of fits."""
-        statistics, dfs = self.statistics.to_numpy(), self._test_dfs()
-        pvalues = np.full(statistics.shape, np.nan)
-        for df in np.unique(dfs[dfs > 0]):
-            pvalues[dfs == df] = two_sided(statistics[dfs == df], df)
-        return self._by_term(pvalues)
+        tails, dfs = -abs(self.statistics.to_numpy()), self._full.figure("df_test")
+        is_z = dfs == math.inf
+        tails[is_z], tails[~is_z] = ndtr(tails[is_z]), stdtr(dfs[~is_z, None], tails[~is_z])
+        return self._by_term(2 * tails)
 
     @property
     def status(self) -> pd.Series:
@@ -103,7 +102,7 @@ class ManyResult:
 
     @property
     def theta(self) -> FloatSeries:
-        """Of a negative binomial; infinite where a Poisson fits as well."""
+        """Of a negative binomial; unless shrunken, infinite where a Poisson fits as well."""
         return self._by_fit("theta")
 
     @property
@@ -115,24 +114,31 @@ class ManyResult:
         return self._by_fit("df_resid")
 
     @property
+    def df_test(self) -> FloatSeries:
+        """Of t, and of the denominator of F; infinite for z and chi-squared."""
+        return self._by_fit("df_test")
+
+    @property
     def lrtest(self) -> pd.DataFrame:
         """Each fit's test against `reduced=`, as in `lrtest`: `df`, `statistic` and `pvalue`."""
         full, reduced = self._full, self._reduced
         if reduced is None:
             raise DataError("there is no model to test against; pass reduced= to glm_many")
         dfs = reduced.figure("df_resid") - full.figure("df_resid")
-        gains, test_dfs = reduced.figure("deviance") - full.figure("deviance"), self._test_dfs()
-        if self.family.shape is None:
-            gains = 2 * (full.figure("loglik") - reduced.figure("loglik"))
-            test_dfs = np.full(len(self), math.inf)
-        cases = np.column_stack([gains, dfs, full.figure("dispersion"), test_dfs]).tolist()
-        tests = [(case[1], *deviance_test(*case)) for case in cases]
-        return pd.DataFrame(tests, self._keys.copy(), ["df", "statistic", "pvalue"])
-
-    def _test_dfs(self) -> Floats:
-        if self.family.estimates_dispersion:
-            return self._full.figure("df_resid")
-        return np.full(len(self), math.inf)
+        gains = reduced.figure("deviance") - full.figure("deviance")
+        is_f = full.figure("df_test") < math.inf
+        if self.family.shape is None:  # each model has its own, unless theta is a shrunken one
+            is_f &= self.family.is_count
+            gains = np.where(is_f, gains, 2 * (full.figure("loglik") - reduced.figure("loglik")))
+        gains = np.where(dfs == 0, np.nan, np.maximum(gains, 0))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistics = np.where(is_f, gains / dfs / full.figure("dispersion"), gains)
+        pvalues = np.empty(len(self))
+        pvalues[is_f] = fdtrc(dfs[is_f], full.figure("df_test")[is_f], statistics[is_f])
+        pvalues[~is_f] = chdtrc(dfs[~is_f], statistics[~is_f])
+        return pd.DataFrame(
+            {"df": dfs, "statistic": statistics, "pvalue": pvalues}, self._keys.copy()
+        )
 
     def _by_term(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, self._keys.copy(), list(self._labels), copy=True)

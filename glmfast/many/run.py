@@ -17,14 +17,15 @@ from glmfast.errors import (
 )
 from glmfast.fitting.problem import Settings
 from glmfast.formula import Spec
-from glmfast.many.batches import left_by_kernel
+from glmfast.many.batches import fit_in_kernel
 from glmfast.many.coding import recoded_labels
 from glmfast.many.least_squares import fit_least_squares
 from glmfast.many.plan import Found, Plan
+from glmfast.progress import progress
 from glmfast.results.record import FitRecord
 from glmfast.results.terms import listed
 
-FIGURES = ("deviance", "dispersion", "loglik", "theta", "nobs", "df_resid")
+FIGURES = ("deviance", "dispersion", "loglik", "theta", "nobs", "df_resid", "df_test")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +48,10 @@ class Outcomes:
 def run_plan(plan: Plan, settings: Settings, description: str) -> Outcomes:
     found = Found.empty(len(plan.keys), len(plan.model.labels))
     fit_least_squares(plan, settings, found)
+    fit_in_kernel(plan, settings, found, f"batches of {description}")
     answers: dict[Hashable, _Answer] = {}
     left: dict[int, _Answer] = {}
-    for k in left_by_kernel(plan, settings, found, description):
+    for k in progress(np.flatnonzero(found.done == 0).tolist(), description):
         identity = plan.identity(k)
         left[k] = answers.get(identity) or _ask_glm(plan, k)
         if identity is not None:
@@ -79,7 +81,10 @@ def _as_outcomes(plan: Plan, found: Found) -> Outcomes:
         dispersion = pearson / np.maximum(df_resid, 1)  # the kernel leaves saturated fits
     if family.is_count and family.shape:
         theta = np.full(len(beta), family.shape)
-    figures = np.column_stack([deviance, dispersion, loglik, theta, plan.nobs, df_resid])
+    df_test = df_resid if family.estimates_dispersion else np.full(len(beta), math.inf)
+    if plan.shrunken:
+        theta, df_test, _ = plan.shrunken
+    figures = np.column_stack([deviance, dispersion, loglik, theta, plan.nobs, df_resid, df_test])
     return Outcomes(beta, np.sqrt(variances * dispersion[:, None]), figures, ["ok"] * len(beta), {})
 
 

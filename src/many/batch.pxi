@@ -16,12 +16,12 @@ cdef struct Vectors:  # a column for each fit, or with a step of 0 one for all
     Py_ssize_t step
 
 
-@cython.final
 cdef class Worker:
     """What one thread needs.
 
     To estimate theta, `plain` is the Poisson model, `joint` has log theta as a second predictor,
-    and `fixed` is the negative binomial at a given theta.
+    and `fixed` is the negative binomial at a given theta. With `thetas`, `plain` is a negative
+    binomial that takes each fit's theta from there, and tries its row of `starts` first.
     """
 
     cdef Refit plain, joint, fixed
@@ -30,21 +30,27 @@ cdef class Worker:
     cdef double* vectors
     cdef double* point
     cdef const double[::1] log_thetas
+    cdef const double[::1] thetas
+    cdef const double[:, ::1] starts
     cdef Arena arena
 
     def __cinit__(self, Py_ssize_t most_rows, Refit plain not None, Refit joint=None,
-                  Refit fixed=None, log_thetas=None):
+                  Refit fixed=None, log_thetas=None, thetas=None, starts=None):
         self.most_rows, self.plain, self.joint, self.fixed = most_rows, plain, joint, fixed
         self.arena = Arena()
         self.vectors = self.arena.doubles(4 * most_rows)
         self.point = self.arena.doubles(plain.size + 1)
-        if joint is not None:
-            self.at_theta, self.log_thetas = fixed.fit.response.likelihood, log_thetas
+        self.at_theta = (plain if fixed is None else fixed).fit.response.likelihood
+        self.log_thetas, self.thetas, self.starts = log_thetas, thetas, starts
 
     cdef int run(self, const Sample* sample, double* beta, double* variances,
                  double* figures) except -1 nogil:
         """Returns whether it has filled in the answer."""
-        if not (self.plain.point_at(sample) and self.plain.solve()
+        if self.thetas is not None:
+            self.at_theta.shape = self.thetas[sample.fit]
+        if not (self.plain.point_at(sample)
+                and (self.starts is not None and self.plain.resume(&self.starts[sample.fit, 0])
+                     or self.plain.solve())
                 and sample.n > self.plain.size - self.plain.step.n_empty):
             return False
         self.report(self.plain, beta, variances, figures)
@@ -157,7 +163,7 @@ cdef class Batch(Task):
 
     cdef int run_fit(self, Worker worker, Py_ssize_t k) except -1 nogil:
         cdef Sample sample
-        sample.first, sample.n = self.firsts[k], self.counts[k]
+        sample.fit, sample.first, sample.n = k, self.firsts[k], self.counts[k]
         sample.y = worker.gather(0, &self.vectors[0], k, &sample)
         sample.weights = worker.gather(1, &self.vectors[1], k, &sample)
         sample.trials = worker.gather(2, &self.vectors[2], k, &sample)

@@ -2,11 +2,12 @@
 
 cimport cython
 from libc.math cimport INFINITY, NAN, isfinite
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from numeric.products cimport dot
 
 cdef struct Sample:  # one fit's rows: where they lie in the design, and their vectors
+    Py_ssize_t fit
     Py_ssize_t first
     Py_ssize_t n
     Column y
@@ -118,6 +119,13 @@ cdef class Refit:
         self.clear()
         self.stand_at(beta)
         self.step.n_empty = n_empty
+        return self.descend()
+
+    cdef int resume(self, const double* own_beta) except -1 nogil:
+        """From where another Refit of the same design stood."""
+        self.clear()
+        memcpy(self.fit.newton.beta, own_beta, self.size * sizeof(double))
+        self.step.n_empty = 0
         return self.descend()
 
     cdef void stand_at(self, const double* beta) noexcept nogil:

@@ -102,7 +102,9 @@ def test_responses(family, per_fit, left_to_glm):
     X[5, 2], Y[7, 3] = np.nan, np.nan
     shape = Y.shape if per_fit else 90
     weights, offset = rng.integers(1, 4, shape), rng.uniform(0, 0.01, shape)
-    fits = gf.glm_many(X, Y, family=family, weights=weights, offset=offset, reduced=X[:, :1])
+    fits = gf.glm_many(
+        X, Y, family=family, weights=weights, offset=offset, reduced=X[:, :1], shrink=False
+    )
     assert 3 in left_to_glm and len(left_to_glm) <= 4
     for k in range(10):
         own = (slice(None), k) if per_fit else slice(None)
@@ -117,7 +119,7 @@ def test_infinite_theta_and_zeros_do_not_each_need_glm(left_to_glm):
     X, Y = rng.normal(size=(60, 2)), rng.poisson(5, (60, 40))
     Y[:, 30:] = 0
     with pytest.warns(gf.GlmfastWarning, match="10 separated") as caught:
-        fits = gf.glm_many(X, Y, family="negative_binomial")
+        fits = gf.glm_many(X, Y, family="negative_binomial", shrink=False)
     assert len(caught) == 1 and len(left_to_glm) <= 4 and np.isinf(fits.theta[:30]).sum() > 5
     with warnings.catch_warnings(action="ignore"):
         for k in [*range(31), 39]:
