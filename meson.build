@@ -7,18 +7,29 @@ cc = meson.get_compiler('c')
 numpy_include = run_command(py, '-c', 'import numpy; print(numpy.get_include())',
                             check: true).stdout().strip()
 
-kernel_args = ['-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION']
-kernel_args += cc.get_supported_arguments(
-  # These let loops with selects and square roots vectorise. Unlike -ffast-math, they change no value.
-  '-fno-trapping-math', '-fno-math-errno', '--param=vect-max-version-for-alias-checks=40',
-  '-ffp-contract=fast',
-  # Scratch arrays are filled only as far as a block has rows.
-  '-Wno-maybe-uninitialized',
-)
+kernel_args = [
+  '-I' + numpy_include, '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
+  # For M_PI on Windows. Cython defines this too, but after Python.h has included math.h.
+  '-D_USE_MATH_DEFINES',
+]
 is_gcc_or_clang = cc.get_id() in ['gcc', 'clang', 'clang-cl']
+# clang-cl ignores an option in GCC's spelling unless it has this prefix.
+gnu = cc.get_id() == 'clang-cl' ? '/clang:' : ''
 if is_gcc_or_clang
-  # A loop vectorises only if everything it calls is inlined.
-  kernel_args += '-DCYTHON_INLINE=inline __attribute__((always_inline))'
+  kernel_args += [
+    # These let loops with selects and square roots vectorise, and change no value.
+    gnu + '-fno-trapping-math', gnu + '-fno-math-errno',
+    gnu + '-ffp-contract=fast',
+    # A loop vectorises only if everything it calls is inlined.
+    '-DCYTHON_INLINE=inline __attribute__((always_inline))',
+  ]
+endif
+if cc.get_id() == 'gcc'
+  kernel_args += [
+    '--param=vect-max-version-for-alias-checks=40',
+    # Scratch arrays are filled only as far as a block has rows.
+    '-Wno-maybe-uninitialized',
+  ]
 endif
 
 # A directive in src/kernel.pyx would override the one given here.
@@ -37,7 +48,7 @@ if (host_machine.cpu_family() == 'x86_64' and is_gcc_or_clang and not is_mingw
     and cc.has_argument('-march=x86-64-v4'))
   levels += {
     'x86_64_v3': ['-march=x86-64-v3'],
-    'x86_64_v4': ['-march=x86-64-v4', '-mprefer-vector-width=512'],
+    'x86_64_v4': ['-march=x86-64-v4', gnu + '-mprefer-vector-width=512'],
   }
 endif
 
