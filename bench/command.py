@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import fields
 from pathlib import Path
 
+import entrants
+import environments
 import machine
 from options import Options
 from race import Rules
@@ -38,10 +40,26 @@ def make_parser(description: str, workloads: Collection[str] = ()) -> argparse.A
     return parser
 
 
+def add_peers(parser: argparse.ArgumentParser, names: Collection[str]) -> None:
+    add = parser.add_argument
+    add("--peers", nargs="*", choices=names, default=names, help="none: glmfast alone")
+    add(
+        "--peers-python",
+        default=environments.PEERS_VERSION,
+        help="a version or an interpreter, from which the peers' environment is first made",
+    )
+
+
+def add_variants(parser: argparse.ArgumentParser) -> None:
+    add, variants = parser.add_argument, [*entrants.INTERFACES, *entrants.CPU_LEVELS]
+    add("--also", nargs="+", choices=variants, default=[], help="further ways to run glmfast")
+
+
 def start(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, Options, Rules]:
-    """Read the command line and set up the machine, which may start the script again."""
+    """Read the command line and set up the machine."""
     args = parser.parse_args()
     machine.configure(args.threads)
+    print(machine.processor(), environments.describe(None, ["glmfast"]), sep="\n", flush=True)
     given = {name: value for name, value in vars(args).items() if value is not None}
     options, rules = (
         kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})

@@ -6,21 +6,20 @@ Exits with status 1 if glmfast fails or disagrees.
 import sys
 from pathlib import Path
 
-import chart
 import command
 import entrants
-import machine
+import environments
 import report
 from race import glmfast_agrees, race
 from workloads import WORKLOADS
+lazy import chart
 
 
 def main() -> int:
     parser = command.make_parser(__doc__, WORKLOADS)
     add = parser.add_argument
-    packages, variants = list(entrants.PACKAGES), [*entrants.INTERFACES, *entrants.CPU_LEVELS]
-    add("--peers", nargs="*", choices=packages, default=packages, help="none: glmfast alone")
-    add("--also", nargs="+", choices=variants, default=[], help="further ways to run glmfast")
+    command.add_peers(parser, entrants.PACKAGES)
+    command.add_variants(parser)
     add("--table", type=Path, help="write the summary here, as Markdown")
     add("--chart", type=Path, help="draw the ratios here, as PNG")
     args, options, rules = command.start(parser)
@@ -28,16 +27,18 @@ def main() -> int:
         if not path.parent.is_dir():
             parser.error(f"there is no folder {path.parent}")
 
-    entrants.preload(args.peers)
-    setting = machine.describe(["numpy", "scipy", "pandas", "glmfast", *args.peers, "tabmat"])
-    print(setting, end="\n\n", flush=True)
+    if args.peers:
+        python = environments.for_peers(args.peers_python)
+        print(environments.describe(python, [*args.peers, "tabmat"]))
+    print(flush=True)
     results = []
     for title in args.workloads or WORKLOADS:
         workload = WORKLOADS[title]
         problem = workload.problem(options)
         field = [entrants.glmfast(problem, variant) for variant in dict.fromkeys(["", *args.also])]
-        field += entrants.LIMITS if problem.timed == "fit" else []
-        field += entrants.peers(problem, args.peers, workload.favourite)
+        if args.peers:
+            field += entrants.limits(problem, python)
+            field += entrants.peers(problem, python, args.peers, workload.favourite)
         outcomes = race(field, problem, rules)
         results.append(report.Result(title, report.describe(problem), workload.aim, outcomes))
         print(report.details(results[-1]), flush=True)

@@ -14,6 +14,18 @@ class Unsupported(Exception):
     """The library cannot do this problem."""
 
 
+class Withdrawn(Exception):
+    """The contender gives no result; the message says why."""
+
+
+class Skipped(Withdrawn):
+    """It is not installed, or lacks the model."""
+
+
+class Stopped(Withdrawn):
+    """It ran out of time."""
+
+
 class Contender:
     """`fit`, `predict` and `predict_row` are timed, and nothing else is."""
 
@@ -54,16 +66,21 @@ class Contender:
         return np.log(self.exposure(rows)) if self.problem.exposure else None
 
 
-Make = Callable[[Problem, float | None], Contender]
+type Make = Callable[[Problem, float | None], Contender]
 
 
 @dataclass(frozen=True)
 class Entrant:
-    """A contender and the settings of its process. A yardstick is timed, but has no answer."""
+    """A contender and the settings of its process. A yardstick is timed, but has no answer.
+
+    `python` is this one by default. `modules` are imported in it once, for all later races too.
+    """
 
     name: str
     make: Make
     role: Literal["glmfast", "peer", "yardstick"]
+    python: str | None = None
+    modules: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     blas_threads: int | None = None
 

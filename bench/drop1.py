@@ -7,30 +7,23 @@ import command
 import entrants
 import report
 from contender import Entrant
-from interfaces import Glmfast
+from interfaces import Drop1
+from options import Options
 from problem import Problem
 from race import glmfast_agrees, race
 from workloads import WORKLOADS
 
 
-class Drop1(Glmfast):
-    def __init__(self, problem: Problem, tolerance: float | None) -> None:
-        super().__init__(problem, tolerance)
-        super().fit()
-
-    def fit(self) -> None:
-        import glmfast as gf
-
-        gf.drop1(self.model)
+def make_problem(options: Options) -> Problem:
+    """Encoding text would slow only the fit."""
+    return WORKLOADS["insurance"].problem(replace(options, factors="categorical"))
 
 
 def main() -> int:
     parser = command.make_parser(__doc__)
     parser.add_argument("policies", nargs="?", help="the same as --data")
     args, options, rules = command.start(parser)
-    options = replace(options, data=args.policies or options.data)
-    # Encoding text would slow only the fit.
-    problem = WORKLOADS["insurance"].problem(replace(options, factors="categorical"))
+    problem = make_problem(replace(options, data=args.policies or options.data))
     field = [entrants.glmfast(problem), Entrant("drop1", Drop1, "glmfast")]
     fit, drop1 = outcomes = race(field, problem, rules)
     print(report.details(report.Result("drop1", report.describe(problem), 1, outcomes)))

@@ -1,10 +1,7 @@
 """Who runs in a race."""
 
-import gc
 from collections.abc import Collection
-from contextlib import suppress
 from functools import partial
-from importlib import import_module
 
 from contender import Entrant, Loop
 from interfaces import Estimator, FromPolars, Glmfast, Many
@@ -33,29 +30,31 @@ PEERS = {
 }
 INTERFACES = {"polars": FromPolars, "estimator": Estimator}
 CPU_LEVELS = ["x86_64_v3", "baseline"]
-LIMITS = [Entrant("read once", ReadOnce, "yardstick"), Entrant("X'WX", CrossProduct, "yardstick")]
-
-
-def preload(packages: Collection[str]) -> None:
-    """Import the peers once, for every forked worker. None starts its threads until it is used."""
-    for package in packages:
-        with suppress(ModuleNotFoundError):  # its worker will say so
-            import_module(PACKAGES[package])
-    gc.freeze()  # or each contender's collections would walk the others' modules
+LIMITS = {"read once": ReadOnce, "X'WX": CrossProduct}
 
 
 def glmfast(problem: Problem, variant: str = "") -> Entrant:
     make = INTERFACES.get(variant, Glmfast if problem.y.ndim == 1 else Many)
     environment = {"GLMFAST_CPU_LEVEL": variant} if variant in CPU_LEVELS else {}
-    return Entrant(f"glmfast {variant}".strip(), make, "glmfast", environment)
+    return Entrant(f"glmfast {variant}".strip(), make, "glmfast", environment=environment)
 
 
-def peers(problem: Problem, packages: Collection[str], favourite: str) -> list[Entrant]:
+def limits(problem: Problem, python: str) -> list[Entrant]:
+    makers = LIMITS if problem.timed == "fit" else {}
+    return [Entrant(name, make, "yardstick", python, ("tabmat",)) for name, make in makers.items()]
+
+
+def peers(
+    problem: Problem, python: str, packages: Collection[str], favourite: str
+) -> list[Entrant]:
     names = [name for name in PEERS if name.split()[0] in packages]
     if problem.timed != "fit":  # the solver makes no difference to predicting
         names = [name for name in names if not name.endswith("bfgs")]
     names.sort(key=lambda name: name != favourite)
+    makers = {name: PEERS[name] for name in names}
+    if problem.y.ndim > 1:
+        makers = {name: partial(Loop, make) for name, make in makers.items()}
     return [
-        Entrant(name, PEERS[name] if problem.y.ndim == 1 else partial(Loop, PEERS[name]), "peer")
-        for name in names
+        Entrant(name, make, "peer", python, (PACKAGES[name.split()[0]],))
+        for name, make in makers.items()
     ]

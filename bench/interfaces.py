@@ -1,21 +1,19 @@
-"""The ways into glmfast. Each has default settings, and reads the standard errors.
-
-glmfast is imported in the contender's own process, whose environment chooses the CPU level.
-"""
+"""The ways into glmfast. Each has default settings, and a fit reads the standard errors."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 from contender import Contender, Unsupported, side_by_side
 from problem import TWEEDIE_POWER, Array, Problem, Rows
+lazy import polars as pl
+
+import glmfast as gf
+lazy from glmfast.sklearn import GLMClassifier, GLMRegressor
 
 
 class Glmfast(Contender):
     def __init__(self, problem: Problem, tolerance: float | None) -> None:
-        import glmfast as gf
-
         super().__init__(problem, tolerance)
         self.family = self.for_family(
             gaussian="gaussian",
@@ -69,8 +67,6 @@ class Estimator(Glmfast):
     """`glmfast.sklearn`. Like the peers, it has to be rid of incomplete rows first."""
 
     def __init__(self, problem: Problem, tolerance: float | None) -> None:
-        from glmfast.sklearn import GLMClassifier, GLMRegressor
-
         if problem.family in ["beta", "zero_inflated"] or problem.y.ndim > 1:
             raise Unsupported("no estimator for this model")
         if problem.timed != "fit":
@@ -84,11 +80,26 @@ class Estimator(Glmfast):
 
 class Many(Glmfast):
     def fit(self) -> None:
-        import glmfast as gf
-
         self.model = gf.glm_many(*self.arguments, family=self.family)
         self.inference = self.model.params, self.model.std_errors, self.model.pvalues
 
     def fitted(self) -> Array:
         params = self.model.params.to_numpy().T
         return np.exp(params[0] + self.problem.data @ params[1:])
+
+
+class GlmfastPath(Glmfast):
+    def fit(self) -> None:
+        self.model = gf.glm_path(*self.arguments, family=self.family)
+
+    def fitted(self) -> Array:
+        return self.model.params.to_numpy()
+
+
+class Drop1(Glmfast):
+    def __init__(self, problem: Problem, tolerance: float | None) -> None:
+        super().__init__(problem, tolerance)
+        super().fit()
+
+    def fit(self) -> None:
+        gf.drop1(self.model)

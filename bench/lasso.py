@@ -1,4 +1,4 @@
-"""A standardised lasso path as a problem, and the libraries that fit one."""
+"""A standardised lasso path as a problem, and the peers that fit one."""
 
 import shutil
 import subprocess
@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from contender import Contender, Unsupported
-from interfaces import Glmfast
 from problem import Array, Problem
 from scipy import sparse
 from scipy.special import expit
@@ -46,16 +45,6 @@ class PathProblem(Problem):
 
     def gap(self, answer: Array, answers: list[Array]) -> float:
         return float(np.nanmax(answer / np.nanmin(answers, axis=0) - 1))
-
-
-class GlmfastPath(Glmfast):
-    def fit(self) -> None:
-        import glmfast as gf
-
-        self.model = gf.glm_path(*self.arguments, family=self.family)
-
-    def fitted(self) -> Array:
-        return self.model.params.to_numpy()
 
 
 class Glmnet(Contender):

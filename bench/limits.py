@@ -34,7 +34,7 @@ class CrossProduct(Contender):
     """One X'WX, without the intercept."""
 
     def __init__(self, problem: Problem, tolerance: float | None) -> None:
-        import tabmat
+        import tabmat  # only the peers' Python has it
 
         X = problem.complete_rows()
         weights = np.random.default_rng(0).uniform(0.5, 1, problem.y.shape)

@@ -8,14 +8,12 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow
+import scipy.linalg  # noqa: F401  (threadpoolctl sees only a BLAS that is loaded)
 from threadpoolctl import threadpool_info
-
-T = TypeVar("T")
 
 THREAD_VARIABLES = [
     "OMP_NUM_THREADS",
@@ -28,18 +26,11 @@ THREAD_VARIABLES = [
 
 
 def configure(threads: int | None) -> None:
-    """Set the environment, and start the script again if that changes it: BLAS reads it once."""
-    wanted = dict(os.environ)
+    """Set the environment that the contenders' processes inherit."""
     # These hold OpenBLAS to an older kernel, which would slow the peers.
     for variable in ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"]:
-        wanted.pop(variable, None)
-    wanted |= dict.fromkeys(THREAD_VARIABLES, str(threads or cores()))
-    if wanted != dict(os.environ):
-        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], wanted)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        os.environ.pop(variable, None)
+    os.environ |= dict.fromkeys(THREAD_VARIABLES, str(threads or os.process_cpu_count()))
 
 
 def threads() -> int:
@@ -56,6 +47,11 @@ def settle(step: float = 0.02, longest: float = 0.5) -> None:
             return
 
 
+def processor() -> str:
+    name = _proc_field("cpuinfo", "model name") or platform.machine()
+    return f"CPU: {name}, {os.process_cpu_count()} cores"
+
+
 def describe(packages: Iterable[str]) -> str:
     blas = {
         f"{pool['internal_api']} {pool['version']}, kernel {pool.get('architecture', 'unknown')}, "
@@ -65,9 +61,8 @@ def describe(packages: Iterable[str]) -> str:
     }
     versions = [f"{name} {_version(name)}" for name in dict.fromkeys(packages)]
     return (
-        f"CPU: {_proc_field('cpuinfo', 'model name') or platform.machine()}, {cores()} cores\n"
-        f"BLAS: {'; '.join(sorted(blas)) or 'unknown'}\n"
-        f"Python {platform.python_version()}, {', '.join(versions)}"
+        f"Python {platform.python_version()}, {', '.join(versions)}\n"
+        f"  BLAS: {'; '.join(sorted(blas)) or 'unknown'}"
     )
 
 
@@ -100,7 +95,11 @@ def _proc_field(file: str, field: str) -> str:
 
 
 def _version(package: str) -> str:
-    try:
+    if package != "glmfast":
         return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return "not installed"
+    module = import_module(package)  # two builds may have one version
+    return f"{module.__version__} in {Path(module.__file__).parent}"
+
+
+if __name__ == "__main__":
+    print(describe(sys.argv[1:]))

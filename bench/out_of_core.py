@@ -27,7 +27,7 @@ INTERCEPT = -0.5
 MB = 2**20
 
 
-def write_file(directory, number):
+def write_file(directory: Path, number: int) -> int:
     """Random doubles do not compress, so the files are as large as the rows in memory."""
     rng = np.random.default_rng(number)
     x = rng.normal(size=(len(SLOPES), ROWS_PER_FILE))
@@ -41,13 +41,13 @@ def write_file(directory, number):
     return path.stat().st_size
 
 
-def peak_memory():
+def peak_memory() -> int:
     """The most resident memory that this process has held, in bytes."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--limit-mb", type=int, default=350, help="for each worker")

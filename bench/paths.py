@@ -8,11 +8,13 @@ import sys
 from dataclasses import replace
 
 import command
-import machine
+import environments
 import report
 import simulated
 from contender import Entrant
-from lasso import GlmfastPath, Glmnet, GlumPath, PathProblem
+from interfaces import GlmfastPath
+from lasso import Glmnet, GlumPath, PathProblem
+from options import Options
 from race import race
 from workloads import Workload
 
@@ -21,26 +23,36 @@ WORKLOADS = {
     "wide": Workload(simulated.logistic, 1_000, 20_000, aim=2),
     "factors": Workload(simulated.factors, 200_000, 2_000, aim=2),
 }
-PEERS = {"glmnet": Glmnet, "glum": GlumPath}
 WORSE = 1e-9  # relative excess objective
+
+
+def make_problem(workload: Workload, options: Options) -> PathProblem:
+    """With the alphas that glmfast chooses."""
+    problem = workload.problem(replace(options, factors="categorical", layout="c"))
+    own = GlmfastPath(problem, None)
+    own.fit()
+    return PathProblem(**vars(problem), alphas=own.model.alphas)
 
 
 def main() -> int:
     parser = command.make_parser(__doc__, WORKLOADS)
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    command.add_peers(parser, ["glmnet", "glum"])
     # Peers keep their default tolerance, however far from the optimum it leaves them.
     parser.set_defaults(repeats=3, agreement=math.inf)
     args, options, rules = command.start(parser)
     field = [Entrant("glmfast", GlmfastPath, "glmfast")]
-    field += [Entrant(name, make, "peer") for name, make in PEERS.items() if name in args.peers]
-    print(machine.describe(["numpy", "glmfast", "glum"]), end="\n\n", flush=True)
+    if "glmnet" in args.peers:
+        field.append(Entrant("glmnet", Glmnet, "peer"))
+    if "glum" in args.peers:
+        python = environments.for_peers(args.peers_python)
+        print(environments.describe(python, ["glum"]))
+        field.append(Entrant("glum", GlumPath, "peer", python))
+    print(flush=True)
     results = []
     for title in args.workloads or WORKLOADS:
         workload = WORKLOADS[title]
-        problem = workload.problem(replace(options, factors="categorical", layout="c"))
-        own = GlmfastPath(problem, None)
-        own.fit()
-        outcomes = race(field, PathProblem(**vars(problem), alphas=own.model.alphas), rules)
+        problem = make_problem(workload, options)
+        outcomes = race(field, problem, rules)
         results.append(report.Result(title, report.describe(problem), workload.aim, outcomes))
         print(report.details(results[-1]), flush=True)
     print(report.summary(results))

@@ -1,6 +1,7 @@
 """Each peer's fastest route from a problem's data to an unpenalised fit.
 
-They skip standard errors wherever they can.
+They skip standard errors wherever they can. Each imports its library where it needs it: the race's
+own Python has none of them, and the peers' Python has no `lazy import`.
 """
 
 from functools import partial

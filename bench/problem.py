@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import betaln, gammaln, kl_div, xlogy
 
-Array = NDArray[np.floating]
-Rows = Array | sparse.csr_array | pd.DataFrame
+type Array = NDArray[np.floating]
+type Rows = Array | sparse.csr_array | pd.DataFrame
 
 TWEEDIE_POWER = 1.5
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import machine
-from contender import Entrant
+from contender import Entrant, Skipped, Stopped, Withdrawn
 from problem import Problem
-from worker import Skipped, Stopped, Trial, Withdrawn, Worker
+from worker import Trial, Worker
 
 # A peer whose default misses the agreement check is timed at the first of these that passes.
 TIGHTER_TOLERANCES = [1e-5, 1e-6, 1e-7, 1e-8, 1e-10]
@@ -143,10 +143,11 @@ class _Race:
         return min(seconds, serial_seconds)
 
     def _start(self, outcome: Outcome) -> None:
-        worker = Worker(outcome.entrant, self.problem, self.rules.timeout)
+        worker = Worker(outcome.entrant, self.rules.timeout)
         if outcome.serial_blas:
             worker.blas_threads = 1
         self.workers[outcome.entrant.name] = worker
+        worker.load(outcome.entrant, self.problem)
 
     @contextmanager
     def _withdrawing(self, outcome: Outcome) -> Iterator[None]:

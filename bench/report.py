@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from contender import Skipped
 from problem import Problem
 from race import Outcome, fastest_peer
 from scipy import sparse
 from tabulate import tabulate
-from worker import Skipped
 
 FAMILY_NAMES = {"binomial": "logistic", "poisson": "Poisson", "gaussian": "Gaussian"}
 FAMILY_NAMES |= {"tweedie": "Tweedie", "zero_inflated": "zero-inflated Poisson"}

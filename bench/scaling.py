@@ -16,7 +16,7 @@ from problem import Problem
 from race import Outcome, Rules, glmfast_agrees, race
 from workloads import WORKLOADS
 
-Row = dict[str, str]
+type Row = dict[str, str]
 
 ROW_MULTIPLES = [1, 2, 5, 10]
 LEVEL_DIVISORS = [100, 10, 1]
@@ -87,7 +87,6 @@ def main() -> None:
     parser = command.make_parser(__doc__, WORKLOADS)
     parser.add_argument("--by", nargs="+", choices=parts, default=parts)
     args, options, rules = command.start(parser)
-    print(machine.describe(["numpy", "pandas", "glmfast"]), flush=True)
     for part in args.by:
         table = report.table([*parts[part](args.workloads, options, rules)], ["Workload", "Model"])
         print(f"\n## By {part}\n\n{table}", flush=True)

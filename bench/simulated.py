@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import expit, ndtr
 
 # From a generator and each linear predictor to a response.
-Draw = Callable[..., Array]
+type Draw = Callable[..., Array]
 
 
 def regression(family: str, draw: Draw, options: Options, predictors: int = 1) -> Problem:
