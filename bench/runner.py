@@ -112,5 +112,6 @@ def host(channel: socket.socket) -> None:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*multi-threaded.*fork")  # the libraries' idle threads
     with suppress(EOFError, KeyboardInterrupt):  # the race is over
         host(socket.socket(fileno=int(sys.argv[1])))
