@@ -36,7 +36,8 @@ class Grid(NamedTuple):
 
     def interpolate(self, curves: Floats) -> Floats:
         """From a row of values at the knots to a row at every point."""
-        return curves @ _interpolation(self, curves.shape[1])
+        logs: Floats = curves @ _interpolation(self, curves.shape[1])
+        return logs
 
     def peaks(self, logs: Floats) -> Floats:
         """The scale / theta at which each interpolated row is highest."""
