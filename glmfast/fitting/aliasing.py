@@ -1,8 +1,11 @@
 """Which of some dependent columns to leave out, and the fit without them."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse.linalg import splu
 
 from glmfast.arrays import Floats, Mask
 from glmfast.fitting.estimate import EMPTY_SIZE, Aliasing, Estimate, generic_shares
@@ -48,6 +51,19 @@ def generic_combination(basis: Basis) -> Floats:
     terms = [abs(values) @ typical[rows] for rows, values in null.others]
     shares: Floats = generic_shares(len(null)) / np.append([EMPTY_SIZE] * len(null.units), terms)
     return null @ shares
+
+
+def least_norm(betas: Floats, null: Any, weights: Floats) -> Floats:
+    """Coefficients, along the last axis, moved along null vectors to the least weighted length."""
+    rows = np.unique(null.indices)
+    weighted = null[rows] * weights[rows, None]
+    lengths = np.sqrt(weighted.power(2).sum(axis=0))
+    weighted, flat = weighted * (1 / lengths), betas.reshape(-1, betas.shape[-1])
+    # Least squares by the augmented system, which stays sparse and squares no condition number.
+    blocks = [[1e-3 * sparse.eye_array(len(rows)), weighted], [weighted.T, None]]
+    targets = np.hstack([flat[:, rows] * weights[rows], np.zeros((len(flat), len(lengths)))])
+    shares = splu(sparse.block_array(blocks, format="csc")).solve(targets.T)[len(rows) :]
+    return np.asarray(betas - (null @ (shares / lengths[:, None])).T.reshape(betas.shape))
 
 
 def without_aliased(fit: Callable[[Problem], Estimate], problem: Problem, basis: Basis) -> Estimate:

@@ -20,6 +20,7 @@ from glmfast.penalised.folds import read_splits
 from glmfast.penalised.options import Options, read_factors
 from glmfast.penalised.penalty import Penalty
 from glmfast.penalised.solution import Solution, Unfinished
+from glmfast.penalised.ties import break_ties
 from glmfast.penalised.tracing import Tracer
 from glmfast.penalised.validation import cross_validate
 from glmfast.progress import progress
@@ -54,6 +55,7 @@ def _fit(
     beta = np.zeros((len(solutions), len(solutions[0].beta), n_columns))
     for own, solution in zip(beta, solutions, strict=True):
         own[:, solution.columns] = solution.beta
+    break_ties(beta, alphas, problem, tracer.penalty, options.standardize)
     if isinstance(model.family, Multinomial):
         beta = _centre_classes(beta, model.family, tracer.penalty)
     return PathRecord(
