@@ -59,6 +59,22 @@ class Hull:
         signs[~self._contains(points, slack)] = np.nan
         return signs
 
+    def widest_direction(self) -> Floats:
+        """The one whose least product with a row is largest. No order of the rows changes it."""
+        used, width = np.zeros(len(self.rows), np.bool_), len(self.centre)
+        missed = _least(self._margins, _FIRST_ROWS + 2 * width)
+        while len(missed):
+            used[missed] = True
+            # It points to the nearest point of their convex hull.
+            lifted = np.vstack([self.rows[used].T, np.ones(used.sum())])
+            shares = nnls(lifted, np.eye(width + 1)[-1], maxiter=30 * lifted.shape[1])[0]
+            direction = shares @ self.rows[used]
+            products = self.rows @ direction
+            missed = np.flatnonzero(products < products[used].min())
+            missed = missed[_least(products[missed], _FIRST_ROWS)]
+        direction = direction / np.linalg.norm(direction) if products.min() > 0 else self.centre
+        return np.asarray(self.turn @ direction)
+
     @cached_property
     def edges(self) -> Floats:
         """The rows that are not sums of others, and any that it would take too long to tell."""
@@ -163,7 +179,7 @@ def _project(rows: Floats, margins: Floats, point: Floats, slack: float) -> _Pro
 
 
 def _least(values: Floats, count: int) -> Indices:
-    return values.argpartition(min(count, len(values) - 1))[:count]
+    return values.argpartition(count)[:count] if count < len(values) else np.arange(len(values))
 
 
 def _lengths(rows: Floats) -> Floats:

@@ -53,6 +53,15 @@ class Recession:
         entries = np.append(places, own), vectors, np.append(values, vector[own])
         return Recession(entries, np.append(self.signs, sign), self.ties)
 
+    def widest_direction(self, sizes: Floats) -> Floats:
+        """One well inside the cone, for columns of these sizes."""
+        places, vectors, values = self.entries
+        terms = np.bincount(vectors, abs(values) * sizes[places], len(self.signs))
+        multiples = self.signs / terms
+        for own, hull in self.ties:
+            multiples[own] = hull.widest_direction()
+        return np.bincount(places, values * multiples[vectors], len(sizes))
+
     def find_ends(self, matrix: ModelMatrix, noise: float) -> Floats:
         """For each row 0 if it stays, its infinity if all directions agree, else NaN.
 

@@ -1,5 +1,6 @@
 """What the regressor and the classifier share: from X to coefficients, and back to eta."""
 
+import sys
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -10,13 +11,23 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import assert_all_finite, validate_data
 
-from glmfast.arrays import Floats
+from glmfast.arrays import Array, Floats
 from glmfast.data import as_table
 from glmfast.data.frames import is_frame
 from glmfast.design.columns import right_products
-from glmfast.errors import CountWarning, DataError, collect_warnings, warn
+from glmfast.errors import (
+    AliasingWarning,
+    CountWarning,
+    CovarianceWarning,
+    DataError,
+    collect_warnings,
+    quoted,
+    warn,
+)
 from glmfast.families import Family
 from glmfast.fitting.problem import Settings
+from glmfast.formula import Spec
+from glmfast.formula.syntax import column_names
 from glmfast.inference.recording import fit_in_memory
 from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.new_rows import read_new_rows
@@ -28,6 +39,9 @@ from glmfast.penalised.recording import fit_path
 from glmfast.penalised.result import GlmPath
 from glmfast.sklearn.finite import finite_coefficients
 from glmfast.sklearn.reading import as_formula, by_position, is_plain
+
+# Rates, fractional weights and one-hot columns are usual here, and only inference minds them.
+_ABOUT_INFERENCE = AliasingWarning, CountWarning, CovarianceWarning
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -44,9 +58,46 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
     tol: float | None = None
     n_threads: int | None = None
     n_features_in_: int = field(init=False)
-    coef_: Floats = field(init=False)
     intercept_: Any = field(init=False)
+    coef_names_: Array = field(init=False)
     result_: GlmResult | GlmPath = field(init=False)
+
+    @property
+    def coef_(self) -> Floats:
+        """The coefficients that `coef_names_` names."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        # The selectors take these for the columns of X, and there is no tag to tell them otherwise.
+        if _is_read_by_selector() and not self._follows_columns():
+            raise DataError(
+                f"coef_ is of {quoted(self.coef_names_.tolist())}, not of the columns of X in "
+                "their order, so it cannot select among those; encode X in an earlier step, "
+                "and leave out the formula"
+            )
+        coefficients: Floats = vars(self)["coef_"]
+        return coefficients
+
+    @coef_.setter
+    def coef_(self, coefficients: Floats) -> None:
+        self.__dict__["coef_"] = coefficients
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in vars(self)
+
+    def _follows_columns(self) -> bool:
+        """Whether each column of X has one coefficient, in its own place."""
+        model = self.result_.record.model
+        spec = model.spec
+        if not len(spec.terms) == len(self.coef_names_) == self.n_features_in_:
+            return False
+        if model.formula is None or not isinstance(spec, Spec):
+            return True
+        inputs = {v.label: column_names([v.expression]) for v in spec.variables}
+        read = [set().union(*map(inputs.__getitem__, term.variables)) for term in spec.terms]
+        return read == [{name} for name in getattr(self, "feature_names_in_", ())]
+
+    def _threads(self) -> thread_pool:
+        return thread_pool(read_threads(self.n_threads))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -58,7 +109,8 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
 
         An ordinary array is not searched for NaN, which shows later at no cost.
         """
-        if is_plain(X) and self.formula is None and not hasattr(self, "feature_names_in_"):
+        formula = self.formula if reset else self.result_.record.model.formula
+        if is_plain(X) and formula is None and not hasattr(self, "feature_names_in_"):
             if reset:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
@@ -70,7 +122,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
                     table.column(name)  # refuses a wrong length
                 X = pd.DataFrame(X, table.row_labels())
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        if self.formula is not None:
+        if formula is not None:
             raise DataError("a formula names columns, so X must be a data frame")
         return validate_data(self, X, reset=reset, accept_sparse="csr")
 
@@ -86,7 +138,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         arguments = Arguments(first, second, weights, None, by_position(offset), "raise", intercept)
         fit = self._fit_penalised if self.alpha else self._fit_plain
         try:
-            with thread_pool(read_threads(self.n_threads)) as pool:
+            with self._threads() as pool:
                 beta = fit(arguments, family, pool)
         except DataError:
             if is_plain(X):
@@ -104,8 +156,7 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         with collect_warnings() as given:
             fit = GlmResult(fit_in_memory(arguments, family, settings, firth=self.firth))
         for warning in given:
-            # Rates and fractional weights are usual here, and only standard errors mind them.
-            if not isinstance(warning, CountWarning):
+            if not isinstance(warning, _ABOUT_INFERENCE):
                 warn(warning)
         self.result_, self.n_iter_ = fit, max(fit.n_iter, 1)
         return finite_coefficients(fit.record)
@@ -120,18 +171,16 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _linear_predictors(self, X: Any, offset: Any) -> Floats:
         """A row for each row of `coef_`."""
-        if not hasattr(self, "coef_"):
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
-        model = self.result_.record.model
+        betas, model = np.atleast_2d(self.coef_), self.result_.record.model
         rows = read_new_rows(model, self._read_x(X, reset=False), by_position(offset))
         if rows.missing is not None:
             raise DataError(
                 f"X or the offset has a missing value (NaN) in "
                 f"{rows.table.describe_rows(rows.missing)}; impute it"
             )
-        first, betas = rows.predictors[0], np.atleast_2d(self.coef_)
-        if len(betas) > 1 and is_plain(X) and rows.array is X and X.dtype == np.float64:
-            # This reads X once for all classes.
+        first, is_array = rows.predictors[0], is_plain(X) and rows.array is X
+        if len(betas) > 1 and is_array and X.dtype == np.float64 and self.n_threads in (None, -1):
+            # This reads X once for all classes, but on as many threads as BLAS likes.
             with np.errstate(invalid="ignore", over="ignore"):
                 etas: Floats = betas @ X.T
                 etas += np.reshape(self.intercept_, (-1, 1))
@@ -142,3 +191,12 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         if rows.array is not None and not np.isfinite(etas).all():
             assert_all_finite(rows.array, input_name="X")
         return etas
+
+
+def _is_read_by_selector() -> bool:
+    """Whether one asked for the attribute that calls this, perhaps of a frozen estimator."""
+    for depth in 2, 3:
+        module = sys._getframemodulename(depth) or ""
+        if not module.startswith("sklearn.frozen"):
+            break
+    return module.startswith("sklearn.feature_selection")

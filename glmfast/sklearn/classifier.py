@@ -1,5 +1,6 @@
 """The classifier."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,8 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from glmfast.arrays import Array, Floats
 from glmfast.data import Factor, level_label
-from glmfast.errors import DataError
+from glmfast.errors import DataError, require_choice
 from glmfast.families import Binomial, Multinomial
+from glmfast.inputs.options import check_flag
 from glmfast.sklearn.base import LinearEstimator
 from glmfast.sklearn.reading import read_target, read_weights
 
@@ -44,7 +46,7 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         Those with a positive weight, sorted.
     coef_ : array of shape (1, n_terms) for two classes, else (n_classes, n_terms)
         Without a penalty, against the first class.
-        Always finite: 0 for an aliased column, and large under separation.
+        Always finite: the shortest if columns are aliased, and large under separation.
     intercept_ : array of shape (1,) or (n_classes,)
     coef_names_ : array of str
     result_ : GlmResult or GlmPath
@@ -62,13 +64,14 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.link == "logit" and not self.firth
+        with suppress(TypeError, ValueError):  # only fit may refuse a parameter
+            tags.classifier_tags.multi_class = bool(self.link == "logit" and not self.firth)
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """`offset` is added to the linear predictor, and needs two classes."""
-        if self.link not in _LINKS:
-            raise DataError(f"link must be one of {', '.join(_LINKS)}, not {self.link!r}")
+        require_choice("link", self.link, _LINKS)
+        check_flag("firth", self.firth)
         X = self._read_x(X, reset=True)
         y = read_target(y)
         weights = read_weights(sample_weight, len(y))
@@ -89,7 +92,8 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: Any, offset: Any = None) -> Floats:
         """The linear predictors; for two classes, shifted to be 0 at even odds."""
-        etas = self._linear_predictors(X, offset)
+        with self._threads():
+            etas = self._linear_predictors(X, offset)
         if len(etas) > 1:
             return etas.T
         etas -= self.result_.family.link(0.5)
@@ -103,17 +107,18 @@ class GLMClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """A column for each of `classes_`."""
-        etas = self._linear_predictors(X, offset)
-        if len(etas) > 1:
-            return np.asarray(softmax(etas, axis=0).T)
-        family, (eta,) = self.result_.family, etas
-        # 1 - p would lose a tail's digits.
-        if family.link == "cloglog":
-            with np.errstate(over="ignore"):
-                rest = np.exp(-np.exp(eta))
-        else:
-            rest = family.link.inverse(-eta)
-        return np.array([rest, family.link.inverse(eta)]).T
+        with self._threads():
+            etas = self._linear_predictors(X, offset)
+            if len(etas) > 1:
+                return np.asarray(softmax(etas, axis=0).T)
+            family, (eta,) = self.result_.family, etas
+            # 1 - p would lose a tail's digits.
+            if family.link == "cloglog":
+                with np.errstate(over="ignore"):
+                    rest = np.exp(-np.exp(eta))
+            else:
+                rest = family.link.inverse(-eta)
+            return np.array([rest, family.link.inverse(eta)]).T
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
         with np.errstate(divide="ignore"):

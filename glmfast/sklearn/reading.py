@@ -1,5 +1,6 @@
 """X, y and the other vectors as scikit-learn passes them."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -18,7 +19,7 @@ def as_formula(terms: str | None, X: Any, y: Any, intercept: bool) -> tuple[Any,
         return X, y
     if not isinstance(terms, str) or "~" in terms.lstrip()[1:]:
         raise FormulaError(f"formula must be a right-hand side alone, not {terms!r}")
-    table, terms = _WithResponse(as_table(X), y), terms.lstrip().removeprefix("~")
+    table, terms = _WithResponse(as_table(X), y, terms), terms.lstrip().removeprefix("~")
     return f"{table.response_name} ~ {terms}{'' if intercept else ' - 1'}", table
 
 
@@ -49,13 +50,13 @@ def by_position(vector: Any) -> Any:
 
 
 class _WithResponse(Table):
-    """X with y as one more column."""
+    """X with y as one more column, by a name that no term can reach."""
 
-    def __init__(self, features: Table, y: Any) -> None:
+    def __init__(self, features: Table, y: Any, terms: str) -> None:
         super().__init__(features.n_rows, features.index)
         self._features = features
         self.response_name = "y"
-        while self.response_name in features.names:
+        while self.response_name in (*features.names, *re.findall(r"\w+", terms)):
             self.response_name += "_"
         self._columns[self.response_name] = read_aligned(y, "y", self.n_rows, None)
 

@@ -1,5 +1,6 @@
 """The regressor."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -36,7 +37,7 @@ class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
     Attributes
     ----------
     coef_ : array of shape (n_terms,)
-        Always finite: 0 for an aliased column, and large under separation.
+        Always finite: the shortest if columns are aliased, and large under separation.
     intercept_ : float
     coef_names_ : array of str
     result_ : GlmResult or GlmPath
@@ -54,7 +55,8 @@ class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = not as_family(self.family).supports(-1.0)
+        with suppress(DataError, TypeError):  # a search may yet replace it, and fit will refuse it
+            tags.target_tags.positive_only = not as_family(self.family).supports(-1.0)
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
@@ -77,8 +79,9 @@ class GLMRegressor(RegressorMixin, LinearEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The mean. `offset` is needed if `fit` had one."""
-        eta = self._linear_predictors(X, offset)[0]
-        return self.result_.family.link.inverse(eta)
+        with self._threads():
+            eta = self._linear_predictors(X, offset)[0]
+            return self.result_.family.link.inverse(eta)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R squared, which unlike a deviance can be compared between families."""

@@ -11,14 +11,21 @@ import sklearn
 from fresh_process import output_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_html_repr
+from sklearn.utils.validation import check_is_fitted
 
 import glmfast as gf
+from glmfast.kernel import threads
 from glmfast.sklearn import GLMClassifier, GLMRegressor
 
 separated = pytest.mark.filterwarnings("ignore:Separation")
@@ -213,6 +220,8 @@ def test_refusals(claims):
         GLMRegressor("hurdle").fit(frame, y)
     with pytest.raises(gf.FormulaError, match="right-hand side"):
         GLMRegressor(formula="y ~ x").fit(frame, y)
+    with pytest.raises(gf.GlmfastError, match="no column 'y'"):
+        GLMRegressor(formula="x + log1p(y)").fit(frame, y)
     with pytest.raises(gf.DataError, match="LazyFrame"):
         GLMRegressor().fit(pl.from_pandas(frame).lazy(), y)
 
@@ -222,3 +231,76 @@ def test_a_dict_of_columns_and_one_offset_for_all_rows():
     assert_allclose(model.predict({"f": "b"}, offset=0.0), [5])
     with pytest.raises(gf.DataError, match="offset"):
         model.predict({"f": ["a", "b"]}, offset=[[1], [2, 3]])
+
+
+@pytest.mark.parametrize(
+    ("terms", "columns"),
+    [
+        ("z + x", ["x", "z"]),
+        ("ns(x, 2)", ["x", "z"]),
+        ("x + x:z", ["x", "z"]),
+        ("z", ["x", "z"]),
+        (None, ["region", "x", "z"]),
+    ],
+)
+@pytest.mark.parametrize("selector", [SelectFromModel, RFE])
+def test_selectors_are_refused_coefficients_of_other_columns(claims, selector, terms, columns):
+    frame, y, _, z = claims
+    X = frame.assign(z=z)[columns]
+    with pytest.raises(gf.DataError, match="not of the columns of X"):
+        selector(GLMRegressor(formula=terms)).fit(X, y).get_support()
+    model = GLMRegressor(formula=terms).fit(X, y)
+    assert_array_equal(model.coef_, model.result_.params.iloc[1:])
+    with pytest.raises(gf.DataError, match="not of the columns of X"):
+        SelectFromModel(FrozenEstimator(model)).fit(X, y).get_support()
+
+
+@pytest.mark.parametrize("terms", [None, "."])
+def test_selectors_work_where_each_column_has_one_coefficient(claims, terms):
+    frame, y, _, z = claims
+    X, model = frame.assign(z=z)[["x", "fuel", "z"]], GLMRegressor("poisson", formula=terms)
+    for selector in RFE(model, n_features_to_select=2), SelectFromModel(model, threshold=0.3):
+        assert list(selector.fit(X, y).get_feature_names_out()) == ["x", "z"]
+
+
+@pytest.mark.parametrize("value", ["nonsense", -2, [1, 2], np.arange(2), gf.Quasi], ids=str)
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (GLMRegressor, "family"),
+        (GLMRegressor, "alpha"),
+        (GLMRegressor, "n_threads"),
+        (GLMClassifier, "link"),
+        (GLMClassifier, "firth"),
+    ],
+)
+def test_only_fit_checks_a_parameter(kind, name, value):
+    model = clone(kind().set_params(**{name: value}))
+    assert is_classifier(model) == (kind is GLMClassifier)
+    assert kind.__name__ in repr(model)
+    assert kind.__name__ in estimator_html_repr(model)
+    with pytest.raises((ValueError, TypeError)):
+        model.fit(np.arange(4.0)[:, None], [0, 1, 1, 0])
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+
+
+def test_a_new_formula_waits_for_the_next_fit():
+    X = np.arange(4.0)[:, None]
+    model = GLMRegressor().fit(X, 2 * X[:, 0]).set_params(formula="x")
+    assert_allclose(model.predict(X), 2 * X[:, 0], atol=1e-12)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_n_threads_holds_in_every_method(claims, n_classes, monkeypatch):
+    frame, y, _, z = claims
+    model = (GLMClassifier if n_classes else GLMRegressor)(n_threads=3)
+    y, counts, pool = y.clip(max=n_classes - 1) if n_classes else y, [], threads.compiled.Pool
+    monkeypatch.setattr(threads.compiled, "Pool", lambda n: counts.append(n) or pool(n))
+    methods = ["predict", "predict_proba", "predict_log_proba", "decision_function"]
+    for X in frame, np.c_[frame.x, z]:
+        model.fit(X, y).score(X, y)
+        for method in methods if n_classes else methods[:1]:
+            counts.clear()
+            getattr(model, method)(X)
+            assert max(counts) == 3 and set(counts) <= {1, 3}
