@@ -18,7 +18,6 @@ from glmfast.design.columns import right_products
 from glmfast.errors import (
     AliasingWarning,
     CountWarning,
-    CovarianceWarning,
     DataError,
     collect_warnings,
     quoted,
@@ -41,7 +40,7 @@ from glmfast.sklearn.finite import finite_coefficients
 from glmfast.sklearn.reading import as_formula, by_position, is_plain
 
 # Rates, fractional weights and one-hot columns are usual here, and only inference minds them.
-_ABOUT_INFERENCE = AliasingWarning, CountWarning, CovarianceWarning
+_ABOUT_INFERENCE = AliasingWarning, CountWarning
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
