@@ -9,6 +9,7 @@ import numpy as np
 
 from glmfast.arrays import Array
 from glmfast.data.factor import Column, Factor, Level, as_factor, level_label
+from glmfast.data.table import UnknownColumnError
 from glmfast.errors import DataError, FormulaError, quoted
 from glmfast.formula.missing import find_missing
 from glmfast.formula.sample import Sample, sample_of
@@ -94,8 +95,16 @@ class Arguments:
             return None
         if isinstance(node, Name) and node.text in ("T", "F"):
             return node.text == "T"
-        value = self.value(name)
+        try:
+            value = self.value(name)
+        except UnknownColumnError as error:
+            raise UnknownColumnError(
+                f"in {self.call.text}, {error}. A formula cannot see your variables: write the "
+                "value itself, with an f-string, and put text in quotes"
+            ) from None
         if isinstance(value, np.ndarray | Factor | Encoded):
+            if self.call.function == "c":
+                raise self.error(f"{node.text} is a column; join columns with cbind()")
             raise self.error(f"{name} must be a constant, not the column {node.text}")
         return value
 
@@ -194,6 +203,8 @@ class Arguments:
 
 def _match(call: Call, parameters: tuple[str, ...]) -> dict[str, Node]:
     """Named arguments first; the others fill the remaining parameters in order."""
+    if call.keywords == ("",) and parameters[0] != "...":  # most calls, and quick
+        return {parameters[0]: call.operands[0]}
     nodes, unnamed = {}, []
     for keyword, operand in zip(call.keywords, call.operands, strict=True):
         if not keyword or parameters[-1] == "**":
@@ -201,7 +212,7 @@ def _match(call: Call, parameters: tuple[str, ...]) -> dict[str, Node]:
             continue
         name = _find_parameter(keyword, parameters)
         if name is None or name in nodes:
-            is_test = len(call.operands) == 1 or parameters[0] == "test"
+            is_test = call.function == "I" or parameters[0] == "test"
             raise FormulaError(
                 f"in {call.text}, the argument {keyword} is {'repeated' if name else 'unknown'}; "
                 f"{call.function} takes {', '.join(parameters)}"

@@ -72,8 +72,10 @@ def build(
         for node in part.variables:
             if node.text not in variables:
                 column, encoding = _evaluate_variable(node, scope, evaluated)
-                is_ordered = node.text in scope.ordered
+                is_ordered = scope.ordered and _inside_i(node).text in scope.ordered
                 variables[node.text] = column, Contrast("poly") if is_ordered else encoding
+        if part.nestings and not formula.is_fitted:
+            _refuse_ratios(part, variables)
         offsets.append([evaluate_numbers(node, scope) for node in part.offsets])
         scope.offsets += part.offsets
         evaluated += zip(part.offsets, offsets[-1], strict=True)
@@ -108,6 +110,23 @@ def build(
         rows,
         table.n_rows - n_rows,
     )
+
+
+def _inside_i(node: Node) -> Node:
+    while isinstance(node, Call) and node.function in ("I", "("):
+        node = node.operands[0]
+    return node
+
+
+def _refuse_ratios(part: Part, variables: _Variables) -> None:
+    """With no factor on either side, a / was meant to divide."""
+    numbers = {text for text, (column, _) in variables.items() if not isinstance(column, Factor)}
+    for text, sides in part.nestings:
+        if sides <= numbers:
+            raise FormulaError(
+                f"in {text[:80]}, / would nest one number within another; write a ratio as "
+                "I(x/z), or the two terms as x + x:z"
+            )
 
 
 def _evaluate_variable(

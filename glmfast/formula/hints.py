@@ -15,6 +15,7 @@ _SYMBOLS = {
     "=": "to compare, write ==",
     "#": "a formula has no comments",
     "if ": "write ifelse(test, yes, no)",
+    **dict.fromkeys(("or ", "||"), "a logical 'or' goes inside I()"),
     "%": "the operators between % signs are %in%, %% and %/%",
 }
 _INSTEAD = {
@@ -25,6 +26,7 @@ _INSTEAD = {
     "pd.cut": "write cut(x, breaks)",
     "pd.qcut": "write cut(x, quantile(x), include.lowest=TRUE)",
     "pd.Categorical": "write factor(x)",
+    "column_stack": "write cbind(x, z)",
     "weights": "pass them as weights=",
     "cluster": "pass it as cluster=",
     **dict.fromkeys(("s", "te", "ti", "lo", "rcs", "pspline"), "for a curve, write ns(x, df=4)"),

@@ -160,22 +160,25 @@ def _lay_out(part: Part, outlines: tuple[Outline, ...]) -> Layout:
         else Variable(node)
         for node, outline in zip(part.variables, outlines, strict=True)
     )
-    terms, start, widest_block = [], int(part.intercept), 0
+    terms, start, widest_block, n_cut = [], int(part.intercept), 0, 0
     for positions, full in zip(part.terms, _indicator_factors(part, variables), strict=True):
         members = [variables[k] for k in positions]
         labels = tuple(member.label for member in members)
         indicators = tuple(variables[k].label for k in full)
         widths = [_width(member, indicators) for member in members]
         term = Term(":".join(labels), labels, indicators, start, start + math.prod(widths))
-        _check_term(term, members)
-        factor_widths = [w for w, member in zip(widths, members, strict=True) if member.levels]
+        # The solver sums over every level, so the limits count the columns that how.many cuts.
+        uncut = [max(w, len(m.levels or ()) - 1) for w, m in zip(widths, members, strict=True)]
+        n_cut += math.prod(uncut) - math.prod(widths)
+        _check_term(term, members, math.prod(uncut))
+        factor_widths = [w for w, member in zip(uncut, members, strict=True) if member.levels]
         widest_block = max(widest_block, math.prod(factor_widths) if factor_widths else 0)
         terms.append(term)
         start = term.stop
     most_others = min(limits.MAX_OTHER_COLUMNS, limits.MAX_CROSS_ENTRIES // (widest_block or 1))
-    if start - widest_block > most_others:
+    if (n_others := start + n_cut - widest_block) > most_others:
         raise FormulaError(
-            f"the model has {start - widest_block:,} columns besides those of its largest factor, "
+            f"the model has {n_others:,} columns besides those of its largest factor, "
             f"and the limit is {most_others:,}{_blame(list(variables))}"
         )
     layout = Layout(part.intercept, variables, tuple(terms))
@@ -255,7 +258,7 @@ def _codings(term: Term, members: list[Variable]) -> tuple[Coding, ...]:
     return tuple(Coding(tuple(sizes), cells, columns + shift, weights) for shift in shifts)
 
 
-def _check_term(term: Term, members: list[Variable]) -> None:
+def _check_term(term: Term, members: list[Variable], width: int) -> None:
     for member in members:
         if member.levels is None:
             continue
@@ -282,9 +285,9 @@ def _check_term(term: Term, members: list[Variable]) -> None:
                 f"the reference level {contrast.reference!r} of {label} is in none of the rows "
                 "used; choose another"
             )
-    if len(members) > 1 and term.stop - term.start > limits.MAX_INTERACTION_COLUMNS:
+    if len(members) > 1 and width > limits.MAX_INTERACTION_COLUMNS:
         raise FormulaError(
-            f"the interaction {term.label} has {term.stop - term.start:,} columns, and the limit "
+            f"the interaction {term.label} has {width:,} columns, and the limit "
             f"is {limits.MAX_INTERACTION_COLUMNS:,}{_blame(members)}"
         )
 

@@ -15,7 +15,9 @@ def expression_mistakes(node: Node) -> Iterator[str]:
                 f"{node.text[:80]} would compare True or False with the last value; "
                 "join two comparisons with &, as in 0 < x & x < 1"
             )
-        for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+        for operator, operand in zip(
+            (node.operators[0], *node.operators), node.operands, strict=True
+        ):
             if operator in _LOGIC and _is_value(operand):
                 yield (
                     f"in {node.text[:80]}, {operand.text[:60]} is not compared with anything; "
@@ -24,6 +26,15 @@ def expression_mistakes(node: Node) -> Iterator[str]:
     if isinstance(node, Call | Chain):
         for operand in node.operands:
             yield from expression_mistakes(operand)
+
+
+def response_mistakes(node: Node) -> Iterator[str]:
+    yield from expression_mistakes(node)
+    match node:
+        case Call(function="cbind", keywords=[first, second]) if first.lower().startswith(
+            "fail"
+        ) or second.lower().startswith("succ"):
+            yield f"in {node.text[:80]}, the order counts and not the names; put successes first"
 
 
 def loose_comparison(node: Node) -> Iterator[str]:

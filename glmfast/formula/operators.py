@@ -65,6 +65,8 @@ def elementwise(
     function: np.ufunc, scope: Scope, values: Sequence[Value], nodes: Sequence[Node]
 ) -> Value:
     """A function of columns and numbers, or of lists of constants, as in 0:4 / 4."""
+    if len(values) == 1 and type(values[0]) is np.ndarray:
+        return calculate(function, values[0])
     if tuple not in map(type, values):
         return calculate(function, *map(scope.numbers, values, nodes, strict=True))
     lists = [value if isinstance(value, tuple) else (value,) for value in values]

@@ -9,7 +9,7 @@ from glmfast.data.table import Table, repeated_column
 from glmfast.errors import FormulaError
 from glmfast.formula.hints import unknown_name
 from glmfast.formula.limits import MAX_EXPANSION_STEPS, MAX_TERM_VARIABLES, MAX_TERMS
-from glmfast.formula.mistakes import expression_mistakes, loose_comparison
+from glmfast.formula.mistakes import expression_mistakes, loose_comparison, response_mistakes
 from glmfast.formula.syntax import (
     COMPARISONS,
     Call,
@@ -39,6 +39,7 @@ class Part:
 
     `offsets` has the expressions inside offset(). `removed` names the columns that a minus took
     out, which must exist but are never read. `mistakes` says what cannot have been meant.
+    `nestings` has each expression with a `/`, and the text of the variables on its two sides.
     """
 
     intercept: bool
@@ -47,6 +48,7 @@ class Part:
     offsets: tuple[Node, ...] = ()
     removed: tuple[str, ...] = ()
     mistakes: tuple[str, ...] = ()
+    nestings: tuple[tuple[str, frozenset[str]], ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -141,11 +143,12 @@ class _Expander:
         self._intercept = True
         self._nodes: list[Node] = []
         self._numbers: dict[str, int] = {}
+        self._nestings: list[tuple[str, frozenset[str]]] = []
         self._response = column_names([response]) if response else set()
         self._mistakes = [
             *loose_comparison(expression),
             *expression_mistakes(expression),
-            *(expression_mistakes(response) if response else ()),
+            *(response_mistakes(response) if response else ()),
         ]
         terms, offsets = [], []
         for term in sorted(self._expand(expression, adding=True), key=len):
@@ -175,6 +178,7 @@ class _Expander:
             tuple(offsets),
             tuple(node.name for node in unused if isinstance(node, Name)),
             tuple(self._mistakes[:1]),
+            tuple(self._nestings),
         )
 
     def _expand(self, node: Node, adding: bool) -> _Terms:
@@ -201,6 +205,9 @@ class _Expander:
             for operator, operand in zip(node.operators, node.operands[1:], strict=True):
                 before = None if operator in ("+", "-") else terms
                 terms = self._apply(operator, terms, operand, adding)
+                if operator == "/":
+                    variables = frozenset(self._nodes[k].text for term in terms for k in term)
+                    self._nestings.append((node.text, variables))
                 if terms == before and (operator != "^" or len(terms) == 1):
                     self._note_idle(node, operator, operand)
                 _check_term_count(len(terms))
@@ -226,9 +233,13 @@ class _Expander:
                 "a term crossed with itself is that term; write a power of a column as I(x^2)"
             )
 
+    def _has_offset(self, terms: Iterable[frozenset[int]]) -> bool:
+        nodes = (self._nodes[number] for term in terms for number in term)
+        return any(isinstance(node, Call) and node.function == "offset" for node in nodes)
+
     def _note_removal(self, left: _Terms, right: _Terms, operand: Node) -> None:
         nodes = [self._nodes[number] for term in right for number in term]
-        if any(isinstance(node, Call) and node.function == "offset" for node in nodes):
+        if self._has_offset(right):
             self._mistakes.append(
                 f"'- {operand.text[:60]}' does not subtract an offset; write + offset(-x)"
             )
@@ -247,6 +258,8 @@ class _Expander:
         right = self._expand(operand, adding != (operator == "-"))
         self._spend(len(right))
         if operator == "+":
+            if self._has_offset(right.keys() & left.keys()):
+                self._mistakes.append(f"{operand.text[:60]} is there twice, but would count once")
             left.update(right)
             return left
         if operator == "-":

@@ -118,7 +118,7 @@ def _evaluate(node: Node, scope: Scope) -> Any:
     column, encoding = evaluate_variable(node, scope)
     if isinstance(column, Factor):
         return column.levels[column.codes[0]] if column.codes[0] >= 0 else None
-    if not all(map(math.isfinite, column.flat)):
+    if not math.isfinite(column[0] if column.ndim == 1 else column.sum()):
         return None
     if isinstance(encoding, Basis):
         with np.errstate(all="ignore"):

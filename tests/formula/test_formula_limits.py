@@ -39,6 +39,7 @@ TOO_LARGE = {
     "1,000 with diff": "~ C(id, Diff)",
     "1,000 with sum": "~ C(id, sum, 1)",
     "30 variables and 500 columns": "~ poly(x, id, h, degree=13)",
+    "996,004 columns": "~ C(id %% 999, sum, 1) * C(site %% 999, sum, 1)",
     "entries": "~ factor(g) + C(id %% 999, helmert) * C(id %% 7, helmert)",
 }
 

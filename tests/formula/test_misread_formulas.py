@@ -29,6 +29,12 @@ DATA = pd.DataFrame(
         ("I(x == z == k)", "join two comparisons"),
         ("I(k == 5 | 10)", "10 is not compared"),
         ("I(x > -1 and -2)", "-2 is not compared"),
+        ("I(5 | k == 10)", "5 is not compared"),
+        ("a + x/k", r"ratio as I\(x/z\)"),
+        ("(x + z)/log(k)", "nest one number"),
+        ("offset(z) + x + offset(z)", "would count once"),
+        ("c(x, z)", r"cbind\(\)"),
+        ("ns(x, df=dof)", "no column 'dof'.*f-string"),
         ("z + x > 0", "would be one term"),
         ("x > 0 + z", "would be one term"),
         ("!is.na(x) + z", "would be one term"),
@@ -135,6 +141,7 @@ def test_refusals_that_depend_on_the_data(terms, message):
         ("log(y) ~ . - y - Q('my var') - k", 5),
         ("y ~ a * x - (a + z)", 4),
         ("I(y - z) ~ z", 2),
+        ("y ~ x/a + a/z", 9),
         ("y ~ a/(1 + x) - 1", 6),
     ],
 )
@@ -181,6 +188,11 @@ def test_successes_plus_failures(response, family):
     data = {"s": [1, 0, 1], "f": [0, 1, 0], "n": [1, 1, 1]}
     with pytest.raises(gf.FormulaError, match=r"cbind\(successes, failures\)"):
         gf.glm(f"{response} ~ 1", data, family=family)
+
+
+def test_the_names_in_cbind_do_not_reorder():
+    with pytest.raises(gf.FormulaError, match="put successes first"):
+        gf.glm("cbind(failures=k, successes=y) ~ x", DATA, family="binomial")
 
 
 @pytest.mark.parametrize("response", ["I(s + f)", "(s + f)/n", "(s + f > 0) + 0", "1 - g"])

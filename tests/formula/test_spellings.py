@@ -73,6 +73,8 @@ def test_against_numpy(term):
         ("bs(x, 5, lower_bound=-1)", "bs(x, 5, Boundary.knots=c(-1, max(x)))"),
         ("bs(x, knots=(0, 1,), df=5)", "bs(x, knots=c(0, 1))"),
         ("np.where(x > 0, 'up', 'down')", "I(x > 0)"),
+        ("I(ordered(dose))", "C(dose, poly)"),
+        ("relevel(flag, 'TRUE')", "I(not flag)"),
         ("x + Q('x') + z - Q('z')", "x"),
     ],
 )

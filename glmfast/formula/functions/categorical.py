@@ -115,6 +115,8 @@ def find_level(arguments: Arguments, factor: Factor, level: object) -> int:
     if level is None:
         raise arguments.error("the reference level is missing")
     labels = [level_label(known) for known in factor.levels]
+    if factor.is_boolean and level in ("FALSE", "TRUE"):  # R's names for them
+        return int(level == "TRUE")
     if level_label(level) not in labels:
         raise UnknownLevelError(
             f"in {arguments.call.text}, {level_label(level)!r} is not a level; "

@@ -29,12 +29,15 @@ _IN_SCIPY = {
 _OPERATORS = {"logical_and": "&", "logical_or": "|", "isin": "%in%", "is.element": "%in%"}
 
 
-def _operands(arguments: Arguments, names: str) -> tuple[list[Value], list[Node]]:
-    return [arguments.value(name) for name in names], [arguments.nodes[name] for name in names]
+def _operands(arguments: Arguments) -> tuple[tuple[Value, Value], tuple[Node, Node]]:
+    values = arguments.value("x"), arguments.value("y")
+    return values, (arguments.nodes["x"], arguments.nodes["y"])
 
 
 def _elementwise(function: np.ufunc, arguments: Arguments) -> Value:
-    return elementwise(function, arguments.scope, *_operands(arguments, "xy"[: function.nin]))
+    if function.nin == 2:
+        return elementwise(function, arguments.scope, *_operands(arguments))
+    return elementwise(function, arguments.scope, (arguments.value("x"),), (arguments.nodes["x"],))
 
 
 def _special(name: str, arguments: Arguments) -> Value:
@@ -42,8 +45,8 @@ def _special(name: str, arguments: Arguments) -> Value:
 
 
 def _operator(operator: str, arguments: Arguments) -> Value:
-    (x, y), (left, right) = _operands(arguments, "xy")
-    return apply_operator(arguments.scope, operator, x, y, (left, right))
+    values, nodes = _operands(arguments)
+    return apply_operator(arguments.scope, operator, *values, nodes)
 
 
 def _log(arguments: Arguments) -> Value:
