@@ -17,7 +17,7 @@ from glmfast.many.groups import plan_groups
 from glmfast.many.plan import Plan
 from glmfast.many.responses import plan_responses
 from glmfast.many.result import ManyResult
-from glmfast.many.run import Outcomes, run_plan
+from glmfast.many.run import Outcomes, run_plans
 from glmfast.many.shrinkage import with_shrunken_thetas
 from glmfast.results.record import FitRecord
 
@@ -95,14 +95,10 @@ def glm_many(
             )
         settings = Settings(pool, *limits)
         if shrink and by is None and family.is_count and family.shape is None:
-            plan, *_ = plans = with_shrunken_thetas(plans, settings)
-        full = run_plan(plan, settings, "fits")
-        smaller = None if reduced is None else run_plan(plans[1], settings, "reduced fits")
-    for k, status in enumerate(smaller.status if smaller else []):
-        if status.startswith("failed") and not full.status[k].startswith("failed"):
-            full.status[k] = f"{full.status[k]}; reduced model {status}".removeprefix("ok; ")
+            plans = with_shrunken_thetas(plans, settings)
+        full, smaller = run_plans(settings, *plans)
     _warn_once(plan, full)
-    return ManyResult(family, plan.keys, plan.model.labels, full, smaller, plan.fit_one)
+    return ManyResult(family, plan.keys, plan.model.labels, full, smaller, plans[0].fit_one)
 
 
 def _fit_alone(
@@ -114,7 +110,7 @@ def _fit_alone(
 
 def _warn_once(plan: Plan, outcomes: Outcomes) -> None:
     kinds = Counter(status.partition(":")[0] for status in outcomes.status if status != "ok")
-    del kinds["not estimable"]  # nor does glm warn of aliased columns
+    del kinds["not estimable"]  # where glm warns of aliased columns, there is a remark
     if kinds:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
         warn(
@@ -122,8 +118,9 @@ def _warn_once(plan: Plan, outcomes: Outcomes) -> None:
                 f"some of the {len(plan.keys):,} fits are unusual ({counts}); `status` says why"
             )
         )
-    if outcomes.remarks:
-        first = min(outcomes.remarks)
-        key, count = plan.keys[first : first + 1].tolist()[0], len(outcomes.remarks)
-        remark = outcomes.remarks[first]
-        warn(type(remark)(f"in {count:,} of the fits, such as {key!r}: {remark}"))
+    by_class: dict[type, list[int]] = {}
+    for k in sorted(outcomes.remarks):
+        by_class.setdefault(type(outcomes.remarks[k]), []).append(k)
+    for kind, (first, *others) in by_class.items():
+        key, remark = plan.keys[first : first + 1].tolist()[0], outcomes.remarks[first]
+        warn(kind(f"in {1 + len(others):,} of the fits, such as {key!r}: {remark}"))

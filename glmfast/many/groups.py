@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Indices
-from glmfast.data import Column, Table, as_factor, as_table, read_vector
+from glmfast.data import Column, Table, as_factor, as_table, read_vector, warn_of_similar_levels
 from glmfast.errors import DataError, FormulaError, GlmfastError, collect_warnings
 from glmfast.families import Family
 from glmfast.formula import Spec
@@ -92,6 +92,8 @@ def _sort(arguments: Arguments, by: Any, family: Family, fitter: Fitter) -> _Gro
     if not (names and all(isinstance(name, str) for name in names)):
         raise DataError("with a formula, by= must name the column, or list the columns, of groups")
     factors = [as_factor(table.column(name)) for name in names]
+    for name, factor in zip(names, factors, strict=True):
+        warn_of_similar_levels(factor.levels, name)
     order = np.lexsort([factor.codes for factor in reversed(factors)])
     order = order[np.all([factor.codes[order] >= 0 for factor in factors], axis=0)]
     if arguments.missing == "raise" and len(order) < table.n_rows:
@@ -142,7 +144,10 @@ def _plan(groups: _Groups, formula: str) -> tuple[Plan, Indices]:
     counts *= keeps_coding(spec, predictor.matrix, group_of_row, len(counts)) & (not spec.learnt)
     vectors = rows.y, rows.total_weights, rows.trials, predictor.offset
     fit_as = partial(groups.fit, formula)
-    return Plan(groups.keys, model, predictor, vectors, edges[:-1], counts, nobs, fit_as), used
+    plan = Plan(
+        groups.keys, model, predictor, vectors, rows.weights, edges[:-1], counts, nobs, fit_as
+    )
+    return plan, used
 
 
 def _read_together(groups: _Groups, formula: str) -> tuple[Model, Rows]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Array, Floats, Indices
+from glmfast.arrays import Array, Floats, Indices, Mask
 from glmfast.families import Family
 from glmfast.fitting.problem import Predictor
 from glmfast.inputs.arguments import Arguments
@@ -37,19 +37,27 @@ class Plan:
     The kernel may do fit k on the `counts[k]` rows of `predictor` from `firsts[k]` on; a count of
     0 leaves it to `fit_one`, which is `glm` on that fit's own data. `vectors` holds y, weights,
     trials and offset, each None, a vector, or a matrix with a column for each fit. Fits of one
-    `identity` other than None have the same answer.
+    `identity` other than None have the same answer. `weights` leave out the frequencies.
     """
 
     keys: pd.Index
     model: Model
     predictor: Predictor
     vectors: tuple[Array, Array | None, Array | None, Array | None]
+    weights: Array | None
     firsts: Indices
     counts: Indices
     nobs: Array
     fit_as: Callable[[int, Family], FitRecord]
     identity: Callable[[int], Hashable] = lambda k: None
     shrunken: Shrunken | None = None
+
+    def any_row(self, flags: Mask) -> Mask:
+        """For each fit, whether it has a flagged row among those that the kernel may do."""
+        if flags.ndim == 2:
+            return np.asarray(flags.any(axis=0))
+        before = np.append(0, flags.cumsum())
+        return np.asarray(before[self.firsts + self.counts] > before[self.firsts])
 
     def fit_one(self, k: int) -> FitRecord:
         family = self.model.family

@@ -1,7 +1,7 @@
 """`glm_many(X, Y)`: one design, and a fit for each column of Y."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -16,6 +16,7 @@ from glmfast.data.lazy import is_dask
 from glmfast.errors import DataError, collect_warnings
 from glmfast.families import Family
 from glmfast.inputs.arguments import Arguments
+from glmfast.inputs.matrix import real_array
 from glmfast.inputs.training import read_training
 from glmfast.many.plan import VECTORS, Fitter, Plan
 from glmfast.results.record import FitRecord
@@ -29,7 +30,8 @@ def plan_responses(
         raise DataError("with X and Y, reduced= is a smaller X; X[:, :0] leaves the intercept")
     if any(map(is_dask, (arguments.first, arguments.second, reduced))):
         raise DataError("glm_many needs its rows in memory; call .compute() on the Dask collection")
-    x, given = deepcopy(arguments.first), arguments.second  # indexing reads the rows again
+    x, given = arguments.first, arguments.second
+    x = deepcopy(dict(x) if isinstance(x, Mapping) and is_frame(x) else x)  # `fits[key]` reads it
     index = next((labels for labels in map(_index, (x, given)) if labels is not None), None)
     y = _read_columns(given, "Y", index)
     keys = _names(given) if is_frame(given) else pd.RangeIndex(y.shape[1])
@@ -106,15 +108,14 @@ def _read_columns(values: Any, name: str, index: pd.Index | None) -> Array:
             size, names = table.n_rows, table.names
             columns = [read_vector(table.column(n), str(n), table, size, None) for n in names]
             values = np.column_stack(columns)
-        elif isinstance(values, np.ma.MaskedArray):
-            values = np.ma.filled(values.astype(np.float64), np.nan)
-        array = np.array(values.toarray() if hasattr(values, "toarray") else values)
-        array = array.astype(np.float64) if array.dtype.kind == "O" else array
+        array = np.array(
+            real_array(values.toarray() if hasattr(values, "toarray") else values, name)
+        )
     except DataError:
         raise
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must hold numbers ({error})") from None
-    if array.ndim != 2 or array.dtype.kind not in "fiub" or not array.size:
+    if array.ndim != 2 or not array.size:
         raise DataError(f"{name} must be a matrix of numbers with a column for each fit")
     return array if rows is None else array[rows]
 
@@ -160,6 +161,7 @@ def _plan(
         model,
         predictor,
         (kept["y"], weights, trials, kept.get("offset", predictor.offset)),
+        trials,
         np.zeros(len(keys), np.intp),
         complete * np.intp(len(used)),
         np.full(len(keys), len(used) if rows.frequencies is None else rows.frequencies.sum()),

@@ -136,6 +136,8 @@ class ManyResult:
         pvalues = np.empty(len(self))
         pvalues[is_f] = fdtrc(dfs[is_f], full.figure("df_test")[is_f], statistics[is_f])
         pvalues[~is_f] = chdtrc(dfs[~is_f], statistics[~is_f])
+        for k, test in full.tests.items():
+            statistics[k], pvalues[k] = test
         return pd.DataFrame(
             {"df": dfs, "statistic": statistics, "pvalue": pvalues}, self._keys.copy()
         )

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,9 @@ def left_to_glm(monkeypatch):
     """The positions of the fits that the kernel did not do."""
     positions, ask = [], glmfast.many.run._ask_glm
     monkeypatch.setattr(
-        glmfast.many.run, "_ask_glm", lambda plan, k: positions.append(k) or ask(plan, k)
+        glmfast.many.run,
+        "_ask_glm",
+        lambda plan, k, *more: positions.append(k) or ask(plan, k, *more),
     )
     return positions
 
@@ -305,3 +308,67 @@ def test_gaussian_responses_that_share_an_inverse_keep_their_digits(intercept, s
         fit = gf.glm(X, Y[:, k], **options)
         assert_allclose(fits.std_errors.loc[k], fit.std_errors, 1e-7)
         assert (abs(fits.params.loc[k] - fit.params) < 1e-5 * fit.std_errors).all()
+
+
+@UNUSUAL
+@pytest.mark.parametrize("family", ["binomial", "quasibinomial"])
+def test_fractional_weights_of_groups_get_the_sandwich_of_glm(family, left_to_glm):
+    data = sites(gf.Binomial(), 4)
+    data["w"] = (data["w"] + 1) * np.where(data["site"] == 0, 1, 0.37)
+    data.loc[data["site"] == 1, "y"] /= 2
+    data.loc[data.index[::17], "f"] = None
+    options = {"family": family, "weights": "w"}
+    fits = gf.glm_many("y ~ x + f", data, by="site", reduced="~ x", **options)
+    assert set(left_to_glm) - {1} == {2, 3}
+    for key, rows in data.groupby("site"):
+        fit = gf.glm("y ~ x + f", rows, **options)
+        assert_row(fits, key, fit)
+        assert_test(fits, key, gf.glm("y ~ x", rows.dropna(), **options), fit)
+
+
+@pytest.mark.parametrize("shape", [80, (80, 5)])
+def test_the_scale_of_fractional_weights_buys_no_precision(shape):
+    rng = np.random.default_rng(5)
+    X, Y, weights = rng.normal(size=(80, 3)), rng.integers(0, 2, (80, 5)), rng.lognormal(size=shape)
+    X[0, 2] = np.nan
+    small, large = (
+        gf.glm_many(X, Y, family="binomial", weights=scale * weights, reduced=X[:, :1])
+        for scale in (1, 1000)
+    )
+    assert_allclose(small.std_errors, large.std_errors, 1e-7)
+    assert_allclose(small.lrtest["pvalue"], large.lrtest["pvalue"], 1e-7, equal_nan=False)
+    assert_allclose(large.std_errors.loc[3], large[3].std_errors)
+
+
+def test_only_rates_that_are_no_counts_are_warned_of():
+    rng = np.random.default_rng(6)
+    x, exposures = rng.normal(size=30), rng.uniform(1, 9, 30)
+    rates = rng.poisson(5, (30, 4)) / exposures[:, None]
+    gf.glm_many(x, rates, family="poisson", weights=exposures)
+    rates[0, 2] += 0.01
+    with pytest.warns(gf.CountWarning, match="in 1 of the fits, such as 2"):
+        gf.glm_many(x, rates, family="poisson", weights=exposures)
+
+
+def test_each_class_of_warning_comes_once_with_its_own_count():
+    data = sites(gf.Poisson(), 5).assign(z=lambda data: data["x"] ** 2)
+    data.loc[data["site"] < 2, "z"] = 1.0 * (data["f"] == "b")
+    data.loc[data["site"] == 4, "y"] += 0.5
+    with pytest.warns(gf.GlmfastWarning) as caught:
+        gf.glm_many("y ~ z + f", data, by="site", family="poisson")
+    assert [(w.category, str(w.message)[:4]) for w in caught] == [
+        (gf.AliasingWarning, "in 2"),
+        (gf.CountWarning, "in 1"),
+    ]
+
+
+def test_groups_that_are_spelt_alike_are_warned_of():
+    data = {"site": ["north", "North "] * 3, "y": [1, 2, 3, 5, 8, 13]}
+    with pytest.warns(gf.LevelWarning, match="site"):
+        gf.glm_many("y ~ 1", data, by="site")
+
+
+def test_a_read_only_mapping_and_odd_cells():
+    x = MappingProxyType({"x": [0, 0, 1, 1, 1]})
+    Y = np.array([[1], [3], [5], [7], [""]], object)
+    assert_allclose(gf.glm_many(x, Y).params, [[2, 4]])

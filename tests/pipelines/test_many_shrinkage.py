@@ -84,8 +84,7 @@ def test_level_with_offsets_weights_and_several_df():
     sizes, weights = rng.lognormal(0, 1, (12, 1)), rng.integers(1, 6, (12, 1))
     totals = draw(rng, 80 * sizes * weights, weights * rng.lognormal(2, 1, 5000), (12, 5000))
     options = {"offset": np.log(sizes[:, 0]), "weights": weights[:, 0]}
-    with pytest.warns(gf.CountWarning):
-        fits = fit(groups(12, 4), (totals + 1e-2) / weights, **options)
+    fits = fit(groups(12, 4), totals / weights, **options)
     assert (fits.lrtest["df"] == 3).all()
     assert_level(pvalues_of(fits))
 
