@@ -34,12 +34,12 @@ class DesignEffects:
     df: float
 
     def test(self, gain: float) -> tuple[float, float]:
-        """The statistic and p-value, with Thomas and Rao's (1987) degrees of freedom."""
+        """The statistic and p-value, with Satterthwaite's degrees of freedom for the sum."""
         total = self.values.sum()
         ratio, count = max(gain, 0) / total, total**2 / np.square(self.values).sum()
         if self.df == math.inf:
             return ratio * len(self.values), float(special.chdtrc(count, count * ratio))
-        return ratio, float(special.fdtrc(count, count * self.df, ratio))
+        return ratio, float(special.fdtrc(count, self.df, ratio))
 
 
 def find_design_effects(
