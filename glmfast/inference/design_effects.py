@@ -55,8 +55,14 @@ def find_design_effects(
         return DesignEffects(np.full(count, math.nan), df)
     if large.estimate.on_boundary or is_separated(large, restrictions):
         # Such coefficients have no variance, so they take the smaller model's average effect.
-        is_usable = small and not small.estimate.on_boundary and small.n_finite
-        average = sandwich_like(small, whole).trace / small.n_finite if small and is_usable else 0
+        average = 0.0
+        if (
+            small
+            and small.n_finite
+            and small.deviance < math.inf
+            and not small.estimate.on_boundary
+        ):
+            average = sandwich_like(small, whole).trace / small.n_finite
         return DesignEffects(np.full(count, average or math.nan), df)
     sandwich = sandwich_like(large, whole)
     model = large.inverse_information()

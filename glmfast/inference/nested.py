@@ -28,8 +28,8 @@ type Test = tuple[float, float, float, str]  # as TEST_COLUMNS names them
 _NO_TEST: Test = (math.nan, math.nan, math.nan, "")
 _BEYOND_RANK = "none"
 _WHY_NO_TEST = (
-    "the sandwich cannot give the variance of all that is tested: there are too few clusters or "
-    "rows for it, or over 3,000 coefficients"
+    "the sandwich cannot give the variance of all that is tested: there are too few clusters for "
+    "it, both models are at a limit or boundary, or it has over 3,000 coefficients"
 )
 # A combination of columns is in another model's span if less than this share of it is left over.
 SPAN_TOLERANCE = 1e-7
@@ -108,7 +108,7 @@ def nested_test(
     is_f = has_dispersion or (whole.figures.df_test or math.inf) < math.inf
     name, df_test = ("F", whole.df_test) if is_f else ("chi-squared", math.inf)
     effects = None
-    if whole.figures.robust and df:
+    if whole.figures.robust and df and math.isfinite(gain):
         found = restrictions()
         n_coefficients = large.estimate.rank - small.estimate.rank
         if found is None or len(found) != n_coefficients:

@@ -68,7 +68,7 @@ def _drop(refit: Refitter, base: FitRecord, gone: Mask, term: ModelTerm) -> tupl
 
 
 def _aic(refit: FitRecord, fit: FitRecord) -> float:
-    if fit.figures.mean_weight:
+    if fit.figures.mean_weight and refit.deviance < np.inf:
         refit.figures.robust = sandwich_like(refit, fit)
         refit.figures.mean_weight = fit.figures.mean_weight
     return refit.aic

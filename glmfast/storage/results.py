@@ -81,7 +81,9 @@ def read_result(section: Section) -> FitRecord:
         n_dropped=section.count("n_dropped"),
         null_deviance=section.number("null_deviance"),
         loglik=section.number("loglik"),
-        shape=section.optional("shape", _read_shape, model.family, estimate.root.shape[1]),
+        shape=section.optional(
+            "shape", _read_shape, model.family, estimate.root.shape[1] if n else None
+        ),
         largest_count=section.number("largest_count", finite=True),
         fingerprint=section.hash("fingerprint"),
         checksum=0,  # it belongs to one build of the kernel; with_data takes it again
@@ -112,7 +114,7 @@ def _write_shape(shape: Shape) -> Json:
     }
 
 
-def _read_shape(section: Section, family: Family, width: int) -> Shape:
+def _read_shape(section: Section, family: Family, width: int | None) -> Shape:
     value = section.number("value")
     section.require(
         1 < value < 2 if isinstance(family, Tweedie) else value > 0, "value", "in range"

@@ -30,6 +30,7 @@ def write_sandwich(robust: Covariance) -> Json:
 def read_sandwich(section: Section, estimate: Estimate) -> Covariance:
     n, signs, is_new = len(estimate.beta), section.vector("signs"), section.version > 1
     root = section.matrix("root", n, finite=False)
+    root = root if n else np.empty((0, len(signs)))  # theta may be the only parameter
     section.require(
         len(signs) == root.shape[1] and (abs(signs) == 1).all(), "signs", "1 or -1 for each column"
     )

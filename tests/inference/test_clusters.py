@@ -207,3 +207,8 @@ def test_a_hurdle_s_mean_has_the_error_of_the_sample_mean():
     fit = gf.glm("y ~ 1", DATA, family=gf.Hurdle("negative_binomial"), cov="HC0")
     assert np.isfinite(fit.theta_se)
     assert_allclose(fit.predict_ci(DATA[:1])["se"], DATA["y"].std(ddof=0) / np.sqrt(120), 1e-6)
+
+
+def test_a_smaller_model_without_any_valid_mean_is_rejected():
+    fit = gf.glm("I(y + 1) ~ 0 + x + g", DATA, family="gamma", cluster="site")
+    assert gf.anova(fit).loc["g", "pvalue"] == 0
