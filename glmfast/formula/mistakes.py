@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from glmfast.data.integers import MOST_EXACT
 from glmfast.errors import FormulaError
 from glmfast.formula.syntax import COMPARISONS, Call, Chain, Constant, Node, column_names
 
 _LOGIC = ("&", "|")
+_MATCHES = ("==", "!=", "%in%", "in", "not in")
 
 
 def expression_mistakes(node: Node) -> Iterator[str]:
@@ -18,6 +20,11 @@ def expression_mistakes(node: Node) -> Iterator[str]:
         for operator, operand in zip(
             (node.operators[0], *node.operators), node.operands, strict=True
         ):
+            if operator in _MATCHES and (digits := _long_integer(operand)):
+                yield (
+                    f"in {node.text[:80]}, the number is too long to compare exactly; match it as "
+                    f'a label, as in factor(id) == "{digits[:40]}"'
+                )
             if operator in _LOGIC and _is_value(operand):
                 yield (
                     f"in {node.text[:80]}, {operand.text[:60]} is not compared with anything; "
@@ -66,6 +73,14 @@ def _is_value(node: Node) -> bool:
     while isinstance(node, Call) and node.function in ("-", "("):
         node = node.operands[0]
     return isinstance(node, Constant) and not isinstance(node.value, bool)
+
+
+def _long_integer(node: Node) -> str:
+    """The first in a constant or list that float64 cannot tell from its neighbours, if any."""
+    for item in node.operands if isinstance(node, Call) and node.function == "c" else [node]:
+        if item.text.isdecimal() and float(item.text) >= MOST_EXACT:
+            return item.text
+    return ""
 
 
 def _bare_operators(node: Node) -> Iterator[str]:

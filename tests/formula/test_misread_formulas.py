@@ -30,6 +30,8 @@ DATA = pd.DataFrame(
         ("I(k == 5 | 10)", "10 is not compared"),
         ("I(x > -1 and -2)", "-2 is not compared"),
         ("I(5 | k == 10)", "5 is not compared"),
+        ("I(k == 1000000000000000001)", r'factor\(id\) == "1000000000000000001"'),
+        ("I(x > 0 & k %in% c(5, 9007199254740993))", "too long to compare"),
         ("a + x/k", r"ratio as I\(x/z\)"),
         ("(x + z)/log(k)", "nest one number"),
         ("offset(z) + x + offset(z)", "would count once"),
