@@ -44,6 +44,9 @@ _CLOCK = re.compile(rf"\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?{_SUFFIX}", re.IGNORECASE
 _QUARTER_HOUR = re.compile(rf"\d+:(00|15|30|45)(:00)?([.,]0+)?{_SUFFIX}", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"[-+]?\d+")
+_CLASS = re.compile(  # 2  3+  <1  5-9  4 or more
+    r"[-+\d\s\u2013]+|[<>≤≥].*|none|.*(more|less|fewer|over|under).*", re.IGNORECASE
+)
 _STAND_IN = re.compile(  # for a number: -  n/a  #DIV/0!
     r"[-?.*\u2013\u2014]*|n[./]?[ad]\.?|nan|null|missing|<na>|#.*", re.IGNORECASE
 )
@@ -99,7 +102,8 @@ def _diagnose(factor: Factor, table: Table) -> str | None:
     texts = [str(level).strip() for level in factor.levels]
     # A cell of spaces is enough for a CSV reader to leave a column of numbers as text.
     is_spaced = factor.source == "spaced" and len(texts) > 2
-    if len(texts) <= _MAX_NUMBERED_GROUPS and not is_spaced and _are_labels(tuple(texts)):
+    is_few = len(texts) <= _MAX_NUMBERED_GROUPS
+    if is_few and not is_spaced and _are_labels(tuple(texts)) and not _has_slip(factor, texts):
         return None
     counts = np.bincount(factor.codes[factor.codes >= 0], minlength=len(texts))
     neutral = _matching(_STAND_IN, texts) | _matching(_BOUND, texts)
@@ -124,6 +128,13 @@ def _are_labels(texts: tuple[str, ...]) -> bool:
     others = [t for t in texts if not (_WHOLE_NUMBER.fullmatch(t) or _BLEND.fullmatch(t))]
     is_odd = any(p.fullmatch(text) for text in others for p in (_NUMBER, _DATE, _STAND_IN))
     return not (is_odd or _are_measurements(others))
+
+
+def _has_slip(factor: Factor, texts: list[str]) -> bool:
+    """Whether a word such as "about 2" stands in just one row, among numbers that repeat."""
+    words = [code for code, text in enumerate(texts) if not _CLASS.fullmatch(text)]
+    is_long = len(factor) > 4 * len(texts)
+    return is_long and bool(words) and all((factor.codes == code).sum() == 1 for code in words)
 
 
 def _kinds(texts: list[str]) -> Iterator[tuple[str, Mask]]:
@@ -153,5 +164,6 @@ def _matching(pattern: re.Pattern[str], texts: list[str]) -> Mask:
 
 @lru_cache(maxsize=256)
 def _any_quantity(levels: tuple[Level, ...]) -> bool:
-    texts = (str(level).strip() for level in levels)
-    return any(p.fullmatch(text) for text in texts for p in (_NUMBER, _DATE, _CLOCK, _MEASURE))
+    texts = [str(level).strip() for level in levels]
+    is_plain = any(p.fullmatch(text) for text in texts for p in (_NUMBER, _DATE, _CLOCK))
+    return is_plain or _are_measurements(texts)

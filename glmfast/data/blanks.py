@@ -1,29 +1,31 @@
 """Text that shows nothing, which counts as missing."""
 
-from itertools import accumulate, repeat
+import numpy as np
 
-from glmfast.data.factor import Factor
-
-# Control characters, Unicode's spaces, and the characters of no width that web pages leave behind
-_INVISIBLE = "".join(map(chr, [*range(0x21), *range(0x7F, 0xA1), *range(0x2000, 0x2010)])) + (
-    "\u00ad\u1680\u2028\u2029\u202f\u205f\u2060\u3000\ufeff"
-)
+from glmfast.data.factor import Factor, Level
+from glmfast.data.lookalikes import printed_form
 
 
 def is_blank(value: object) -> bool:
-    return isinstance(value, str) and not value.strip(_INVISIBLE)
+    return isinstance(value, str) and not printed_form(value)
 
 
 def without_blanks(factor: Factor) -> Factor:
     """The same factor if it has no blank level, and else one in which those rows are missing."""
-    texts = [level for level in factor.levels if type(level) is str]
-    if all(map(str.strip, texts, repeat(_INVISIBLE))):
+    if not _may_be_blank(factor.levels):
         return factor
-    kept = [not is_blank(level) for level in factor.levels]
-    levels = tuple([level for level, keep in zip(factor.levels, kept, strict=True) if keep])
-    positions = [
-        count - 1 if keep else -1 for count, keep in zip(accumulate(kept), kept, strict=True)
-    ]
-    is_spaced = factor.source == "text" and any(text and is_blank(text) for text in texts)
-    codes = factor.recode(positions, levels).codes
+    blank = np.array([is_blank(level) for level in factor.levels])
+    if not blank.any():
+        return factor
+    levels = tuple([factor.levels[code] for code in np.flatnonzero(~blank).tolist()])
+    codes = factor.recode(np.where(blank, -1, np.cumsum(~blank) - 1).tolist(), levels).codes
+    is_spaced = factor.source == "text" and blank.sum() > ("" in factor.levels)
     return Factor(codes, levels, "spaced" if is_spaced else factor.source)
+
+
+def _may_be_blank(levels: tuple[Level, ...]) -> bool:
+    texts: tuple[str, ...] = levels  # type: ignore[assignment]
+    try:
+        return not ("".join(texts).isprintable() and all(map(str.strip, texts)))
+    except TypeError:
+        return str in set(map(type, levels))

@@ -37,22 +37,23 @@ def column_at(rows: Any, k: int) -> Any:
 def from_polars(series: Any) -> Array | Factor:
     """Numbers in one chunk without nulls are not copied."""
     pl, dtype = sys.modules["polars"], series.dtype
-    if dtype == pl.String:
+    kind = type(dtype)  # comparing dtypes is slow
+    if kind is pl.String:
         return encode_text(series)
-    if dtype == pl.Categorical:  # it has no order of its own, and polars sorts it as text
+    if kind is pl.Categorical:  # it has no order of its own, and polars sorts it as text
         factor = encode_text(series.cast(pl.String))
         return Factor(factor.codes, factor.levels)
-    if dtype == pl.Enum:
+    if kind is pl.Enum:
         levels, codes = tuple(dtype.categories.to_list()), series.to_physical()
         codes = codes.cast(pl.Int32).fill_null(-1) if series.null_count() else codes
         return Factor(codes.to_numpy().astype(code_type(len(levels))), levels)
-    if dtype == pl.Boolean:
+    if kind is pl.Boolean:
         missing = series.is_null().to_numpy() if series.null_count() else None
         return boolean_factor(series.fill_null(False).to_numpy(), missing)
     if not dtype.is_numeric():
         return _objects(series.to_list())
     # NumPy has no type for these. Going through text rounds only once.
-    if dtype.is_decimal() or dtype in (pl.Int128, pl.UInt128):
+    if kind is pl.Decimal or kind is pl.Int128 or kind is pl.UInt128:
         numbers = series.cast(pl.String).cast(pl.Float64).to_numpy()
         return keeping_exact(numbers, lambda: _objects(series.to_list()))
     if dtype.is_integer() and series.null_count():

@@ -22,11 +22,12 @@ from glmfast.data.factor import (
     plain_level,
 )
 from glmfast.data.integers import LongIntegers, keeping_exact
-from glmfast.data.text import encode_objects
+from glmfast.data.text import encode_objects, encode_text
 from glmfast.errors import DataError
 
 type Reader = Callable[[Any, str], Column]
 
+_FEW_BYTES = 4096  # are copied sooner than they are searched
 _TIMES = (
     datetime.date,
     datetime.time,
@@ -42,23 +43,28 @@ def read_column(value: Any, name: str) -> Column:
 
     NumPy floats and integers, and a Categorical's codes, are not copied. Blank text is missing.
     """
-    stored = _unwrap(value, name)
-    column = _read_stored(stored, name)
-    if not isinstance(column, Factor) or column.source == "fixed":
+    stored = value if type(value) is np.ndarray else _unwrap(value, name)
+    column = stored if isinstance(stored, Factor) else _read_array(stored, name)
+    if not isinstance(column, Factor) or column.source == "fixed" or column.is_boolean:
         return column
     filled = without_blanks(column)
-    if filled is not column and isinstance(stored, np.ndarray):
-        cells, present = stored.reshape(-1), filled.codes >= 0
-        if not isinstance(cells[present.argmax()], str):  # the blanks may have been its only text
-            return _read_objects(np.where(present, cells, np.array(None)), name)
+    if not isinstance(stored, np.ndarray) or not column.levels:
+        return filled
+    cells = stored.reshape(-1)
+    if str(column.levels[0]).startswith(("b'", 'b"')) and any(isinstance(c, bytes) for c in cells):
+        text = (c.decode(errors="backslashreplace") if isinstance(c, bytes) else c for c in cells)
+        return read_column(np.fromiter(text, object, len(cells)), name)
+    if filled is not column and not isinstance(cells[(filled.codes >= 0).argmax()], str):
+        # The blanks may have been its only text.
+        return _read_objects(np.where(filled.codes >= 0, cells, np.array(None)), name)
     return filled
 
 
 def read_as_version_1(value: Any, name: str) -> Column:
     """As the models in version 1 of the file format expect it.
 
-    Blank text is a level, an Arrow dictionary inside pandas is its values, and integers beside a
-    missing value are rounded. Text is a factor whatever it looks like.
+    Blank text is a level, bytes are not decoded, an Arrow dictionary inside pandas is its values,
+    and integers beside a missing value are rounded. Text is a factor whatever it looks like.
     """
     dtype = getattr(value, "dtype", None)
     if isinstance(dtype, pd.ArrowDtype) and dtype.name.startswith("dictionary"):
@@ -67,14 +73,16 @@ def read_as_version_1(value: Any, name: str) -> Column:
         isinstance(cell, Real | np.bool_) for cell in value
     ):
         value = np.array(value)
-    column = _read_stored(_unwrap(value, name), name)
+    stored = _unwrap(value, name)
+    column = stored if isinstance(stored, Factor) else _read_array(stored, name)
     return replace(column, source="fixed") if isinstance(column, Factor) else np.asarray(column)
 
 
 def plain_booleans(values: Array) -> Array:
     """NumPy takes any byte but 0 for True, and the kernel reads the byte as a number."""
     stored = values.view(np.uint8)
-    return stored != 0 if stored.max(initial=0) > 1 else values
+    is_plain = stored.size > _FEW_BYTES and stored.max() <= 1
+    return values if is_plain else stored.astype(np.bool_)
 
 
 def unmasked(values: Any) -> Array:
@@ -101,39 +109,40 @@ def _unwrap(value: Any, name: str) -> Array | Factor:
         value = value.to_numpy() if isinstance(value.dtype, np.dtype) else value.array
     if type(value) is np.ndarray or type(value) is LongIntegers:
         return value
+    if type(value) is list:
+        return _from_sequence(value, name)
     if isinstance(value, str):
         return Factor(np.zeros(1, np.int8), (str(value),), "text")
     if isinstance(value, ExtensionArray):
         return _from_extension(value, name)
     if isinstance(value, Factor):  # made by glmfast, as for the classes of a classifier
         return replace(value, source="fixed") if value.source == "levels" else value
-    if _is_wrapper(type(value)) and not getattr(value, "ndim", 0):
-        return _from_sequence(plain_cells([value]))
-    if isinstance(value, np.ndarray):
-        return unmasked(value)
     if is_from("polars", value, "Series"):
         return from_polars(value)
     if is_from("pyarrow", value, "Array", "ChunkedArray"):
         return _from_arrow(value, name)
     if (isinstance(value, pd.DataFrame) or is_columnar_frame(value)) and value.shape[1] == 1:
         return _unwrap(column_at(value, 0), name)
-    try:
-        if isinstance(value, Sequence | ValuesView) and not isinstance(value, bytes):
-            return _from_sequence(plain_cells(value))
-        return np.array(value, ndmin=1, copy=None)
-    except ValueError:
-        raise DataError(f"{name!r} must hold one value in each row, not lists") from None
+    if _is_wrapper(type(value)):
+        return unmasked(value) if getattr(value, "ndim", 0) else _from_sequence([value], name)
+    if isinstance(value, Sequence | ValuesView) and not isinstance(value, bytes):
+        return _from_sequence(list(value), name)
+    return np.array(value, ndmin=1, copy=None)
 
 
-def _from_sequence(cells: Sequence[Any]) -> Array:
+def _from_sequence(cells: list[Any], name: str) -> Array:
     """NumPy would spell out numbers among text, and make floats of booleans and long integers."""
     types = set(map(type, cells))
-    if (len(types) == 1 and not types & {str, list, tuple}) or types == {int, float}:
-        array = np.array(cells)
-        if int not in types or array.dtype.kind != "f":
-            return array
+    if any(map(_is_wrapper, types)):
+        return _from_sequence(plain_cells(cells), name)
+    is_alike = (len(types) == 1 and not types & {str, bytes, list, tuple}) or types == {int, float}
+    try:
+        array = np.array(cells, None if is_alike else object)
+    except ValueError:
+        raise DataError(f"{name!r} must hold one value in each row, not lists") from None
+    if int in types and array.dtype.kind == "f":
         return keeping_exact(array, lambda: np.array(cells, object))
-    return np.array(cells, object)
+    return array
 
 
 def plain_cells(cells: Collection[Any]) -> list[Any]:
@@ -153,9 +162,8 @@ def _is_wrapper(kind: type) -> bool:
 
 
 def _from_arrow(value: Any, name: str) -> Array | Factor:
-    return (
-        _unwrap(values, name) if isinstance(values := from_arrow(value), pd.Categorical) else values
-    )
+    values = from_arrow(value)
+    return _from_extension(values, name) if isinstance(values, pd.Categorical) else values
 
 
 def _from_extension(values: Any, name: str) -> Array | Factor:
@@ -167,10 +175,11 @@ def _from_extension(values: Any, name: str) -> Array | Factor:
             raise DataError(f"{name!r} has categories that print alike; rename them")
         return Factor(values.codes, tuple(levels))
     dtype = values.dtype
-    if isinstance(values, pd.arrays.ArrowExtensionArray) and dtype.kind not in "mM":
-        return _from_arrow(values.__arrow_array__(), name)
     if isinstance(dtype, pd.StringDtype):
-        return encode_objects(values, "text")
+        is_arrow = dtype.storage == "pyarrow"
+        return encode_text(values.__arrow_array__()) if is_arrow else encode_objects(values, "text")
+    if isinstance(dtype, pd.ArrowDtype) and dtype.kind not in "mM":
+        return _from_arrow(values.__arrow_array__(), name)
     if dtype.kind in "iub" and not np.any(values.isna()):
         return np.asarray(values.to_numpy(dtype.type))
     if dtype.kind not in "fiu":
@@ -183,9 +192,7 @@ def _filled(integers: Any) -> Array:
     return np.asarray(integers.fillna(0), integers.dtype.type)
 
 
-def _read_stored(values: Array | Factor, name: str) -> Column:
-    if isinstance(values, Factor):
-        return values
+def _read_array(values: Array, name: str) -> Column:
     if values.ndim != 1:
         if values.shape[1:] not in ((), (1,)):
             raise DataError(f"{name!r} must be one column, but has the shape {values.shape}")
@@ -199,7 +206,7 @@ def _read_stored(values: Array | Factor, name: str) -> Column:
         return boolean_factor(plain_booleans(values))
     if kind in "mM":
         return _read_objects(np.asarray(pd.Series(values), dtype=object), name)
-    if kind in "OUT":
+    if kind in "OSUT":
         return _read_objects(values.astype(object, copy=False), name)
     raise DataError(f"{name!r} has the type {dtype}; convert it to real numbers or to text")
 

@@ -28,6 +28,8 @@ def printed_form(text: str) -> str:
 
 def describe_lookalikes(levels: tuple[Level, ...]) -> str:
     """The groups of levels that print alike, or "" if there are none."""
+    if not (levels and type(levels[0]) is str):
+        return ""
     find = _similar_levels if len(levels) <= _MOST_CACHED else _similar_levels.__wrapped__
     if not (groups := find(levels)):
         return ""
@@ -41,6 +43,8 @@ def _similar_levels(levels: tuple[Level, ...]) -> list[list[str]]:
     texts = [level for level in levels if isinstance(level, str)]
     joined = "".join(texts)
     if joined.isascii() and joined.isprintable() and "  " not in joined:
+        if " " not in joined and joined in (joined.lower(), joined.upper()):
+            return []
         keys = [text.strip().lower() for text in texts]  # the same, and quicker on many levels
     else:
         keys = [printed_form(text) for text in texts]

@@ -9,7 +9,7 @@ import pandas as pd
 from glmfast.arrays import Indices, Mask
 from glmfast.data import Column, Table, as_table, read_aligned, read_vector
 from glmfast.data.columnar import column_at
-from glmfast.data.columns import Reader, read_column
+from glmfast.data.columns import Reader, plain_cells, read_column
 from glmfast.data.frames import framed, is_frame, vector_name
 from glmfast.errors import DataError, FormulaError
 from glmfast.formula import Formula, formula_of_columns, parse
@@ -103,7 +103,7 @@ def _read_arrays(arguments: Arguments) -> Source:
 
 def _read_y(y: Any, name: str, table: Table, read: Reader) -> Column:
     if isinstance(y, list | tuple) and y and np.ndim(y[0]) == 1:
-        y = pd.DataFrame(y, dtype=object).to_numpy()
+        y = pd.DataFrame(plain_cells(y), dtype=object).to_numpy()
     if getattr(y, "shape", ())[1:] != (2,):
         return read_aligned(y, name, table.n_rows, table.index, read)
     pair = [column_at(y, k) for k in range(2)]

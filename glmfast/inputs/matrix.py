@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from glmfast.arrays import Array, Floats
-from glmfast.data import Table, read_vector
+from glmfast.data import Factor, Table, read_vector
 from glmfast.data.blanks import is_blank
+from glmfast.data.columnar import is_from
 from glmfast.data.columns import plain_booleans, plain_cells, unmasked
 from glmfast.design.blocks import Dense, ModelMatrix, Sparse
 from glmfast.design.products import multiply
@@ -106,13 +107,18 @@ def _without_gaps(objects: Array) -> Array:
 
 def frame_as_array(frame: Any, table: Table) -> Any:
     """The columns side by side, for a model that was fitted to an array."""
-    if isinstance(frame, pd.DataFrame) and all(
-        isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(frame.dtypes)
-    ):
+    if isinstance(frame, pd.DataFrame):
+        if not any(isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes):
+            return frame.to_numpy()
+    elif is_from("polars", frame, "DataFrame") and all(t.is_float() for t in frame.dtypes):
         return frame.to_numpy()
-    names, n_rows = table.names, table.n_rows
-    columns = [read_vector(table.column(n), str(n), table, n_rows, None) for n in names]
-    return np.array(columns).reshape(len(names), n_rows).T
+    array = np.empty((table.n_rows, len(table.names)), order="F")
+    for k, name in enumerate(table.names):
+        column = table.column(name)
+        if isinstance(column, Factor) and str not in map(type, column.levels):
+            column = np.array([*column.levels, np.nan])[column.codes]
+        array[:, k] = read_vector(column, str(name), table, table.n_rows, None)
+    return array
 
 
 def _canonical(sparse: Any, values: Any) -> Any:

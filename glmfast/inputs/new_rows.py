@@ -87,11 +87,10 @@ def _further_part(spec: Spec | ArraySpec, first: Spec | ArraySpec, rows: NewRows
 
 
 def _read_array(spec: ArraySpec, data: Any) -> NewRows:
-    if type(data) is np.ndarray:
+    if type(data) in (np.ndarray, list):
         array = read_matrix(data, row_width=spec.n_features)
         return NewRows([Predictor(spec.model_matrix(array))], None, Table(len(array)), False, array)
-    names = spec.names[spec.intercept :]
-    if isinstance(data, Mapping) and is_frame(data) and data.keys() == set(names):
+    if isinstance(data, Mapping) and data.keys() == set(names := spec.names[spec.intercept :]):
         data = {name: data[name] for name in names}
     is_number, frame = isinstance(data, Real | Decimal), framed(data)
     table = as_table(frame) if is_frame(frame) else None

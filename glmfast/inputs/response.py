@@ -1,6 +1,7 @@
 """The forms that a response may take, and the complaints about one that does not suit."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from glmfast.arrays import Array, Floats
 from glmfast.data import Column, Factor, Table, as_factor, level_label, refuse_ambiguous
 from glmfast.data.ambiguity import as_numbers, warn_of_similar_levels
-from glmfast.data.factor import Level
 from glmfast.data.lookalikes import printed_form
 from glmfast.errors import DataError, quoted
 from glmfast.families import Family, Hurdle, Multinomial
@@ -16,6 +16,7 @@ from glmfast.families import Family, Hurdle, Multinomial
 MOST_CLASSES = 200
 _YES = {"yes": "no", "y": "n", "true": "false", "1": "0"}
 _ANSWERS = {word: yes for yes, no in _YES.items() for word in (yes, no)}
+_MOST_SPELLINGS = 100
 _MOST_SIZE = 1e75  # some links take the mean to the fourth power
 
 
@@ -57,11 +58,11 @@ def read_outcome(
 
 def _read_events(factor: Factor, name: str, table: Table) -> Outcome:
     levels = factor.levels
-    if factor.source != "fixed" and not factor.is_boolean:
-        words = [_word(level) for level in levels]
-        if _ANSWERS.keys() >= set(words):
-            spelled = (level for level, word in zip(levels, words, strict=True) if word in _YES)
-            event = level_label(next(spelled, _ANSWERS[words[0]]))
+    if factor.is_boolean:
+        return Outcome(factor.codes, event="True")
+    if factor.source != "fixed" and len(levels) <= _MOST_SPELLINGS:
+        event = _find_yes(tuple(map(level_label, levels)))
+        if event is not None:
             return Outcome(event_codes(factor, event), event=event)
     refuse_ambiguous(factor, name, table)
     if len(levels) != 2:
@@ -75,17 +76,26 @@ def _read_events(factor: Factor, name: str, table: Table) -> Outcome:
 
 
 def event_codes(factor: Factor, event: str) -> Array:
-    """1 for the rows of the event. If that is a yes, any other way to say yes counts too."""
-    is_yes = _word(event) in _YES
-    truth = [
-        int(level_label(level) == event or (is_yes and _word(level) in _YES))
-        for level in factor.levels
-    ]
-    return factor.codes if truth == [0, 1] else factor.recode(truth, (False, True)).codes
+    """1 for the rows of the event, and 0 for the others."""
+    labels = map(level_label, factor.levels)
+    truth = tuple([int(_is_event(label, event)) for label in labels])
+    return factor.codes if truth == (0, 1) else factor.recode(truth, (False, True)).codes
 
 
-def _word(level: Level) -> str:
-    return printed_form(level_label(level))
+@lru_cache(maxsize=64)
+def _is_event(label: str, event: str) -> bool:
+    """If the event is a yes, any other way to say yes counts too."""
+    return label == event or (printed_form(label) in _YES and printed_form(event) in _YES)
+
+
+@lru_cache(maxsize=64)
+def _find_yes(labels: tuple[str, ...]) -> str | None:
+    """How yes is spelled, if every label is a yes or a no."""
+    words = [printed_form(label) for label in labels]
+    if not _ANSWERS.keys() >= set(words):
+        return None
+    spelled = (label for label, word in zip(labels, words, strict=True) if word in _YES)
+    return next(spelled, _ANSWERS[words[0]])
 
 
 def _read_classes(

@@ -34,7 +34,6 @@ def odds(formula, y):
     ],
     ids=repr,
 )
-@pytest.mark.filterwarnings("ignore::glmfast.LevelWarning")
 def test_yes_is_the_event(y):
     assert odds("y ~ 1", y) == odds("factor(y) ~ 1", y) == pytest.approx(3)
     assert_allclose(gf.glm(np.empty((len(y), 0)), y, family="binomial").params, np.log(3))
@@ -50,7 +49,6 @@ def test_a_third_answer_is_refused():
         odds("y ~ 1", ["yes", "no", "maybe"])
 
 
-@pytest.mark.filterwarnings("ignore::glmfast.LevelWarning")
 def test_partitions_with_their_own_spellings():
     data = pd.DataFrame({"y": ["Yes", "no", "Yes", "", "", "YES", "N", "y"]})
     fit = gf.glm("y ~ 1", partitioned(data, (3 / 8, 5 / 8)), family="binomial")
@@ -162,6 +160,13 @@ def test_measurements_are_refused(form):
 def test_other_numbers_in_disguise(levels):
     with pytest.raises(gf.DataError, match="'a' is text, but"):
         fit_factor(levels)
+
+
+def test_one_slip_among_counts_is_no_level():
+    counts = {"y": np.arange(31.0), "k": [*"012" * 10, "about 2"]}
+    with pytest.raises(gf.DataError, match="row 30 is 'about 2'"):
+        gf.glm("y ~ k", counts)
+    assert len(gf.glm("y ~ k", counts | {"k": [*"012" * 10, "3+"]}).params) == 4
 
 
 def test_a_cell_of_spaces_does_not_turn_counts_into_a_factor():

@@ -30,7 +30,12 @@ def test_it_predicts_and_takes_its_rows_back(name, is_saved_again, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "text", "mean"),
-    [("blank-level", "", 2), ("blank-level", " ", 6), ("blank-compared", " ", 4)],
+    [
+        ("blank-level", "", 2),
+        ("blank-level", " ", 6),
+        ("blank-compared", " ", 4),
+        ("blank-present", "", 4),
+    ],
 )
 def test_one_row_with_a_blank(name, text, mean):
     assert load(name).predict({"a": text}) == pytest.approx(mean)

@@ -30,6 +30,10 @@ def _decimals(values):
     return [None if value is None else Decimal(value) for value in values]
 
 
+def _encoded(values):
+    return [None if value is None else value.encode() for value in values]
+
+
 def _numpy(dtypes, gap=None):
     stores = {}
     for dtype in dtypes:
@@ -142,6 +146,10 @@ TEXT = (
     _ANYTHING
     | _numpy(["U9", ">U9"], " ")
     | {"numpy strings": lambda v: np.array(v, np.dtypes.StringDType(na_object=None))}
+    | {"numpy bytes": lambda v: np.array(_encoded(_filled(v, "")))}
+    | {"pandas bytes": lambda v: pd.Series(_encoded(v))}
+    | _polars([pl.Binary], _encoded)
+    | _arrow_types([pa.binary()], _encoded)
     | _masks(["U9", "O"], "hidden")
     | _pandas(["str", "string[python]", "string[pyarrow]", "category"])
     | _polars([pl.String, pl.Categorical])

@@ -59,5 +59,10 @@ CASES = {
         {},
         [2, 2, 7, 7, 7, None],
     ),
+    "bytes": (
+        ("y ~ a", pd.DataFrame({"y": _NUMBERS, "a": [b"", b"", b"q", b"q", b"p", b"p"]})),
+        {},
+        [2, 2, 6, 6, 12, 12],
+    ),
     "units": (("y ~ w", {"y": range(60), "w": _DOSES}), {}, [*range(15, 45)] * 2),
 }
