@@ -12,13 +12,14 @@ from glmfast.data.lookalikes import describe_lookalikes
 from glmfast.data.table import Table
 from glmfast.errors import DataError, LevelWarning, warn
 
-# As spreadsheets show them: 1,5  1 234.50  12%  $4  (7)  1E+05
+# The patterns are compiled on first use, which keeps the import quick.
+# As spreadsheets show them: 1,5  1 234.50  12%  $4  (7)  1E+05  0.8-
 _SIGN = r"[-+\u2212]?"
 _DIGITS = r"(?:\d+(?:[.,'\u2019\s]\d{3}|,\d\d(?=,))*(?:[.,]\d*)?|[.,]\d+)"
 _CURRENCY = r"[$¢£¥\u20a0-\u20c0]"
-_NUMBER = re.compile(
-    rf"[(']?\s?{_SIGN}{_CURRENCY}?\s?{_SIGN}{_DIGITS}(e[-+]?\d+)?\s?([%‰-]|{_CURRENCY})?\)?",
-    re.IGNORECASE,
+_NUMBER = (
+    rf"(?i)[(']?\s?{_SIGN}{_CURRENCY}?\s?{_SIGN}{_DIGITS}(e[-+]?\d+)?\s?([%‰]|{_CURRENCY})?\)?"
+    r"|\d+[.,]\d+-"
 )
 # 1.7 mg  12kg  5 km/h  21 °C  40 m2  5 ft 11 in  5'11"  USD 12  ~5, but not 21st, 007A or 2020Q1
 _UNIT = (
@@ -26,31 +27,31 @@ _UNIT = (
     r"(?:[^\d_]{0,15}?(?:(?<=m)[23])?)"
 )
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN"
-_AMOUNT = rf"(?P<amount>{_SIGN}(?!0\d){_DIGITS}(?:[eE][-+]?\d+)?)"
-_MEASURE = re.compile(
+_AMOUNT = rf"(?P<amount>{_SIGN}(?!0\d){_DIGITS}(?<![.,])(?:[eE][-+]?\d+)?)"
+_MEASURE = (
     rf"(?P<before>(?:{_CODES}|[A-Z]{{0,2}}{_CURRENCY}|Rs\.?|[kK]r\.?|[~≈]|ca\.)\s*)?{_AMOUNT}"
     rf"(?P<unit>\s*{_UNIT}(?:\d\d?\s?{_UNIT})?)?(?(before)|(?(unit)|(?!)))"
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}"
+_DATE = (
+    r"(?i)(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}"
     rf"|\d\d\.\d\d\.\d\d|\d\d?\.?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
-    r"([T ]\d\d?:\d\d.*)?",
-    re.IGNORECASE,
+    r"([T ]\d\d?:\d\d.*)?"
 )
-_BLEND = re.compile(r"[1-9]?\d-[1-9]?\d-[1-9]\d")  # 5-10-15 may be a date or a fertiliser
+_BLEND = r"[1-9]?\d-[1-9]?\d-[1-9]\d"  # 5-10-15 may be a date or a fertiliser
 _SUFFIX = r"\s?([ap]\.?m\.?|z|utc|[-+]\d\d:?\d\d)?"
-_CLOCK = re.compile(rf"\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?{_SUFFIX}", re.IGNORECASE)
-_QUARTER_HOUR = re.compile(rf"\d+:(00|15|30|45)(:00)?([.,]0+)?{_SUFFIX}", re.IGNORECASE)
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_WHOLE_NUMBER = re.compile(r"[-+]?\d+")
-_CLASS = re.compile(  # 2  3+  <1  5-9  4 or more
-    r"[-+\d\s\u2013]+|[<>≤≥].*|none|.*(more|less|fewer|over|under).*", re.IGNORECASE
+_CLOCK = rf"(?i)\d+:[0-5]\d(:[0-5]\d)?([.,]\d+)?{_SUFFIX}"
+_QUARTER_HOUR = rf"(?i)\d+:(00|15|30|45)(:00)?([.,]0+)?{_SUFFIX}"
+_PLAIN_NUMBER = r"(?i)[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?"
+_WHOLE_NUMBER = r"[-+]?\d+"
+_SLIP = (  # about 2  2?  two, but not 3+  <1  5-9  4 or more
+    r"(?i)(?![-+\d\s\u2013]+$|[<>≤≥]|.*(more|less|fewer|over|under)).*\d.*"
+    r"|zero|one|two|three|four|five|six|seven|eight|nine|ten"
 )
-_STAND_IN = re.compile(  # for a number: -  n/a  #DIV/0!
-    r"[-?.*\u2013\u2014]*|n[./]?[ad]\.?|nan|null|missing|<na>|#.*", re.IGNORECASE
+_STAND_IN = (  # for a number: -  n/a  #DIV/0!
+    r"(?i)[-?.*\u2013\u2014]*|n[./]?[ad]\.?|nan|null|missing|<na>|#.*"
 )
-_BOUND = re.compile(r"none|[<>≤≥].*", re.IGNORECASE)  # a stand-in too, or else a label
+_BOUND = r"(?i)none|[<>≤≥].*"  # a stand-in too, or else a label
 
 # Whole numbers, times and doses with no more levels than this are taken for group labels.
 _MAX_NUMBERED_GROUPS = 20
@@ -125,14 +126,14 @@ def _diagnose(factor: Factor, table: Table) -> str | None:
 @lru_cache(maxsize=256)
 def _are_labels(texts: tuple[str, ...]) -> bool:
     """Whole numbers, perhaps beside words such as "3+" or "more", but no n/a and no 1,5."""
-    others = [t for t in texts if not (_WHOLE_NUMBER.fullmatch(t) or _BLEND.fullmatch(t))]
-    is_odd = any(p.fullmatch(text) for text in others for p in (_NUMBER, _DATE, _STAND_IN))
+    others = [t for t in texts if not (re.fullmatch(_WHOLE_NUMBER, t) or re.fullmatch(_BLEND, t))]
+    is_odd = any(re.fullmatch(p, text) for text in others for p in (_NUMBER, _DATE, _STAND_IN))
     return not (is_odd or _are_measurements(others))
 
 
 def _has_slip(factor: Factor, texts: list[str]) -> bool:
     """Whether a word such as "about 2" stands in just one row, among numbers that repeat."""
-    words = [code for code, text in enumerate(texts) if not _CLASS.fullmatch(text)]
+    words = [code for code, text in enumerate(texts) if re.fullmatch(_SLIP, text)]
     is_long = len(factor) > 4 * len(texts)
     return is_long and bool(words) and all((factor.codes == code).sum() == 1 for code in words)
 
@@ -141,29 +142,32 @@ def _kinds(texts: list[str]) -> Iterator[tuple[str, Mask]]:
     """What the levels might be, and which of them are so."""
     yield "dates", _matching(_DATE, texts)
     yield "numbers", (numbers := _matching(_NUMBER, texts))
-    clocks = [text for text in texts if _CLOCK.fullmatch(text)]
-    if len(clocks) > _MAX_NUMBERED_GROUPS and not all(map(_QUARTER_HOUR.fullmatch, clocks)):
+    clocks = [text for text in texts if re.fullmatch(_CLOCK, text)]
+    if len(clocks) > _MAX_NUMBERED_GROUPS and not _matching(_QUARTER_HOUR, clocks).all():
         yield "times", _matching(_CLOCK, texts)  # and not the slots of a timetable
     if _are_measurements(texts):
         yield "numbers with a unit", _matching(_MEASURE, texts) | numbers
 
 
 def _are_measurements(texts: list[str]) -> bool:
-    """Many amounts in a few units. Seats (12A, 12B) and seasons (2020 fall) repeat the amounts."""
-    measures = [match for match in map(_MEASURE.fullmatch, texts) if match]
+    """Many amounts in a few units. Seasons (2020 fall) repeat the amounts; 12A and 3B are tags."""
+    measures = [match for match in map(re.compile(_MEASURE).fullmatch, texts) if match]
     amounts = {re.sub(r"[^\d.,-]", "", match[0]) for match in measures}
     units = {re.sub(r"[-+\u2212\d.,\s]", "", match[0]).casefold() for match in measures}
-    n_fractions = sum(not _WHOLE_NUMBER.fullmatch(match["amount"]) for match in measures)
+    n_fractions = sum(not re.fullmatch(_WHOLE_NUMBER, match["amount"]) for match in measures)
     is_many = len(amounts) > _MAX_NUMBERED_GROUPS or n_fractions > _MAX_FRACTIONAL_DOSES
-    return is_many and len(units) <= _MAX_UNITS and len(amounts) > 0.6 * len(measures)
+    are_tags = len(units) > 1 and not n_fractions and all(len(unit) == 1 for unit in units)
+    return (
+        is_many and not are_tags and len(units) <= _MAX_UNITS and len(amounts) > 0.6 * len(measures)
+    )
 
 
-def _matching(pattern: re.Pattern[str], texts: list[str]) -> Mask:
-    return np.array([pattern.fullmatch(text) is not None for text in texts], np.bool_)
+def _matching(pattern: str, texts: list[str]) -> Mask:
+    return np.array([*map(bool, map(re.compile(pattern).fullmatch, texts))], np.bool_)
 
 
 @lru_cache(maxsize=256)
 def _any_quantity(levels: tuple[Level, ...]) -> bool:
-    texts = [str(level).strip() for level in levels]
-    is_plain = any(p.fullmatch(text) for text in texts for p in (_NUMBER, _DATE, _CLOCK))
-    return is_plain or _are_measurements(texts)
+    texts = [str(level).strip() for level in levels if any(map(str.isdigit, str(level)))]
+    is_plain = any(re.fullmatch(p, text) for text in texts for p in (_NUMBER, _DATE, _CLOCK))
+    return is_plain or (bool(texts) and _are_measurements(texts))
