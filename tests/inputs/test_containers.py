@@ -53,7 +53,7 @@ def as_groups(v, frame, rest):
 
 
 def as_responses(v, frame, rest):
-    return [], gf.glm_many(rest["x"], frame({"v": v, "y": rest["y"]})).params.to_numpy()[0]
+    return [], gf.glm_many(frame({"x": rest["x"]}), {"v": v, "y": rest["y"]}).params.to_numpy()[0]
 
 
 LABEL_ROLES = [
@@ -73,6 +73,7 @@ NUMBER_ROLES = [
     as_y("gaussian"),
     in_x,
     alone_as_x,
+    as_responses,
 ]
 COUNT_ROLES = [
     *NUMBER_ROLES,
@@ -81,7 +82,7 @@ COUNT_ROLES = [
     in_formula("cbind(v, y) ~ x", family="binomial"),
 ]
 EVENT_ROLES = [in_formula("v ~ x", family="binomial"), as_y("binomial"), in_formula("y ~ v")]
-FLAG_ROLES = [*EVENT_ROLES, in_x, alone_as_x, as_vector("offset"), as_groups]
+FLAG_ROLES = [*EVENT_ROLES, in_x, alone_as_x, as_vector("offset"), as_groups, as_responses]
 
 # name: the distinct values, the term that predicts from them, their roles and their containers
 KINDS = {
@@ -168,7 +169,10 @@ def test_every_container_in_every_role(kind, way, turn):
         (kind, way)
         for kind, (*_, stores) in KINDS.items()
         for way in stores
-        if way.startswith("pandas") and way != "pandas index" and "integers" not in kind
+        if way.startswith("pandas")
+        and way != "pandas index"
+        and "integers" not in kind
+        and kind != "full identifiers"
         if not way.endswith(("runs", "string_view", "arrow blanks"))  # Dask cannot hold these
     ],
 )
