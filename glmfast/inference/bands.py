@@ -37,6 +37,8 @@ def predict_ci(
             multiple = quantile(level, df) if fit.shares else multiple
             variances = _row_variances(covariance, matrices, target.slopes)
             errors = wald_errors(fit, target.eta, variances, df)
+            if (shift := rows.predictors[0].offset) is not None and target.link == "log":
+                errors[(shift == -np.inf) & (target.eta == -np.inf)] = 0  # no exposure, no doubt
             _fill_band(values[:, k], target, errors, multiple)
     if rows.missing is not None:
         values[:, :, rows.missing] = np.nan

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from glmfast.errors import warn
+from glmfast.errors import DataError, warn
 from glmfast.families import Family
 from glmfast.fitting.models import fit_problem
 from glmfast.fitting.problem import Settings
@@ -35,7 +35,10 @@ def finish(fit: FitRecord, arguments: Arguments, survey: Any, batches: Batches) 
         is_weighted = arguments.weights is not None or survey["weight"] != fit.nobs
         if is_weighted and is_weighted_sample(fit, batches):
             figures.mean_weight = survey["weight"] / fit.nobs
-        if kind or arguments.cluster is not None or figures.mean_weight:
+        is_asked = kind or arguments.cluster is not None
+        if is_asked and fit.df_resid <= 0:
+            raise DataError("a sandwich is made of residuals, and a saturated model leaves none")
+        if is_asked or figures.mean_weight:
             names = cluster_names(arguments.cluster)
             figures.robust = robust_covariance(fit, kind, names, batches)
             figures.df_test = min(figures.robust.n_clusters) - 1 if names else None

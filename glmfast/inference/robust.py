@@ -30,11 +30,8 @@ def robust_covariance(
     fit: FitRecord, kind: str | None, names: tuple[str, ...], batches: Batches
 ) -> Covariance:
     """Of a fit whose rows need no check. `names` are those of the clusterings."""
-    n_rows, n_columns = fit.nobs, fit.nobs - fit.df_resid
-    if n_rows <= n_columns and (kind or names):
-        raise DataError("a sandwich is made of residuals, and a saturated model leaves none")
     kind = _choose_for_clusters(fit, kind, batches) if len(names) == 1 else kind or "HC0"
-    scale = (n_rows - bool(names)) / (n_rows - n_columns) if kind == "HC1" else 1.0
+    scale = (fit.nobs - bool(names)) / fit.df_resid if kind == "HC1" else 1.0
     fit, estimate, shares = fit.without_rows(), with_theta(fit), None
     sums: Sequence[RowMeat | ClusterSums]
     if names:

@@ -4,19 +4,9 @@ from glmfast.formula import Spec
 from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node, column_names
 from glmfast.inputs.model import Model
 
-_JUMPS = {
-    *COMPARISONS,
-    "%in%",
-    "%%",
-    "%/%",
-    "cut",
-    "floor",
-    "ceiling",
-    "ceil",
-    "round",
-    "trunc",
-    "sign",
-}
+_ROUNDINGS = "floor ceiling ceil round around trunc sign as.integer as.logical mod floor_divide"
+_BINNINGS = "cut findInterval digitize between isin is.element"
+_JUMPS = {*COMPARISONS, "%in%", "%%", "%/%", *_ROUNDINGS.split(), *_BINNINGS.split()}
 
 
 def only_in_offsets(model: Model) -> set[str]:

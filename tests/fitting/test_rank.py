@@ -23,6 +23,7 @@ def frame(n=600, n_levels=12):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("n_levels", [12, 48])
 @pytest.mark.parametrize("terms", ["h g x", "g h x", "u g", "g u", "one x zero g", "u h z g"])
+@pytest.mark.filterwarnings("ignore::glmfast.AliasingWarning")
 def test_the_later_column_is_aliased(family, n_levels, terms):
     data = frame(n_levels=n_levels)
     fit = gf.glm("y ~ " + " + ".join(terms.split()), data, family=family)

@@ -33,7 +33,7 @@ def test_in_the_formula(family, offsets):
     assert_allclose(fit.predict(NEW.assign(o=LOGS)), expected(fit))
     row = {"a": "p", "t": 0, "o": -np.inf}
     assert (fit.predict(row), fit.predict(row, scale="link")) == (0, -np.inf)
-    assert_array_equal(fit.predict_ci(row)["fit"], 0)
+    assert_array_equal(fit.predict_ci(row), 0)
     if not fit.family.estimates_dispersion:
         assert_allclose(fit.predict_proba(row, values=[0, 1]), [1, 0], atol=1e-290)
 

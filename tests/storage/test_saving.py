@@ -206,7 +206,7 @@ def test_the_format_knows_every_field():
         Typical: "name levels mean low high within",
         Sketch: "response weights offsets predictors",
         Spec: "layout offsets learnt",
-        Variable: "expression levels contrast width",
+        Variable: "expression levels contrast width tags",
         Contrast: "scheme reference",
         Powers: "width",
         Polynomials: "centre shifts norms",

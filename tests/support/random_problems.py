@@ -36,7 +36,7 @@ class Case:
         return self.options.get("offset", np.zeros(len(self.y)))
 
     def fit(self):
-        return gf.glm(*self.inputs, family=self.family, **self.options)
+        return gf.glm(*self.inputs, family=self.family, cov="model", **self.options)
 
     def __str__(self):
         model = self.inputs[0] if isinstance(self.inputs[0], str) else type(self.inputs[0]).__name__
