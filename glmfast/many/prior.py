@@ -17,25 +17,29 @@ _HOPELESS = 15  # a log-likelihood ratio from which the true prior recovers but 
 _SLOPES = (0.0, 0.5, 1.0)  # within a class, theta may rise as one of these powers of the mean
 
 
+def _density(logs: Floats) -> Floats:
+    density: Floats = np.exp(logs - np.logaddexp.reduce(logs))
+    return np.where(density > 1e-100, density, 0)  # products with subnormal numbers are slow
+
+
 @lru_cache(maxsize=8)
 def _priors(n_points: int, n_parts: int) -> tuple[Floats, Floats]:
     """A row of probabilities for each prior, and the logarithm of its weight before any data."""
     rows, weights = [], []
     x = np.arange(-n_points - n_parts, n_points + n_parts) / n_parts
+    cluster = _density(-0.5 * (x - 2.5) ** 2)
     for df in _PRIOR_DFS:
         spread = np.sqrt(2 / df + 2 / df**2)
         every = max(1, int(n_parts * max(spread / 2.5, 0.05)))
         centres = np.arange(-every, n_points, every)
-        shapes = [-df / 2 * (x + np.exp(-x)), -0.5 * (x / spread) ** 2]
-        for shape in shapes[: 1 + (df < 20)]:  # narrow ones are alike
-            density = np.exp(shape - shape.max())
-            density /= density.sum()
-            density[density < 1e-100] = 0
+        gamma, normal = _density(-df / 2 * (x + np.exp(-x))), _density(-0.5 * (x / spread) ** 2)
+        # Where the two are alike, a cluster of larger variances is the better second shape.
+        for density in gamma, normal if df < 15 else 0.95 * gamma + 0.05 * cluster:
             places = n_points + n_parts - centres
             row = density[places[:, None] + np.arange(n_points)]
             row[:, 0] = density.cumsum()[places]  # no variance is below the Poisson's
             rows.append(row)
-            weights.append(np.full(len(centres), np.log(every / (1 + (df < 20)))))
+            weights.append(np.full(len(centres), np.log(every)))
     return np.concatenate(rows), np.concatenate(weights)
 
 
