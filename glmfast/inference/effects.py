@@ -9,6 +9,7 @@ import pandas as pd
 
 from glmfast.arrays import Floats
 from glmfast.data import Column, Factor, level_label
+from glmfast.data.columns import read_column
 from glmfast.data.factor import code_type
 from glmfast.errors import DataError
 from glmfast.families import JointFamily
@@ -116,7 +117,7 @@ def _differences(averager: Averager, column: Typical, covariance: Covariance) ->
     def filled(code: int) -> Column:
         if is_factor:
             return Factor(np.full(len(shares), code, code_type(len(levels))), levels)
-        return np.full(len(shares), levels[code], np.float64)
+        return read_column([levels[code]], name)[np.zeros(len(shares), np.intp)]
 
     predictors, etas = averager.replay(name, filled(first))
     is_costly = len(others) > 1 and len(others) * (len(shares) + _ROWS_IN_A_CALL) > _ROWS_IN_A_GRID

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from glmfast.data import Column, Table, read_aligned
+from glmfast.data.columnar import column_at, is_columnar_frame
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily
 
@@ -38,8 +39,8 @@ def split_clusters(cluster: Any) -> list[Any]:
     if cluster is None:
         return []
     parts = [cluster]
-    if isinstance(cluster, pd.DataFrame):
-        parts = [column for _, column in cluster.items()]
+    if isinstance(cluster, pd.DataFrame) or is_columnar_frame(cluster):
+        parts = [column_at(cluster, k) for k in range(cluster.shape[1])]
     elif isinstance(cluster, np.ndarray) and cluster.ndim == 2:
         parts = list(cluster.T)
     elif isinstance(cluster, list | tuple) and len(cluster) <= 3:

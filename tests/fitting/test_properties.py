@@ -82,7 +82,9 @@ def test_an_offset_along_a_column_moves_only_its_coefficient(model, data):
 
 @pytest.mark.parametrize("offset", [None, "o"])
 def test_the_null_model_keeps_weights_and_offset(model, data, offset):
-    fit, null = (model.fit(f, data, weights="w", offset=offset, cov="model") for f in [FORMULA, "y ~ 1"])
+    fit, null = (
+        model.fit(f, data, weights="w", offset=offset, cov="model") for f in [FORMULA, "y ~ 1"]
+    )
     assert_is_maximum(null, model, np.ones((len(data), 1)), data.y, data.w, data.get(offset, 0))
     assert_allclose(fit.null_deviance, null.deviance, rtol=1e-10)
     assert fit.df_null == null.df_resid

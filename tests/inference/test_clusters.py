@@ -5,6 +5,7 @@ import pickle
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg, stats
@@ -212,3 +213,10 @@ def test_a_hurdle_s_mean_has_the_error_of_the_sample_mean():
 def test_a_smaller_model_without_any_valid_mean_is_rejected():
     fit = gf.glm("I(y + 1) ~ 0 + x + g", DATA, family="gamma", cluster="site")
     assert gf.anova(fit).loc["g", "pvalue"] == 0
+
+
+def test_two_clusterings_may_come_as_any_frame():
+    both = ["site", "plot"]
+    frame = pl.DataFrame({name: DATA[name].to_numpy() for name in both})
+    fit, expected = (gf.glm("y ~ x", DATA, cluster=cluster) for cluster in (frame, both))
+    assert_allclose(fit.tidy(), expected.tidy())

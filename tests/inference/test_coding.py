@@ -144,3 +144,16 @@ def test_a_difference_is_exponentiated_only_where_it_is_a_log():
     for response in ["z", "log10(y + 1)"]:
         with pytest.raises(gf.DataError, match="not logs of ratios"):
             gf.glm(f"{response} ~ country", data).contrasts("country", exponentiate=True)
+
+
+def test_long_identifiers_have_the_effects_of_short_ones():
+    short, long = (
+        gf.glm("y ~ factor(id)", DATA.assign(id=DATA["region"] + shift)) for shift in (0, 10**18)
+    )
+    assert_allclose(long.marginal_effects(), short.marginal_effects())
+    assert_allclose(long.marginal_means("id"), short.marginal_means("id"))
+
+
+@pytest.mark.parametrize("step", ["as.integer(x)", "findInterval(x, c(-1, 1))"])
+def test_a_step_function_has_no_slope(step):
+    assert gf.glm(f"y ~ {step}", DATA).marginal_effects()["estimate"].isna().all()

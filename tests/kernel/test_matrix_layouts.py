@@ -157,7 +157,7 @@ def test_wide(model, storage, n, p):
 def test_wide_with_correlated_columns_and_weights(model):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4_001, 70)) + rng.normal(size=(4_001, 1))
-    check_array(model, X, weights=rng.uniform(0.5, 2, len(X)))
+    check_array(model, X, cov="model", weights=rng.uniform(0.5, 2, len(X)))
 
 
 def crossed(left, right):
@@ -226,7 +226,7 @@ def test_factors_equal_dummies(terms, n):
 @every_model
 def test_large_fit_with_weights_and_an_offset(model):
     data = factor_data(model, SAMPLED)
-    check_terms(model, "x + g + a + b", data, weights=data.w, offset=data.o)
+    check_terms(model, "x + g + a + b", data, cov="model", weights=data.w, offset=data.o)
 
 
 @pytest.mark.parametrize("model", [LOGISTIC, POISSON, BY_NAME["gamma-inverse"]], ids=str)
