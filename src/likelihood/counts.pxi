@@ -13,6 +13,10 @@ cdef enum Zeros:
 
 ZEROS = ("plain", "inflated", "hurdle")
 
+# Below this a truncated count's log-likelihood is (y - 1) eta plus a constant, to the last bit.
+# It is continued as that line, because the mean itself underflows at about -708.
+cdef double LEAST_LOG_MEAN = -500
+
 cdef struct CountTerms:
     Terms mean
     double remainder[BLOCK]
@@ -137,14 +141,20 @@ cdef class CountLikelihood(JointLikelihood):
         cdef CountTerms t
         cdef Terms zero
         cdef double crosses[2 * BLOCK]
+        cdef double floored[BLOCK]
         cdef Py_ssize_t i, n = rows.n, last = self.n_predictors - 1, size = n * sizeof(double)
         cdef double theta = exp(rows.eta[last * BLOCK]) if self.has_theta else INFINITY
-        find_means(self.mean.link, rows.eta, n, &means)
+        for i in range(n if self.zeros == HURDLE else 0):
+            floored[i] = LEAST_LOG_MEAN if rows.eta[i] < LEAST_LOG_MEAN else rows.eta[i]
+        find_means(self.mean.link, &floored[0] if self.zeros == HURDLE else rows.eta, n, &means)
         find_count_terms(rows.y, &means, theta, n, &t)
         if self.zeros == INFLATED:
             inflate(rows.y, rows.eta + BLOCK, n, &t, &zero, crosses, &crosses[BLOCK])
         elif self.zeros == HURDLE:
             truncate(rows.y, rows.eta + BLOCK, &means, theta, n, &t, &zero)
+            for i in range(n):
+                t.mean.deviance[i] += (2 * (rows.y[i] - 1) * (floored[i] - rows.eta[i])
+                                       if (rows.y[i] > 0) & (rows.y[i] != 1) else 0)
         memset(rows.curvature, 0, (last + 1) * (last + 2) // 2 * BLOCK * sizeof(double))
         copy_terms(&t.mean, observed, rows, 0)
         memcpy(rows.deviance, t.mean.deviance, size)

@@ -122,13 +122,17 @@ def test_an_outlier_whose_mean_overflows_is_fitted(family, size):
         assert at(best) - at(best + step) == pytest.approx(at(best) - at(best - step), rel=0.01)
 
 
-def test_a_hurdle_whose_mean_underflows_names_the_cause():
+def test_a_hurdle_whose_mean_underflows_is_fitted():
+    """A count of 1 is then certain, and says nothing about the count part."""
     rng = np.random.default_rng(0)
     x = rng.normal(size=3000)
     y = rng.poisson(np.exp(x))
     x[101], y[101] = -9999, 1
-    with pytest.raises(gf.ConvergenceError, match="look for an extreme value"):
-        gf.glm("y ~ x | 1", {"x": x, "y": y}, family="hurdle")
+    fit, without = (
+        gf.glm("y ~ x | 1", {"x": x[rows], "y": y[rows]}, family="hurdle")
+        for rows in (slice(None), x > -9999)
+    )
+    np.testing.assert_allclose(fit.params["count"], without.params["count"], rtol=1e-7)
 
 
 @pytest.mark.parametrize(("n", "seed"), [(60, 0), (30_000, 3)])
