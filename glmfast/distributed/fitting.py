@@ -13,15 +13,19 @@ import numpy as np
 from scipy import sparse
 
 from glmfast.arrays import Floats, Mask
-from glmfast.distributed.problem import SpreadProblem, View, run_newton
+from glmfast.distributed.gathering import gather_sample
+from glmfast.distributed.problem import SpreadProblem, View, prepare_fit, run_newton
 from glmfast.distributed.rank import condense
 from glmfast.errors import ConvergenceError, quoted
 from glmfast.families import JointFamily
 from glmfast.fitting.aliasing import find_aliasing, join_aliasing
 from glmfast.fitting.estimate import Aliasing, Estimate
-from glmfast.fitting.newton import Attempt
+from glmfast.fitting.newton import Attempt, objective_of
+from glmfast.fitting.parts import STEPS_AT_A_TIME, translate
+from glmfast.fitting.peaks import has_several_peaks
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.rank import find_basis
+from glmfast.fitting.rivals import find_rivals_by
 from glmfast.fitting.separation import likely_separated
 
 _STRONG_SHARE = 0.01  # of its square that a column keeps, which leaves room for uneven weights
@@ -37,17 +41,46 @@ def solve(
     """The estimate, and the run that found it."""
     example = problem.example
     is_constant_start = example.matrix.intercept and example.offset is None and null_deviance > 0
-    attempt = run_newton(
-        problem, start, constant_deviance=null_deviance if is_constant_start else math.inf
-    )
+    constant_deviance = null_deviance if is_constant_start else math.inf
+    attempt = run_newton(problem, start, constant_deviance=constant_deviance)
     estimate = interior_of(problem, attempt)
-    if start is not None and (not estimate or estimate.deviance > null_deviance):
-        return solve(problem, None, labels, null_deviance)
-    if estimate:
-        return estimate, attempt
-    if attempt.status in ("singular", "infeasible"):
-        return _solve_in_basis(problem, labels, null_deviance)
-    return _persevere(problem, attempt, labels)
+    if start is not None and (not estimate or has_several_peaks(example)):
+        usual = run_newton(problem, constant_deviance=constant_deviance)
+        if not estimate or (interior_of(problem, usual) and _is_higher(usual, attempt)):
+            attempt, estimate = usual, interior_of(problem, usual)
+        else:
+            start = None  # it has led to the higher peak
+    if not estimate and attempt.status in ("singular", "infeasible"):
+        return _solve_in_basis(problem, start, labels, null_deviance)
+    return _find_highest(problem, attempt, start, labels)
+
+
+def _is_higher(one: Attempt, other: Attempt) -> bool:
+    known = objective_of(other.fit)
+    return one.status != "infeasible" and objective_of(one.fit) < known - 1e-9 * abs(known)
+
+
+def _find_highest(
+    problem: SpreadProblem, first: Attempt, start: Floats | None, labels: tuple[Any, ...]
+) -> tuple[Estimate, Attempt]:
+    """The peak above the first run, unless `start` or a search on a sample leads higher."""
+
+    def finish(attempt: Attempt) -> tuple[Estimate, Attempt]:
+        estimate = interior_of(problem, attempt)
+        return (estimate, attempt) if estimate else _persevere(problem, attempt, labels)
+
+    if not has_several_peaks(problem.example):
+        return finish(first)
+    best, starts = first, []
+    if first.status != "infeasible":
+        brief = replace(problem, settings=replace(problem.settings, max_iterations=STEPS_AT_A_TIME))
+        prepare, height = partial(prepare_fit, brief, patient=True), objective_of(first.fit)
+        sample, n_rows = gather_sample(problem), problem.rows.n_rows
+        starts = find_rivals_by(sample, n_rows, prepare, first.beta, height)[:1]
+    for point in starts if start is None else [start, *starts]:
+        if _is_higher(attempt := run_newton(problem, point), best):
+            best = attempt
+    return finish(best)
 
 
 def interior_of(problem: SpreadProblem, attempt: Attempt) -> Estimate | None:
@@ -56,7 +89,7 @@ def interior_of(problem: SpreadProblem, attempt: Attempt) -> Estimate | None:
 
 
 def _solve_in_basis(
-    problem: SpreadProblem, labels: tuple[Any, ...], null_deviance: float
+    problem: SpreadProblem, start: Floats | None, labels: tuple[Any, ...], null_deviance: float
 ) -> tuple[Estimate, Attempt]:
     example, n_parts = problem.example, len(problem.rows.example.predictors)
     keys = [id(part.matrix) for part in example.predictors[:n_parts]]
@@ -64,6 +97,7 @@ def _solve_in_basis(
     pool = problem.settings.pool
     bases = {key: find_basis(matrix, pool, share=_STRONG_SHARE) for key, matrix in matrices.items()}
     n_shapes = len(example.predictors) - n_parts
+    old = [matrices[key] for key in keys]
     if any(basis.null.shape[1] for basis in bases.values()):
         found = {key: find_aliasing(basis) for key, basis in bases.items()}
         kept = {key: selection(~own.columns) for key, own in found.items()}
@@ -71,7 +105,10 @@ def _solve_in_basis(
         aliasing = join_aliasing([*(found[key] for key in keys), of_shapes])
         labels = tuple(label for k, label in enumerate(labels) if not aliasing.columns[k])
         reduced = problem.with_changes([kept[key] for key in keys])
-        estimate, attempt = solve(reduced, None, labels, null_deviance)
+        if start is not None:
+            new = [matrices[key].select(~found[key].columns) for key in keys]
+            start = translate(example, start, old, new)
+        estimate, attempt = solve(reduced, start, labels, null_deviance)
         return estimate.with_aliased(aliasing), attempt
     changes = [bases[key].change for key in keys]
     change = sparse.csc_array(sparse.block_diag([*changes, *[sparse.eye_array(1)] * n_shapes]))
@@ -79,10 +116,10 @@ def _solve_in_basis(
         labels[rows[0]] if len(rows) == 1 else " with ".join(str(labels[k]) for k in rows)
         for rows in np.split(change.indices, change.indptr[1:-1])[: len(labels)]
     )
+    if start is not None:
+        start = translate(example, start, old, [bases[key].matrix for key in keys])
     problem = problem.with_changes(changes)
-    attempt = run_from_feasible(problem)
-    interior = interior_of(problem, attempt)
-    estimate, attempt = (interior, attempt) if interior else _persevere(problem, attempt, names)
+    estimate, attempt = _find_highest(problem, run_from_feasible(problem), start, names)
     return estimate.in_basis(change), attempt
 
 

@@ -16,6 +16,7 @@ from glmfast.distributed.fitting import (
     selection,
     solve,
 )
+from glmfast.distributed.gathering import gather_sample
 from glmfast.distributed.problem import SpreadProblem, View, run_newton
 from glmfast.distributed.reading import Piece
 from glmfast.errors import ConvergenceError
@@ -24,7 +25,13 @@ from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Fitted, Shape
 from glmfast.fitting.joint import is_doubtful
 from glmfast.fitting.problem import Predictor
-from glmfast.fitting.shapes import FEW_ROWS, LOG_THETAS, objectives_at, split_theta
+from glmfast.fitting.shapes import (
+    LOG_THETAS,
+    objectives_at,
+    poisson_may_win,
+    split_theta,
+    with_best_theta,
+)
 from glmfast.fitting.solve import NULL_TOLERANCE, find_null_deviance
 
 
@@ -32,7 +39,7 @@ def fit_problem(problem: SpreadProblem, start: Floats | None, labels: tuple[Any,
     """No checksum is taken, since each partition is checked whenever it is read."""
     family = problem.view.family
     if start is not None and family.shape is None:
-        start = np.append(start, 0)
+        start = with_best_theta(gather_sample(problem), start)
     if isinstance(family, JointFamily):
         return _fit_joint(problem, start, labels)
     if family.shape is None:
@@ -94,7 +101,8 @@ def _fit_negative_binomial(
         joint = solve(problem, start, labels)
     except ConvergenceError:
         joint = None
-    if not joint or problem.rows.n_rows <= FEW_ROWS:  # the Poisson fit can be a higher peak
+    draw = partial(gather_sample, problem)
+    if not joint or poisson_may_win(problem.rows.n_rows, problem.survey, joint[0], draw):
         poisson = problem.with_family(family.with_shape(math.inf))
         at_edge = _fit_one_predictor(poisson, None, labels)
         loglik = _loglik(poisson, at_edge.estimate)

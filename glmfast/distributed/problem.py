@@ -98,6 +98,13 @@ def run_newton(
     tolerance: float | None = None,
     constant_deviance: float = math.inf,
 ) -> Attempt:
+    fit = prepare_fit(problem, patient=patient, tolerance=tolerance)
+    status = fit.run(start, constant_deviance)
+    is_joint = bool(problem.example.others)
+    return conclude(fit, status, problem.rows.n_rows, is_joint, problem.view.family)
+
+
+def prepare_fit(problem: SpreadProblem, *, patient: bool, tolerance: float | None = None) -> Any:
     rows, view, settings = problem.rows, problem.view, problem.settings
     parameters, response = view.join(problem.example)
 
@@ -106,9 +113,7 @@ def run_newton(
 
     source = compiled.CallbackSource(parameters, response, rows.n_rows, add_up)
     tolerance = tolerance or choose_tolerance(settings, rows.n_rows)
-    fit = compiled.Fit(parameters, response, tolerance, settings.max_iterations, patient, source)
-    status = fit.run(start, constant_deviance)
-    return conclude(fit, status, rows.n_rows, parameters.n_predictors > 1, view.family)
+    return compiled.Fit(parameters, response, tolerance, settings.max_iterations, patient, source)
 
 
 def _parameters(problem: Problem) -> Any:

@@ -1,13 +1,14 @@
 """Fit a problem of several predictors that has shown signs of trouble."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
 from glmfast.arrays import Floats
+from glmfast.design.blocks import ModelMatrix
+from glmfast.design.products import multiply
 from glmfast.errors import ConvergenceError, DataError
 from glmfast.families import Beta, Hurdle, ZeroInflated
 from glmfast.fitting.aliasing import find_aliasing, join_aliasing
@@ -15,14 +16,23 @@ from glmfast.fitting.estimate import Aliasing, Estimate, Limit
 from glmfast.fitting.failures import FARTHEST_ETA, refuse_overflow, respect_max_iter
 from glmfast.fitting.fitted import Shape
 from glmfast.fitting.joint_limits import Face, Forms, forms_of
-from glmfast.fitting.joint_starts import ROWS_FOR_STARTS, choose_starts, find_rival
 from glmfast.fitting.newton import Attempt, run_newton
-from glmfast.fitting.parts import Climb, climb, find_etas, rebase_parts, select_columns
+from glmfast.fitting.parts import (
+    Climb,
+    by_part,
+    climb,
+    find_etas,
+    rebase_parts,
+    select_columns,
+    translate,
+)
+from glmfast.fitting.peaks import has_several_peaks
 from glmfast.fitting.persist import SHARES
 from glmfast.fitting.problem import Predictor, Problem
 from glmfast.fitting.rank import find_basis
 from glmfast.fitting.repeats import merge_repeats
-from glmfast.fitting.shapes import split_theta
+from glmfast.fitting.rivals import find_rivals
+from glmfast.fitting.shapes import FEW_ROWS, split_theta
 
 _SMALLEST_THETA = 1e-10  # a truncated count is then the logarithmic distribution, to as many digits
 _LOST_LOG_THETA = 25  # below 1, or above the largest count
@@ -30,8 +40,13 @@ _LOST_LOG_PRECISION = 45  # the spread of y is then about 1e-10
 _MOST_ROUNDS = 30
 
 
-def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape | None]:
-    """The estimate of the parts' coefficients, and theta if that is estimated."""
+def solve_carefully(
+    problem: Problem, first: Attempt, starts: Sequence[Floats] = ()
+) -> tuple[Estimate, Shape | None]:
+    """The estimate of the parts' coefficients, and theta if that is estimated.
+
+    It is no lower than the peak of the `first` run, or than any of the `starts`.
+    """
     if problem.family.is_count and not problem.y.any():
         raise DataError(
             f"the response is zero in every row, so a {problem.family.name} model has no counts "
@@ -40,13 +55,15 @@ def solve_carefully(problem: Problem, first: Attempt) -> tuple[Estimate, Shape |
     respect_max_iter(problem, first.status)
     aliasing = _find_aliasing(problem)
     if aliasing.columns.any():
-        problem = select_columns(problem, ~aliasing.columns)
+        old, reduced = _fitted_matrices(problem), select_columns(problem, ~aliasing.columns)
+        starts = [translate(problem, start, old, _fitted_matrices(reduced)) for start in starts]
+        problem = reduced
     known = None if aliasing.columns.any() else first
-    reached = _fit(problem, known.beta if known and known.estimate else None, known)
+    reached = _fit(problem, known.beta if known and known.estimate else None, known, starts)
     if not reached.estimate and isinstance(problem.family, Beta):
         reached = _restart_without_far_rows(problem, reached)
     if problem.family.shape is None:
-        estimate, shape = _choose_theta(problem, reached)
+        estimate, shape = _choose_theta(problem, reached, starts)
     else:
         estimate, shape = _finished(problem, reached), None
     if aliasing.columns.any():
@@ -66,11 +83,16 @@ def _restart_without_far_rows(problem: Problem, stalled: Climb) -> Climb:
     return _fit(problem, others.beta) if others.estimate else stalled
 
 
-def _find_aliasing(problem: Problem) -> Aliasing:
+def _fitted_matrices(problem: Problem) -> list[ModelMatrix]:
+    """Each part's, on the rows that bear on it."""
     matrices = [part.matrix for part in problem.predictors]
-    is_hurdle = isinstance(problem.family, Hurdle)
-    if is_hurdle:
+    if isinstance(problem.family, Hurdle):
         matrices[0] = matrices[0].take(np.flatnonzero(problem.y))
+    return matrices
+
+
+def _find_aliasing(problem: Problem) -> Aliasing:
+    matrices, is_hurdle = _fitted_matrices(problem), isinstance(problem.family, Hurdle)
     distinct = {id(matrix): matrix for matrix in matrices}
     found = {k: find_aliasing(find_basis(x, problem.settings.pool)) for k, x in distinct.items()}
     return join_aliasing([found[id(matrix)] for matrix in matrices], is_hurdle)
@@ -90,11 +112,14 @@ def _is_as_good(one: Climb, other: Climb, tolerance: float = 1e-9) -> bool:
     return one.objective <= other.objective + tolerance * (1 + abs(other.objective))
 
 
-def _choose_theta(problem: Problem, inside: Climb) -> tuple[Estimate, Shape]:
+def _choose_theta(
+    problem: Problem, inside: Climb, starts: Sequence[Floats]
+) -> tuple[Estimate, Shape]:
     """An end of theta's range wins unless a value inside does better."""
     parts = problem.predictors[:-1]
     poisson = problem.with_predictors(parts, problem.family.with_shape(math.inf))
-    edge, theta = _fit(poisson, inside.beta[:-1] if inside.beta[-1] > 10 else None), math.inf
+    near = [inside.beta[:-1]] if inside.beta[-1] > 10 else []
+    edge, theta = _fit_edge(poisson, [*near, *(start[:-1] for start in starts)]), math.inf
     if isinstance(problem.family, Hurdle) and (not inside.estimate or inside.beta[-1] < -10):
         held = Predictor.held(len(problem.y), math.log(_SMALLEST_THETA))
         # The mean shrinks with theta, and their ratio stays.
@@ -108,6 +133,17 @@ def _choose_theta(problem: Problem, inside: Climb) -> tuple[Estimate, Shape]:
     if is_poisson or _is_as_good(edge, inside, 1e-9 if inside.estimate else 1e-7):
         return _finished(problem, edge), Shape(theta, at_edge=True)
     return split_theta(_finished(problem, inside))
+
+
+def _fit_edge(poisson: Problem, starts: list[Floats]) -> Climb:
+    """The fit that the Poisson model gets by itself, unless one of the starts leads higher."""
+    if not has_several_peaks(poisson):
+        return _fit(poisson, starts[0] if starts else None)
+    edge = _fit(poisson)
+    if starts and not _is_as_good(edge, ahead := _climb_from(poisson, starts)[0]):
+        ahead = _settle(forms_of(poisson), ahead)
+        return ahead if ahead.estimate else edge
+    return edge
 
 
 def _level_direction(problem: Problem) -> Floats:
@@ -127,27 +163,41 @@ def _with_vanishing_mean(estimate: Estimate, level: Floats) -> Estimate:
     return replace(estimate, limit=replace(limit, values=values))
 
 
-def _fit(problem: Problem, start: Floats | None = None, first: Attempt | None = None) -> Climb:
-    """The highest peak or limit that the starts lead to. `first` is a plain run, if one is made."""
-    forms = forms_of(problem)
-    distinct = merge_repeats(problem) if isinstance(problem.family, ZeroInflated) else problem
-    starts = choose_starts(distinct, start)
-    if len(distinct.y) > ROWS_FOR_STARTS:
-        attempt = first or run_newton(problem, start)
-        reached, rival = _follow(forms, attempt), find_rival(problem, attempt.beta)
-        if reached and reached.estimate:
-            if rival is None:
-                return reached
-            other = _settle(forms, _climb_from(problem, [rival])[0])
-            return other if other.estimate and not _is_as_good(reached, other) else reached
-        starts = chain(starts, [] if rival is None else [rival])
-    best, *others = _climb_from(distinct, starts)
-    best = _settle(forms, best)
-    for other in others:
-        if best.estimate or _has_lost_theta(problem, best):
+def _fit(
+    problem: Problem,
+    start: Floats | None = None,
+    first: Attempt | None = None,
+    others: Sequence[Floats] = (),
+) -> Climb:
+    """The highest peak or limit above `start`, the `others` and those that a search finds.
+
+    `first` is a plain run, if one is made.
+    """
+    forms, is_inflated = forms_of(problem), isinstance(problem.family, ZeroInflated)
+    distinct = merge_repeats(problem) if is_inflated else problem
+    best = None
+    if len(distinct.y) > FEW_ROWS:
+        best = _follow(forms, first or run_newton(problem, start))
+    starts = list(others)
+    if not (best and best.estimate):
+        best = None
+        starts += [] if start is None else [start]
+        if start is None or is_inflated:
+            unmoved = replace(distinct.settings, max_iterations=0)
+            starts.append(run_newton(replace(distinct, settings=unmoved)).beta)
+    climbs = _climb_from(distinct, starts) if starts else []
+    if has_several_peaks(problem):
+        known = min([*climbs, *filter(None, [best])], key=lambda reached: reached.objective)
+        rivals = find_rivals(distinct, known.beta, known.objective)
+        climbs = [*_climb_from(distinct, rivals), *climbs] if rivals else climbs
+    for reached in climbs:
+        is_done = best and (best.estimate or _has_lost_theta(problem, best))
+        if best and is_done and _is_as_good(best, reached):
             break
-        settled = _settle(forms, other)
-        best = settled if _is_as_good(settled, best) else best
+        settled = _settle(forms, reached)
+        if not best or (_is_as_good(settled, best) and (settled.estimate or not best.estimate)):
+            best = settled
+    assert best
     return best
 
 
@@ -186,9 +236,23 @@ def _advance(forms: Forms, face: Face, start: Climb, share: float) -> Climb:
         before = find_etas(problem, reached.beta)
         etas = forms.pinned(before, face.sides)
         reached = climb(problem, reached, etas, rebase_parts(problem, face.kept, share, etas))
-        if not face.limit or forms.are_far(etas + find_etas(problem, reached.beta) - before, face):
+        after = find_etas(problem, reached.beta)
+        if _fits_rounding(problem, reached.beta, after):
+            break
+        if not face.limit or forms.are_far(etas + after - before, face):
             return reached
     return Climb(start.beta, math.inf, reached.n_iterations)
+
+
+def _fits_rounding(problem: Problem, beta: Floats, etas: Floats) -> bool:
+    """Whether it ran so far, in a direction that only rows at their limit feel, that the rounding
+    errors of the other rows act as one more column. What it gains by them is not real.
+    """
+    return any(
+        abs(eta).max() > 1e8
+        and (multiply(part.matrix.absolute(), abs(own))[abs(eta) < 30] > 1e9).any()
+        for part, own, eta in zip(problem.predictors, by_part(problem, beta), etas, strict=True)
+    )
 
 
 def _has_lost_theta(problem: Problem, reached: Climb) -> bool:

@@ -16,6 +16,7 @@ from glmfast.fitting.aliasing import without_aliased
 from glmfast.fitting.careful import solve
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.newton import prepare_fit
+from glmfast.fitting.peaks import find_highest
 from glmfast.fitting.problem import Problem
 from glmfast.fitting.rank import find_basis
 
@@ -50,7 +51,8 @@ def _find_fixed_point(problem: Problem) -> Estimate:
     times, at_point = multiplier(problem.matrix, problem.settings.pool), prepare_fit(problem)
     tolerance = problem.settings.tolerance or 1e-9
     even = p * weights / weights.sum()
-    beta = solve(with_added_rows(problem, weights, even, np.zeros(n_rows))).beta
+    first = with_added_rows(problem, weights, even, np.zeros(n_rows))
+    beta = find_highest(first, solve(first)).beta  # of several roots, the one by the highest peak
     history: list[tuple[Floats, Floats]] = []
     for n_rounds in range(_ROUNDS_PER_ITERATION * problem.settings.max_iterations):
         eta = times(beta, problem.offset)

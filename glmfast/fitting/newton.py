@@ -10,6 +10,7 @@ from glmfast.families import Family
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.problem import Problem, Settings
 from glmfast.kernel import compiled
+lazy from glmfast.fitting.rank import find_basis
 
 # Sums over rows are good to about 1e-14, so standard errors keep seven digits up to here.
 MOST_INFLATION = 1e7
@@ -57,6 +58,9 @@ def run_newton(
     decrement: float = 0,
 ) -> Attempt:
     """With `decrement`, any point whose Newton decrement is smaller counts as the maximum."""
+    if start is None and problem.near is not None and problem.matrix.n_columns:
+        target = problem.near if problem.offset is None else problem.near - problem.offset
+        start = find_basis(problem.matrix, problem.settings.pool).coefficients(target)
     fit = prepare_fit(problem, patient=patient, tolerance=tolerance)
     status = fit.approach(start, decrement) if decrement else fit.run(start, constant_deviance)
     if status == "converged" and decrement and not fit.evaluate(fit.coefficients):
@@ -87,6 +91,12 @@ def conclude(fit: Any, status: str, n_rows: int, is_joint: bool, family: Family)
     estimate = Estimate(fit.coefficients, root, own, deviance, totals["pearson"], fit.n_iterations)
     estimate.remainder = totals["remainder"]
     return Attempt(fit, status, estimate)
+
+
+def objective_of(fit: Any) -> float:
+    """Minus twice the log-likelihood where a kernel's fit stands, less the survey's constant."""
+    totals = fit.totals
+    return float(totals["deviance"] + totals["remainder"])
 
 
 def joint_loglik(problem: Problem, estimate: Estimate) -> float:

@@ -1,5 +1,6 @@
 """A joint problem's coefficients and linear predictors, part by part."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,12 +8,12 @@ import numpy as np
 
 from glmfast.arrays import Array, Floats, Mask
 from glmfast.design.blocks import ModelMatrix
-from glmfast.design.products import multiplier
+from glmfast.design.products import multiplier, multiply
 from glmfast.fitting.estimate import Estimate
-from glmfast.fitting.newton import run_newton
+from glmfast.fitting.newton import objective_of, run_newton
 from glmfast.fitting.persist import weighted_basis
 from glmfast.fitting.problem import Predictor, Problem
-from glmfast.fitting.rank import Basis
+from glmfast.fitting.rank import Basis, find_basis
 from glmfast.fitting.vectors import SparseVectors, stack_diagonally
 
 STEPS_AT_A_TIME = 40  # enough to take a drifting predictor as far as rounding can tell
@@ -61,6 +62,23 @@ def select_columns(problem: Problem, kept: Mask) -> Problem:
     return problem.with_predictors(parts)
 
 
+def translate(
+    problem: Problem, beta: Floats, old: Sequence[ModelMatrix], new: Sequence[ModelMatrix]
+) -> Floats:
+    """Coefficients of the `new` matrices that give the predictors which `beta` has on the `old`.
+
+    Those of any further parts stay.
+    """
+    parts = by_part(problem, beta)
+    for k, (before, after) in enumerate(zip(old, new, strict=True)):
+        if not after.n_columns:
+            parts[k] = np.zeros(0)
+        else:
+            basis = find_basis(after, problem.settings.pool)
+            parts[k] = basis.coefficients(multiply(before, parts[k]))
+    return np.hstack(parts)
+
+
 def rebase_parts(problem: Problem, kept: Mask, share: float, etas: Floats | None = None) -> Rebased:
     """Good bases for the kept columns. Without `etas` they ignore the curvature, and are shared."""
     moving, pool = select_columns(problem, kept), problem.settings.pool
@@ -86,12 +104,12 @@ def climb(problem: Problem, start: Climb, etas: Floats, rebased: Rebased) -> Cli
     step = problem.with_predictors([*map(Predictor, rebased.matrices, etas, strict=False)])
     step.settings = replace(problem.settings, max_iterations=STEPS_AT_A_TIME)
     attempt = run_newton(step, np.zeros(change.shape[1]), patient=True)
-    beta, totals = start.beta + change @ attempt.beta, attempt.fit.totals
+    beta = start.beta + change @ attempt.beta
     n_iterations = start.n_iterations + attempt.fit.n_iterations
     estimate = attempt.estimate and replace(
         attempt.estimate.in_basis(change), beta=beta, n_iterations=n_iterations
     )
-    objective = totals["deviance"] + totals["remainder"]
+    objective = objective_of(attempt.fit)
     return Climb(
         beta, np.inf if attempt.status == "infeasible" else objective, n_iterations, estimate
     )

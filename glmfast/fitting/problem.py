@@ -59,6 +59,7 @@ class Problem:
     settings: Settings
     others: tuple[Predictor, ...] = ()
     response: Any = None  # the kernel's view of all but the matrices
+    near: Floats | None = None  # a linear predictor to start from, whatever becomes of the columns
 
     def __post_init__(self) -> None:
         if self.response is None:
@@ -97,9 +98,10 @@ class Problem:
     def take(self, rows: Indices) -> Problem:
         first, *others = (predictor.take(rows) for predictor in self.predictors)
         weights = None if self.weights is None else self.weights[rows]
-        y, settings = self.y[rows], self.settings
+        near = None if self.near is None else self.near[rows]
+        y, settings, rest = self.y[rows], self.settings, (*others,)
         return Problem(
-            first.matrix, self.family, y, weights, None, first.offset, settings, (*others,)
+            first.matrix, self.family, y, weights, None, first.offset, settings, rest, near=near
         )
 
     def predictor(self, beta: Floats) -> Floats:

@@ -39,6 +39,20 @@ def merge_repeats(problem: Problem) -> Problem:
     return replace(problem.take(rows), weights=totals, response=None)
 
 
+def merge_counts(problem: Problem) -> Problem:
+    """The same for a problem whose rows differ only in their count, without a sort."""
+    survey, n_rows = problem.response.survey, len(problem.y)
+    if n_rows <= 2_000 or survey["largest"] > n_rows:
+        return problem
+    counts = problem.y.astype(np.intp)
+    if (counts != problem.y).any():
+        return problem
+    totals = np.bincount(counts, problem.weights).astype(np.float64)
+    (values,) = totals.nonzero()
+    some = problem.take(np.arange(len(values)))
+    return replace(some, y=values.astype(np.float64), weights=totals[values], response=None)
+
+
 def _find_distinct(problem: Problem) -> tuple[Indices, Array]:
     """One of each set of equal rows, and the weight of the set."""
     hashes = np.zeros(len(problem.y), np.uint64)

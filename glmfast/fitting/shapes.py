@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,18 +17,31 @@ from glmfast.errors import ConvergenceError, DataError
 from glmfast.families import Family
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.fitted import Fitted, Shape
-from glmfast.fitting.newton import Attempt, joint_loglik, prepare_fit, run_newton, stand_at
+from glmfast.fitting.newton import (
+    Attempt,
+    joint_loglik,
+    objective_of,
+    prepare_fit,
+    run_newton,
+    stand_at,
+)
+from glmfast.fitting.peaks import has_several_peaks, is_concave, solve_from
 from glmfast.fitting.predictor import linear_predictor
 from glmfast.fitting.problem import Predictor, Problem
-from glmfast.fitting.solve import find_null_deviance, fit_model, take_checksum
+from glmfast.fitting.repeats import take_sample
+from glmfast.fitting.solve import find_null_deviance, fit_one_peak, take_checksum
 from glmfast.kernel import compiled
+lazy from glmfast.fitting.rivals import find_rivals
 
 _POWERS = (1.01, 1.99)  # nearer to 1 the likelihood has a peak for every lattice that fits y
 LOG_THETAS = np.arange(-12, 30, dtype=np.float64)
+_FIRST_LOG_THETAS = (0, -6, -4, -3, -2, -1, 1, 2, 3, 4, 6, 9)
 FEW_ROWS = 20_000
 _MOST_TURNS = 200
 # On few rows, chance gives the likelihood further peaks at low powers.
 _ROWS_FOR_PEAKS, _LOW_POWERS = 50, (1.05, 1.02)
+
+type _Fit = tuple[Problem, Estimate]  # at a fixed shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +54,56 @@ class _Profile:
 
 def fit_negative_binomial(problem: Problem, start: Floats | None) -> Fitted:
     """`problem` has log theta as its second predictor."""
+    first = None if start is None else with_best_theta(problem, start)
+    is_large = len(problem.y) > FEW_ROWS and is_concave(problem.family)
+    attempt = run_newton(problem, first if is_large else None)
+    profile, fit = _find_theta(problem, attempt)
+    if first is not None and not is_large:
+        ahead = run_newton(problem, first)
+        profile, fit = _higher_theta(problem, profile, fit, ahead.beta, objective_of(ahead.fit))
+    if has_several_peaks(fit[0]):
+        point = np.append(fit[1].beta, min(math.log(profile.shape.value), _FIRST_LOG_THETAS[-1]))
+        height = 2 * (problem.response.survey["constant"] - profile.loglik)
+        for rival in find_rivals(problem, point, height):
+            profile, fit = _higher_theta(
+                problem, profile, fit, rival, *objectives_at(problem, rival[None])
+            )
+    return _report(profile, fit, attempt.fit.take_checksum())
+
+
+def _higher_theta(
+    problem: Problem, profile: _Profile, fit: _Fit, point: Floats, objective: float
+) -> tuple[_Profile, _Fit]:
+    """The peak above a point of the coefficients and log theta, if that is higher already."""
+    if problem.response.survey["constant"] - objective / 2 > profile.loglik + 1e-7:
+        theta = math.exp(min(point[-1], LOG_THETAS[-1]))
+        with suppress(ConvergenceError):
+            other = _take_turns(problem, theta, _best_theta, _fit_at(problem, theta, point[:-1]))
+            if other[0].loglik > profile.loglik:
+                return other
+    return profile, fit
+
+
+def poisson_may_win(n_rows: int, survey: Any, joint: Estimate, draw: Callable[[], Problem]) -> bool:
+    """It can where it fits large counts closely, to which a small theta gives a wide spread.
+
+    On many rows a sample, which `draw` gives, tells whether its fit is worth the time.
+    """
+    if n_rows <= FEW_ROWS:
+        return True
+    if survey["y_square"] < 5 * math.exp(joint.beta[-1]) * survey["y"]:
+        return False
+    sample = draw()
+    poisson = prepare_fit(_at_shape(sample, math.inf), patient=True)
+    poisson.approach(joint.beta[:-1], 0.01 * sample.response.survey["weight"])
+    return not objective_of(poisson) > 1.25 * objectives_at(sample, joint.beta[None])[0]
+
+
+def _find_theta(problem: Problem, attempt: Attempt) -> tuple[_Profile, _Fit]:
+    """Go on from a run on the coefficients and log theta together."""
     regular, poisson = problem, None
-    attempt = run_newton(problem, None if start is None else np.append(start, 0))
-    checksum = attempt.fit.take_checksum()
-    if not attempt.interior_estimate or len(problem.y) <= FEW_ROWS:
+    joint, survey = attempt.interior_estimate, problem.response.survey
+    if not joint or poisson_may_win(len(problem.y), survey, joint, lambda: take_sample(problem)):
         poisson = _fit_at(problem, math.inf, None)
     if poisson and (poisson[1].aliasing or poisson[1].limit) and not poisson[1].on_boundary:
         regular = _regular_part(problem, poisson[1])
@@ -52,13 +112,13 @@ def fit_negative_binomial(problem: Problem, start: Floats | None) -> Fitted:
     # The Poisson fit can be a second, higher peak.
     if not joint or (poisson and joint_loglik(*poisson) > joint_loglik(regular, joint)):
         first = poisson or _fit_at(problem, math.inf, None)
-        return _report(*_take_turns(problem, math.inf, _best_theta, first), checksum)
+        return _take_turns(problem, math.inf, _best_theta, first)
     profile = _read_theta(regular, attempt)
     fixed = _at_shape(problem, profile.shape.value)
     estimate = stand_at(fixed, joint.beta[:-1]) if regular is problem else None
-    fitted = _report(profile, (fixed, estimate or fit_model(fixed, None, math.inf)[0]), checksum)
-    fitted.estimate.n_iterations += joint.n_iterations
-    return fitted
+    estimate = estimate or _fit_at(problem, profile.shape.value, None)[1]
+    estimate.n_iterations += joint.n_iterations
+    return profile, (fixed, estimate)
 
 
 def _regular_part(problem: Problem, estimate: Estimate) -> Problem:
@@ -115,12 +175,15 @@ def _at_shape(problem: Problem, shape: float) -> Problem:
     return problem.with_predictors(problem.predictors[:1], problem.family.with_shape(shape))
 
 
-def _fit_at(problem: Problem, shape: float, start: Floats | None) -> tuple[Problem, Estimate]:
+def _fit_at(problem: Problem, shape: float, start: Floats | None) -> _Fit:
     fixed = _at_shape(problem, shape)
-    return fixed, fit_model(fixed, start, math.inf)[0]
+    if start is not None and not is_concave(fixed.family):
+        with suppress(ConvergenceError):
+            return fixed, solve_from(fixed, start)
+    return fixed, fit_one_peak(fixed, start, math.inf)[0]
 
 
-def _report(profile: _Profile, fit: tuple[Problem, Estimate], checksum: int) -> Fitted:
+def _report(profile: _Profile, fit: _Fit, checksum: int) -> Fitted:
     fixed, estimate = fit
     return Fitted(estimate, find_null_deviance(fixed), checksum, profile.loglik, profile.shape)
 
@@ -129,8 +192,8 @@ def _take_turns(
     problem: Problem,
     shape: float,
     find_shape: Callable[[Problem, float], _Profile],
-    fit: tuple[Problem, Estimate],
-) -> tuple[_Profile, tuple[Problem, Estimate]]:
+    fit: _Fit,
+) -> tuple[_Profile, _Fit]:
     """`fit` is at the first shape. `find_shape` gets the held means and the last shape."""
     change = math.inf
     for turn in range(_MOST_TURNS):
@@ -170,8 +233,16 @@ def objectives_at(held: Problem, points: Floats) -> Floats:
     fit, objectives = prepare_fit(held), []
     for point in points:
         fit.evaluate(point)
-        objectives.append(fit.totals["deviance"] + fit.totals["remainder"])
+        objectives.append(objective_of(fit))
     return np.array(objectives)
+
+
+def with_best_theta(problem: Problem, start: Floats) -> Floats:
+    """The given coefficients, and the log theta that suits them."""
+    points = np.array([[*start, log_theta] for log_theta in _FIRST_LOG_THETAS])
+    objectives = np.nan_to_num(objectives_at(take_sample(problem), points), nan=np.inf)
+    best: Floats = points[objectives.argmin()]
+    return best
 
 
 def _best_of(held: Problem, points: Floats) -> tuple[Floats, float]:

@@ -6,10 +6,11 @@ import numpy as np
 
 from glmfast.arrays import Floats
 from glmfast.design.blocks import ModelMatrix
-from glmfast.errors import GlmfastError
+from glmfast.errors import ConvergenceError, GlmfastError
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.levels import find_levels, is_worth_a_look
 from glmfast.fitting.newton import Attempt, prepare_fit, run_newton
+from glmfast.fitting.peaks import find_highest, is_concave, solve_from
 from glmfast.fitting.problem import Problem
 from glmfast.kernel import compiled
 lazy from glmfast.fitting.careful import solve_carefully, solve_levels
@@ -21,6 +22,21 @@ NULL_TOLERANCE = 1e-4
 
 def fit_model(problem: Problem, start: Floats | None, null_deviance: float) -> tuple[Estimate, int]:
     """The estimate, and the checksum of X and the offset that the first pass took."""
+    if is_concave(problem.family):
+        return fit_one_peak(problem, start, null_deviance)
+    try:
+        estimate, checksum = fit_one_peak(problem, None, null_deviance)
+    except ConvergenceError:
+        if start is None:
+            raise
+        return find_highest(problem, solve_from(problem, start)), take_checksum(problem)
+    return find_highest(problem, estimate, start), checksum
+
+
+def fit_one_peak(
+    problem: Problem, start: Floats | None, null_deviance: float
+) -> tuple[Estimate, int]:
+    """Likewise, without a search for other peaks."""
     if is_worth_a_look(problem) and (levels := find_levels(problem)):
         limit = solve_levels(problem, levels)
         if limit:
@@ -29,10 +45,10 @@ def fit_model(problem: Problem, start: Floats | None, null_deviance: float) -> t
     attempt = run_newton(
         problem, start, constant_deviance=null_deviance if is_constant_start else math.inf
     )
-    if start is not None:  # which may be all the trouble, or lead to a poor local maximum
+    if start is not None:  # which may be all the trouble
         estimate = attempt.interior_estimate
         if not estimate or estimate.deviance > null_deviance:
-            return fit_model(problem, None, null_deviance)
+            return fit_one_peak(problem, None, null_deviance)
     return _finish(problem, attempt), attempt.fit.take_checksum()
 
 
@@ -63,7 +79,8 @@ def find_null_deviance(problem: Problem) -> float:
         return deviance
     null = _constant_model(problem)
     try:
-        return _finish(null, run_newton(null, tolerance=NULL_TOLERANCE)).deviance
+        estimate = _finish(null, run_newton(null, tolerance=NULL_TOLERANCE))
+        return find_highest(null, estimate).deviance
     except GlmfastError:
         return math.nan
 

@@ -10,6 +10,7 @@ from glmfast.arrays import Array, Floats, Indices
 from glmfast.design.products import kernel_parameters
 from glmfast.families import Family
 from glmfast.fitting.newton import MOST_INFLATION, choose_tolerance
+from glmfast.fitting.peaks import is_concave
 from glmfast.fitting.problem import Predictor, Settings
 from glmfast.fitting.shapes import FEW_ROWS, LOG_THETAS
 from glmfast.kernel import compiled
@@ -70,7 +71,8 @@ def _run(
 
 
 def _suits_kernel(family: Family) -> bool:
-    return not family.is_custom and (family.shape is not None or family.is_count)
+    """It tries one start, and calls no Python."""
+    return is_concave(family) and (family.shape is not None or family.is_count)
 
 
 def _refit(

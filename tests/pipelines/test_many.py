@@ -14,6 +14,7 @@ from scipy.sparse import dok_array
 
 import glmfast as gf
 import glmfast.many.run
+from glmfast.fitting.peaks import is_concave
 
 UNUSUAL = pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
 FAMILIES = [
@@ -86,7 +87,7 @@ def test_groups(family, left_to_glm):
     data.loc[data.index[::17], "x"] = np.nan
     formula, options = "y ~ x * g + f", {"family": family, "freq_weights": "w"}
     fits = gf.glm_many(formula, data, by="site", reduced="~ g", **options)
-    assert len(left_to_glm) <= 2
+    assert len(left_to_glm) <= 2 if is_concave(family) else set(left_to_glm) == set(range(8))
     assert fits.status[2] == "not estimable: f[T.c]"
     for key, rows in data.groupby("site"):
         fit = gf.glm(formula, rows, **options)
@@ -108,7 +109,8 @@ def test_responses(family, per_fit, left_to_glm):
     fits = gf.glm_many(
         X, Y, family=family, weights=weights, offset=offset, reduced=X[:, :1], shrink=False
     )
-    assert 3 in left_to_glm and len(left_to_glm) <= 4
+    assert 3 in left_to_glm
+    assert len(left_to_glm) <= 4 if is_concave(family) else set(left_to_glm) == set(range(10))
     for k in range(10):
         own = (slice(None), k) if per_fit else slice(None)
         options = {"family": family, "weights": weights[own], "offset": offset[own]}
