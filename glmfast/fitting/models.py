@@ -5,6 +5,7 @@ from glmfast.families import JointFamily, Tweedie
 from glmfast.fitting.fitted import Fitted
 from glmfast.fitting.joint import fit_joint
 from glmfast.fitting.problem import Problem
+from glmfast.fitting.ridges import mark_ridge
 from glmfast.fitting.shapes import fit_negative_binomial, fit_tweedie
 from glmfast.fitting.solve import find_null_deviance, fit_bias_reduced, fit_model, take_checksum
 
@@ -21,4 +22,4 @@ def fit_problem(problem: Problem, start: Floats | None = None, firth: bool = Fal
         )
     null_deviance = find_null_deviance(problem)
     estimate, checksum = fit_model(problem, start, null_deviance)
-    return Fitted(estimate, null_deviance, checksum)
+    return Fitted(mark_ridge(problem, estimate), null_deviance, checksum)

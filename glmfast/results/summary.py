@@ -177,7 +177,17 @@ def _unusual_maximum(fit: FitRecord) -> list[GlmfastWarning]:
                 f"still hold{remedy}.{edge if limit.empties_zero_part else ''}"
             )
         )
-    if fit.estimate.on_boundary:
+    aliasing = fit.estimate.aliasing
+    if fit.estimate.on_boundary and aliasing and not fit.aliased:
+        names = [fit.model.labels[k] for k in aliasing.probe.nonzero()[0]]
+        notes.append(
+            BoundaryWarning(
+                f"The maximum is not unique: other values of {listed(names)} fit as well, up to "
+                "the boundary. Predictions that depend on the choice are NaN, and Wald standard "
+                "errors and tests are left out."
+            )
+        )
+    elif fit.estimate.on_boundary:
         notes.append(
             BoundaryWarning(
                 "The maximum is on the boundary: some fitted means are at the edge of their range. "

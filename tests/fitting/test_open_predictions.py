@@ -201,3 +201,22 @@ def test_a_file_of_version_1_predicts_along_its_one_direction(tmp_path):
     fit.save(tmp_path / "again.json")
     for model in fit, gf.load(tmp_path / "again.json"):
         assert_array_equal(model.predict({"x": [-3, -1, 1, 3]}), [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("terms", ["x", "I(3 - x)", "I(10 * x + 7)", "x + I(2 * x)"])
+@pytest.mark.parametrize(
+    ("family", "y", "middle"),
+    [
+        (gf.Poisson("identity"), [0, 0, 5, 3, 0], 8 / 5),
+        (gf.Binomial("log"), [1, 1, 0, 0, 1], 3 / 5),
+    ],
+    ids=["poisson", "binomial"],
+)
+def test_a_level_ridge_leaves_the_slope_open(family, y, middle, terms):
+    """What the row at 2 gains from a slope, those at -1 lose."""
+    with pytest.warns(gf.BoundaryWarning):
+        fit = gf.glm(f"y ~ {terms}", {"x": [-1, -1, 0, 0, 2], "y": y}, family=family)
+    assert_allclose(fit.predict({"x": [-1, 0, 1]}), [nan, middle, nan], rtol=1e-6)
+    assert fit.std_errors.isna().all()
+    uneven = gf.glm(f"y ~ {terms}", {"x": [-1, -1, 0, 0, 3], "y": y}, family=family)
+    assert np.isfinite(uneven.predict({"x": [-1, 0, 1]})).all()
