@@ -30,6 +30,22 @@ class LimitingOdds(list[Floats]):
         self.logits = logits
 
 
+class CertainZeros(list[Floats]):
+    """A zero-inflated model's predictors, both at their limit where either would make a zero sure.
+
+    That gives the right mean. `alone` has each part's own values, which are NaN there.
+    """
+
+    def __init__(self, etas: Sequence[Floats], alone: list[Floats]) -> None:
+        super().__init__(etas)
+        self.alone = alone
+
+
+def own_predictor(etas: Sequence[Floats], k: int) -> Floats:
+    """That of one part, taken by itself."""
+    return etas.alone[k] if isinstance(etas, CertainZeros) else etas[k]
+
+
 class JointFamily(Family):
     """`etas` always has one vector for each part."""
 
@@ -243,4 +259,7 @@ class Multinomial(JointFamily):
         """The probabilities: a column for each class."""
         logits = etas.logits if isinstance(etas, LimitingOdds) else np.insert(etas, 0, 0, axis=0)
         log_odds = np.insert(logits[1:], self.classes.index(self.reference), logits[0], axis=0)
-        return np.asarray(softmax(log_odds, axis=0).T)
+        chances: Floats = softmax(log_odds, axis=0)
+        if isinstance(etas, LimitingOdds):  # a beaten class has none, even where the rest are open
+            chances[log_odds == -np.inf] = 0
+        return chances.T

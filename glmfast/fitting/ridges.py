@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 lazy from scipy import sparse
 
-from glmfast.arrays import Floats, Mask
+from glmfast.arrays import Mask
 from glmfast.design.blocks import ModelMatrix, Sparse
 from glmfast.design.products import transposed
 from glmfast.fitting.aliasing import generic_combination, later_columns

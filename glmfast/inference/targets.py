@@ -17,6 +17,7 @@ from glmfast.families import (
     Multinomial,
     ZeroInflated,
 )
+from glmfast.families.joint import own_predictor
 from glmfast.fitting.problem import Predictor
 from glmfast.results.covariance import Covariance
 from glmfast.results.prediction import on_scale
@@ -105,7 +106,7 @@ def find_targets(family: Family, etas: list[Floats], scale: str, part: Any) -> d
 
 def _of_part(link: Link, etas: list[Floats], k: int, has_theta: bool = False) -> Target:
     slopes = [np.broadcast_to(float(j == k), len(etas[0])) for j in range(len(etas) + has_theta)]
-    return Target(link, etas[k], slopes)
+    return Target(link, own_predictor(etas, k), slopes)
 
 
 def _of_class(family: Multinomial, chances: Floats, label: Any) -> Target:

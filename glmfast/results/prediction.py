@@ -1,6 +1,7 @@
 """From rows to linear predictors, means and probabilities."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,7 @@ from glmfast.arrays import Floats, require_size
 from glmfast.design.products import column_spans
 from glmfast.errors import DataError
 from glmfast.families import Family, JointFamily, Multinomial
-from glmfast.families.joint import LimitingOdds
+from glmfast.families.joint import CertainZeros, LimitingOdds, own_predictor
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.predictor import leading_logits, linear_predictor
 from glmfast.fitting.problem import Predictor
@@ -32,6 +33,11 @@ def linear_predictors(
     ]
     if estimate.limit and isinstance(family, Multinomial):
         return LimitingOdds(etas, leading_logits(estimate, family, predictors[0].matrix))
+    if (limit := estimate.limit) and limit.alone:
+        loose = replace(estimate, limit=replace(limit, recession=limit.alone, alone=None))
+        alone = linear_predictors(loose, family, predictors)
+        is_zero = (etas[0] == -np.inf) & (etas[1] == np.inf)
+        return CertainZeros(list(np.where(is_zero, etas, alone)), alone)
     return etas
 
 
@@ -58,7 +64,8 @@ def on_scale(family: Family, etas: list[Floats], scale: str, part: Any) -> tuple
             return mean, None
         return family.link(mean) if family.is_count else etas[0], None
     k = labels.index(part)
-    return family.part_links[k].inverse(etas[k]) if scale == "response" else etas[k], None
+    eta = own_predictor(etas, k)
+    return family.part_links[k].inverse(eta) if scale == "response" else eta, None
 
 
 def is_discrete(family: Family) -> bool:

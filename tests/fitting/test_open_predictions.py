@@ -94,14 +94,13 @@ def test_multinomial_cells(seed, tmp_path):
         odds[a, b] = programmed_ends(rising, [], np.kron(classes[a] - classes[b], cells))
         odds[b, a] = -odds[a, b]
     leads, is_beaten = (odds >= 0).all(axis=1).T, (odds < 0).any(axis=1).T
-    is_known = leads.any(axis=1)
     for reference in (0, 2):
         for fit in each_coding(data, gf.Multinomial(reference), tmp_path):
             links = ends_of(fit.predict(CELLS[::2], scale="link"))
             assert_array_equal(links.T, np.delete(odds[:, reference], reference, axis=0))
             chances = fit.predict_proba(CELLS[::2]).to_numpy()
             assert_array_equal(chances > 0, leads)
-            assert_array_equal(chances[is_known] == 0, is_beaten[is_known])
+            assert_array_equal(chances == 0, is_beaten)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -134,6 +133,10 @@ def test_either_part_can_empty_a_level(terms):
     data = {"g": np.repeat(list("abc"), 6), "y": [0, 0, 3, 4, 5, 6] + [0] * 9 + [6, 7, 8]}
     fit = gf.glm(f"y ~ {terms}", data, family=gf.ZeroInflated())
     assert_allclose(fit.predict({"g": list("abc")}), [3, 0, 3.5])
+    for part in "count", "zero":
+        assert_array_equal(np.isnan(fit.predict({"g": list("abc")}, part=part)), [0, 1, 0])
+        assert_array_equal(fit.marginal_means("g", part=part)["fit"].isna(), [0, 1, 0])
+    assert np.isfinite(fit.residuals()).all()
     assert not np.isinf(fit.params).any()
     assert fit.params.isna().sum() == len(fit.separated) >= 2
 
