@@ -71,7 +71,8 @@ def glm(
         Stop once a step moves the linear predictor by less: by default 1e-10, and 3e-7 beyond
         20,000 rows. For a link with a unit, it is the step's size in standard errors.
     n_threads : int, optional
-        By default, all the cores that the process may use, within `OMP_NUM_THREADS`.
+        By default, the cores that the process may use, within its CPU quota, `OMP_NUM_THREADS`
+        and the limit of threadpoolctl.
 
     Raises
     ------

@@ -6,8 +6,9 @@ projection settles one point, and what it finds usually settles many more.
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ _EXACT = 1e-11
 _FIRST_ROWS = 100
 _TRIAL = 64  # the points on which a proof is tried before it is tried on all
 _MOST_PRUNING = 1e9  # multiplications, with a projection counting as 2e5 at least
+_FEW_COLUMNS = 3  # the gap of an intercept and two predictors has only a few corners
+_FEW_VALUES = 12
+_SAVED_DIRECTIONS = 256
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Hull:
     """A form is the point `form @ turn`.
 
     `rows` span the space, have length 1, have a positive product with `centre`, and are in the
-    order of their fingerprints. A pickle keeps only the `edges` among them.
+    order of their fingerprints. A pickle or a file keeps only what is `saved`.
     """
 
     turn: Floats
@@ -38,7 +42,7 @@ class Hull:
     is_pruned: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Hull, (self.turn, self.edges, self.centre, True)
+        return type(self.saved), astuple(self.saved)
 
     @staticmethod
     def of(turn: Floats, rows: Floats, centre: Floats) -> Hull:
@@ -74,6 +78,23 @@ class Hull:
             missed = missed[_least(products[missed], _FIRST_ROWS)]
         direction = direction / np.linalg.norm(direction) if products.min() > 0 else self.centre
         return np.asarray(self.turn @ direction)
+
+    @cached_property
+    def saved(self) -> Hull | Directions:
+        """What a file or a pickle keeps: the edges, unless they would give away training rows."""
+        if self.is_pruned:
+            return self
+        width = len(self.centre)
+        if width <= _FEW_COLUMNS or _are_cells(self.rows, self.turn):
+            return Hull(self.turn, self.edges, self.centre, is_pruned=True)
+        # Each goes from the centre nearly to the edge, by a share that only the rows can tell.
+        rng = np.random.default_rng(np.frombuffer(sha256(self.rows.tobytes()).digest(), np.uint32))
+        scaled = self.rows / self._margins[:, None]
+        triangle = np.linalg.qr(scaled, mode="r")  # evens out the cone's thin and wide axes
+        steps = np.linalg.solve(triangle, rng.normal(size=(width, _SAVED_DIRECTIONS))).T
+        reaches = np.array([-(scaled @ step).min() for step in steps]).clip(0)
+        found = np.outer(reaches / rng.uniform(0.9, 0.99, len(steps)), self.centre) + steps
+        return Directions(self.turn, found / _lengths(found)[:, None])
 
     @cached_property
     def edges(self) -> Floats:
@@ -129,6 +150,31 @@ class Hull:
 
 
 @dataclass(frozen=True)
+class Directions:
+    """A sample of the separating directions, `turn @ row`, which stands in for a saved hull.
+
+    It agrees with the hull on every form that has a limit, but can agree by chance on another.
+    """
+
+    turn: Floats
+    rows: Floats
+
+    @property
+    def saved(self) -> Directions:
+        return self
+
+    def find_signs(self, forms: Floats, errors: Floats | None = None) -> Floats:
+        points = forms / abs(forms).max(axis=1, keepdims=True) @ self.turn
+        signs: Floats = np.sign(points @ self.rows[0])
+        for block in np.array_split(self.rows, max(1, len(self.rows) // 16)):
+            signs[(points @ block.T * signs[:, None] <= 0).any(axis=1)] = np.nan
+        return signs
+
+    def widest_direction(self) -> Floats:
+        return np.asarray(self.turn @ self.rows.mean(axis=0))
+
+
+@dataclass(frozen=True)
 class _Proof:
     """A few rows whose hull holds a point, or else a direction that parts it from them."""
 
@@ -143,6 +189,12 @@ class _Proof:
     @cached_property
     def _inverse(self) -> Floats:
         return np.linalg.pinv(self.rows)
+
+
+def _are_cells(rows: Floats, turn: Floats) -> bool:
+    """Whether the forms have only the few values that crossed factors give, and no measurement."""
+    forms = abs(np.linalg.solve(turn.T, rows.T).T)
+    return len(np.unique((forms / forms.max(axis=1, keepdims=True)).round(6))) <= _FEW_VALUES
 
 
 def fingerprints(rows: Any) -> Floats:

@@ -11,7 +11,7 @@ lazy from scipy import sparse
 
 from glmfast.arrays import Floats, Indices
 from glmfast.design.blocks import Entries, ModelMatrix
-from glmfast.fitting.hull import Hull, fingerprints
+from glmfast.fitting.hull import Directions, Hull, fingerprints
 
 _ROWS_AT_ONCE = 200_000
 _CANCELLED = 3e-14  # of the size of its terms, as for the rows that were fitted
@@ -27,7 +27,7 @@ class Recession:
 
     entries: Entries
     signs: Floats
-    ties: tuple[tuple[Indices, Hull], ...] = ()
+    ties: tuple[tuple[Indices, Hull | Directions], ...] = ()
 
     @staticmethod
     def of_columns(signs: Floats) -> Recession:

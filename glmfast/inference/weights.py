@@ -7,6 +7,8 @@ from glmfast.inference.batches import Batches
 from glmfast.inputs.model import Rows
 from glmfast.results.record import FitRecord
 
+_OF_RATES = ("poisson", "negative_binomial")  # unless theta is estimated from the rates
+
 
 def is_weighted_sample(fit: FitRecord, batches: Batches) -> bool:
     """Whether each row is one outcome, with weights that cannot be numbers of trials.
@@ -39,7 +41,11 @@ def warn_of_fractions(fit: FitRecord, n_rows: float, batches: Batches) -> None:
     family, name = fit.family, fit.model.response_name
     if family.estimates_dispersion or fit.figures.robust:
         return
-    if family.name == "poisson" and not batches.total(count_broken_rates):
+    if (
+        family.name in _OF_RATES
+        and family.shape is not None
+        and not batches.total(count_broken_rates)
+    ):
         return
     what, quasi = repr(name), "quasipoisson"
     if family.rows == "binomial":

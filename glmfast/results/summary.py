@@ -112,6 +112,8 @@ def _describe_fit(fit: FitRecord) -> list[tuple[str, str]]:
 
 def _describe_shape(fit: FitRecord) -> list[tuple[str, str]]:
     source = "estimated" if fit.family.shape is None else "fixed"
+    if fit.figures.df_test and not fit.figures.robust:
+        source = "shrunken towards the other columns'"
     if math.isfinite(fit.theta_se):
         source = f"standard error {fit.theta_se:.4g}"
     shapes = [("Theta", fit.theta), ("Power", fit.power)]

@@ -5,9 +5,9 @@ from itertools import chain
 
 import numpy as np
 
-from glmfast.arrays import Indices
+from glmfast.arrays import Floats, Indices
 from glmfast.fitting.estimate import Aliasing, Limit
-from glmfast.fitting.hull import Hull
+from glmfast.fitting.hull import Directions, Hull
 from glmfast.fitting.recession import Recession
 from glmfast.storage.values import Json, Section, write_array, write_number
 
@@ -69,15 +69,16 @@ def _write_recession(recession: Recession) -> Json:
         "positions": [own.tolist() for own in np.split(places[order], cuts)],
         "values": write_array(values[order]),
         "signs": write_array(recession.signs),
-        "ties": [
-            {
-                "vectors": own.tolist(),
-                "turn": write_array(hull.turn),
-                "centre": write_array(hull.centre),
-                "edges": write_array(hull.edges),
-            }
-            for own, hull in recession.ties
-        ],
+        "ties": [_write_tie(own, hull.saved) for own, hull in recession.ties],
+    }
+
+
+def _write_tie(vectors: Indices, hull: Hull | Directions) -> Json:
+    return {
+        "vectors": vectors.tolist(),
+        "turn": write_array(hull.turn),
+        "centre": write_array(hull.centre) if isinstance(hull, Hull) else None,
+        "rows": write_array(hull.rows),
     }
 
 
@@ -92,14 +93,21 @@ def _read_recession(section: Section, n: int) -> Recession:
     return Recession((places, vectors, section.vector("values", len(places))), signs, ties)
 
 
-def _read_tie(section: Section, n_vectors: int) -> tuple[Indices, Hull]:
+def _read_tie(section: Section, n_vectors: int) -> tuple[Indices, Hull | Directions]:
     vectors = np.array(section.positions("vectors", n_vectors), np.intp)
     width = len(vectors)
-    turn, centre = section.matrix("turn", width), section.vector("centre", width)
+    turn = section.matrix("turn", width)
     is_regular = 0 < width == turn.shape[1] and turn.diagonal().all()
     section.require(is_regular and not np.tril(turn, -1).any(), "turn", "a regular triangle")
-    edges = section.matrix("edges", len(section.value("edges", list)))
-    section.require(edges.shape[1] == width <= len(edges), "edges", "square or tall")
-    for key, rows in ("edges", edges), ("centre", centre):
-        section.require(np.allclose(np.hypot.reduce(abs(rows), -1), 1), key, "of length 1")
-    return vectors, Hull(turn, edges, centre, is_pruned=True)
+    rows = section.matrix("rows", len(section.value("rows", list)))
+    section.require(rows.shape[1] == width and _are_units(rows), "rows", "of length 1")
+    if not section.has("centre"):
+        return vectors, Directions(turn, rows)
+    centre = section.vector("centre", width)
+    section.require(width <= len(rows), "rows", "square or tall")
+    section.require(_are_units(centre), "centre", "of length 1")
+    return vectors, Hull(turn, rows, centre, is_pruned=True)
+
+
+def _are_units(rows: Floats) -> bool:
+    return bool(np.allclose(np.hypot.reduce(abs(rows), -1), 1))

@@ -171,9 +171,12 @@ def test_complete_separation(n, p, tmp_path):
     assert 0 < np.isnan(expected).sum() < len(new)
     fit.save(tmp_path / "fit.json")
     for model in fit, gf.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit)):
-        assert_array_equal(model.predict(new, scale="link"), expected)
+        # With more than two predictors, a saved model knows the gap only roughly.
+        is_kept = ~np.isnan(expected) | (model is fit or p <= 2)
+        predicted = model.predict(new, scale="link")
+        assert_array_equal(predicted[is_kept], expected[is_kept])
         assert_array_equal(model.predict(X), X[:, 0] > 0)
-        assert_array_equal([model.predict(row[None], scale="link")[0] for row in new], expected)
+        assert_array_equal([model.predict(row[None], scale="link")[0] for row in new], predicted)
 
 
 def test_a_file_keeps_only_the_rows_at_the_gap(tmp_path):
@@ -181,7 +184,7 @@ def test_a_file_keeps_only_the_rows_at_the_gap(tmp_path):
     fit = gf.glm(x, x > 0, family="binomial")
     fit.save(tmp_path / "fit.json")
     separation = json.loads((tmp_path / "fit.json").read_text())["content"]["separation"]
-    assert [len(tie["edges"]) for tie in separation["directions"]["ties"]] == [2]
+    assert [len(tie["rows"]) for tie in separation["directions"]["ties"]] == [2]
     assert len(pickle.dumps(fit)) < 5000
 
 
@@ -223,3 +226,23 @@ def test_a_level_ridge_leaves_the_slope_open(family, y, middle, terms):
     assert fit.std_errors.isna().all()
     uneven = gf.glm(f"y ~ {terms}", {"x": [-1, -1, 0, 0, 3], "y": y}, family=family)
     assert np.isfinite(uneven.predict({"x": [-1, 0, 1]})).all()
+
+
+@pytest.mark.filterwarnings("ignore::glmfast.SeparationWarning")
+@pytest.mark.parametrize(("n_rows", "width"), [(2000, 5), (60, 30)])
+def test_a_saved_model_holds_no_row_of_a_wide_gap(n_rows, width, tmp_path):
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(2, n_rows, width))
+    fit = gf.glm(X, X.sum(axis=1) > 0, family="binomial")
+    ((_, whole),) = fit.record.estimate.limit.recession.ties
+    fit.save(tmp_path / "fit.json")
+    rows = np.vstack([X, new])
+    exact = fit.predict(rows)
+    is_open = np.isnan(exact)
+    for loaded in [gf.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit))]:
+        ((_, kept),) = loaded.record.estimate.limit.recession.ties
+        cosines = kept.rows @ whole.rows.T
+        assert cosines.min() > 1e-9 and cosines.max() < 0.999  # neither a row, nor through one
+        predicted = loaded.predict(rows)
+        assert (predicted[~is_open] == exact[~is_open]).all()
+        assert np.isnan(predicted).any()

@@ -91,7 +91,7 @@ def small_integers(n, p):
 
 def check_array(model, X, stored=None, **options):
     y = model.response(X)
-    fit = model.fit(X if stored is None else stored, y, **options)
+    fit = model.fit(X if stored is None else stored, y, cov="model", **options)
     assert_is_maximum(fit, model, with_intercept(X), y, **options)
     return fit
 
@@ -157,7 +157,7 @@ def test_wide(model, storage, n, p):
 def test_wide_with_correlated_columns_and_weights(model):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4_001, 70)) + rng.normal(size=(4_001, 1))
-    check_array(model, X, cov="model", weights=rng.uniform(0.5, 2, len(X)))
+    check_array(model, X, weights=rng.uniform(0.5, 2, len(X)))
 
 
 def crossed(left, right):
@@ -212,7 +212,7 @@ def factor_data(model, n):
 def check_terms(model, terms, data, **options):
     columns = TERMS[terms](data)
     X = np.column_stack(columns) if terms.startswith("0") else with_intercept(*columns)
-    fit = model.fit(f"y ~ {terms}", data, **options)
+    fit = model.fit(f"y ~ {terms}", data, cov="model", **options)
     assert_is_maximum(fit, model, X, data.y, **options)
     assert_allclose(fit.predict(data, offset=options.get("offset")), fit.fitted, rtol=1e-12)
 
@@ -226,7 +226,7 @@ def test_factors_equal_dummies(terms, n):
 @every_model
 def test_large_fit_with_weights_and_an_offset(model):
     data = factor_data(model, SAMPLED)
-    check_terms(model, "x + g + a + b", data, cov="model", weights=data.w, offset=data.o)
+    check_terms(model, "x + g + a + b", data, weights=data.w, offset=data.o)
 
 
 @pytest.mark.parametrize("model", [LOGISTIC, POISSON, BY_NAME["gamma-inverse"]], ids=str)

@@ -207,7 +207,7 @@ def test_the_format_knows_every_field():
         Sketch: "response weights offsets predictors",
         Spec: "layout offsets learnt",
         Variable: "expression levels contrast width tags",
-        Contrast: "scheme reference",
+        Contrast: "scheme reference ends_with_reference rows n_columns",
         Powers: "width",
         Polynomials: "centre shifts norms",
         Splines: "boundary knots degree intercept natural",
