@@ -103,6 +103,8 @@ def _null_deviance(problem: Problem) -> float:
     """Each part keeps only its intercept and offset."""
     if not problem.settings.with_null:
         return math.nan
+    if problem.family.is_count and all(part.offset is None for part in problem.predictors):
+        problem = merge_counts(problem)
     family, n_rows = problem.family, len(problem.y)
     if isinstance(family, Multinomial):
         observed = np.exp([0, *family.log_odds])
@@ -116,8 +118,6 @@ def _null_deviance(problem: Problem) -> float:
             for part in problem.predictors
         ]
     )
-    if family.is_count and all(part.offset is None for part in problem.predictors):
-        null = merge_counts(null)
     attempt = run_newton(null, tolerance=NULL_TOLERANCE)
     is_plain = family.shape is not None and all(part.offset is None for part in null.predictors)
     if attempt.status == "drifting" and isinstance(family, ZeroInflated) and is_plain:

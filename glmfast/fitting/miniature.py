@@ -12,6 +12,7 @@ from glmfast.families import Gaussian
 from glmfast.fitting.newton import prepare_fit
 from glmfast.fitting.parts import by_part
 from glmfast.fitting.problem import Predictor, Problem, Settings
+from glmfast.fitting.repeats import choose_rows
 
 _MOST_COLUMNS = 60  # of a part; the others keep their coefficients
 _LEAST_ROWS, _ROWS_PER_COLUMN = 1_000, 20
@@ -68,14 +69,20 @@ def take_telling_rows(problem: Problem, size: int) -> Problem:
     else:
         shares[:] = 0
     shares += 1
+    spare = None  # memory to use again, as new pages cost more than the sums
     matrices = {id(part.matrix): part.matrix for part in problem.predictors if part.matrix.blocks}
     for matrix in matrices.values():
         narrow = matrix.select(_moving_columns(matrix))
         if narrow.blocks:
-            root, own = _inverse_gram(narrow, pool)
-            scale = n_rows / narrow.n_columns / len(matrices)  # leverages add up to the rank
-            shares += multiplier(narrow, pool).variances(root * scale**0.5, own * scale)
-    ends = (shares if problem.weights is None else shares * problem.weights).cumsum()
+            # A few rows show the spread of numbers, but not that of rare levels.
+            is_dense = all(isinstance(block, Dense) for block in narrow.blocks)
+            some = narrow.take(choose_rows(n_rows, 2 * size)) if is_dense and size > 500 else narrow
+            leverages = multiplier(narrow, pool).variances(*_inverse_gram(some, pool))
+            if 0 < (mean := leverages.mean()) < np.inf:
+                leverages *= 1 / (mean * len(matrices))
+                shares += leverages
+            spare = leverages
+    ends = np.cumsum(shares if problem.weights is None else shares * problem.weights, out=spare)
     draws = (np.arange(size) + np.random.default_rng(0).random(size)) * (ends[-1] / size)
     rows, counts = np.unique(ends[:-1].searchsorted(draws), return_counts=True)
     weights = counts / shares[rows] * (ends[-1] / size)

@@ -14,11 +14,11 @@ from glmfast.fitting.problem import Problem
 
 def take_sample(problem: Problem, size: int = 2_000) -> Problem:
     n_rows = len(problem.y)
-    return problem if n_rows <= size else problem.take(_choose_rows(n_rows, size))
+    return problem if n_rows <= size else problem.take(choose_rows(n_rows, size))
 
 
 @lru_cache(maxsize=4)
-def _choose_rows(n_rows: int, size: int) -> Indices:
+def choose_rows(n_rows: int, size: int) -> Indices:
     """At random, as even steps can fall in with a period of the data."""
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
@@ -40,7 +40,7 @@ def merge_repeats(problem: Problem) -> Problem:
 
 
 def merge_counts(problem: Problem) -> Problem:
-    """The same for a problem whose rows differ only in their count, without a sort."""
+    """A row for each count, which serves a model that ignores the columns. It needs no sort."""
     survey, n_rows = problem.response.survey, len(problem.y)
     if n_rows <= 2_000 or survey["largest"] > n_rows:
         return problem

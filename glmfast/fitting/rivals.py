@@ -19,7 +19,7 @@ from glmfast.fitting.scatter import scatter_starts
 
 # Each peak that is found earns more starts, so a likelihood with one peak costs few.
 _STARTS_PER_PEAK, _MOST_STARTS, _MOST_RIVALS = 32, 100, 4
-_FEW_STARTS, _CLEAR_GAIN = 7, 0.2  # on a sample whose zero part gains this much for each row
+_FEW_STARTS, _CLEAR_GAIN = 5, 0.2  # on a sample whose zero part gains this much for each row
 # The Newton decrements at which a climb stops, over what one row adds to the objective.
 _ROUGH, _ROUGH_ON_SAMPLE = 1e-5, 0.03
 
@@ -41,7 +41,7 @@ def find_rivals_by(
     if not _is_worth_a_search(small):
         return []
     if len(sample.y) == n_rows:
-        found = _explore(small, decrement, _STARTS_PER_PEAK, objective)
+        found = _explore(small, decrement, objective)
         peaks = [(height, small.enlarge(point)) for height, point in found[:_MOST_RIVALS]]
     elif starts := _promising_starts(small):
         fit = prepare()
@@ -59,8 +59,13 @@ def _promising_starts(small: Miniature) -> list[Floats]:
     unit = _row_share(small.problem, at_beta)
     decrement, size = _ROUGH_ON_SAMPLE * unit, len(small.origin)
     own = _climb(fit, small.origin, decrement)[0]
-    n_starts = _FEW_STARTS if _is_clearly_inflated(small, own, decrement) else _STARTS_PER_PEAK
-    peaks = _explore(small, decrement, n_starts, own)
+    gain = _gain_of_inflation(small, own, decrement)
+    if gain > _CLEAR_GAIN * small.problem.response.survey["weight"]:
+        # No plane that cuts off a few zeros can match that, so such peaks earn no more starts.
+        n_starts = max(_FEW_STARTS, _FEW_STARTS * 20 // size)  # few coefficients climb cheaply
+        peaks = _explore(small, decrement, own, n_starts, own + gain / 2)
+    else:
+        peaks = _explore(small, decrement, own)
     # Chance lets a sample gain a chi-squared. If it gains more, the origin is not under its peak.
     is_own_known = at_beta - own < unit * (2 * size + 6 * math.sqrt(2 * size))
     others = [p for height, p in peaks if not (is_own_known and abs(height - own) < 10 * decrement)]
@@ -95,16 +100,20 @@ def _without_outliers(small: Miniature) -> list[Floats]:
     return [start] if abs(find_etas(wild, start) - etas).max() > 0.5 * unit else []
 
 
-def _is_clearly_inflated(small: Miniature, objective: float, decrement: float) -> bool:
-    """Whether the zero part gains so much that no plane which cuts off a few zeros can match it."""
+def _gain_of_inflation(small: Miniature, objective: float, decrement: float) -> float:
+    """By how much the objective is lower than without a zero part.
+
+    It is 0 if there is none, or if some rows are so surely zero that a plane may cut them off.
+    """
     problem = small.problem
     if not isinstance(problem.family, ZeroInflated):
-        return False
+        return 0
     mean, _, *theta = problem.predictors
     first, _, *last = by_part(problem, small.origin)
+    if np.mean(find_etas(problem, small.origin)[1] > 1) > 0.02:
+        return 0
     plain = problem.with_predictors([mean, *theta], problem.family.count)
-    gain = _climb(_rough_fit(plain), np.hstack([first, *last]), decrement)[0] - objective
-    return bool(gain > _CLEAR_GAIN * problem.response.survey["weight"])
+    return _climb(_rough_fit(plain), np.hstack([first, *last]), decrement)[0] - objective
 
 
 def _row_share(problem: Problem, objective: float) -> float:
@@ -114,7 +123,13 @@ def _row_share(problem: Problem, objective: float) -> float:
     return float(total) / len(problem.y)
 
 
-def _explore(small: Miniature, decrement: float, starts_per_peak: int, known: float) -> list[Peak]:
+def _explore(
+    small: Miniature,
+    decrement: float,
+    known: float,
+    least_starts: int = _STARTS_PER_PEAK,
+    worst: float = math.inf,
+) -> list[Peak]:
     """The distinct peaks, best first, that are not far below the best or the `known` height."""
     problem, fit = small.problem, _rough_fit(small.problem)
     # Three standard errors of the gap between two peaks, were the rows a sample.
@@ -123,11 +138,11 @@ def _explore(small: Miniature, decrement: float, starts_per_peak: int, known: fl
     heights, peaks = [known], list[Peak]()
     for n_starts, start in enumerate(islice(scatter_starts(small), _MOST_STARTS), 1):
         height, point = _climb_towards(fit, anchor, start, decrement)
-        if height < math.inf:
+        if height < worst:
             if all(abs(height - other) > 10 * decrement for other in heights):
                 heights.append(height)
             peaks.append((height, point))
-        if n_starts >= starts_per_peak * len(heights):
+        if n_starts >= least_starts + _STARTS_PER_PEAK * (len(heights) - 1):
             break
     peaks.sort(key=lambda peak: peak[0])
     gaps = np.diff([-math.inf, *(height for height, _ in peaks)])

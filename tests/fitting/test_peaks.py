@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 from scipy.stats import poisson
 
 import glmfast as gf
+import glmfast.fitting.rivals
 
 pytestmark = pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
 
@@ -131,6 +132,16 @@ def test_a_zero_inflated_fit_never_ends_below_its_start(count, terms):
         data, family = {"x": x, "z": z, "y": y}, gf.ZeroInflated(count)
         usual, fit = (gf.glm(f"y ~ {terms}", data, family=family, start=s) for s in (None, start))
         assert fit.loglik > max(usual.loglik, inflated_loglik(columns, y, start)) - 1e-6, seed
+
+
+def test_clear_zero_inflation_on_many_rows_gets_few_starts(monkeypatch):
+    climbs, climb = [], glmfast.fitting.rivals._climb
+    monkeypatch.setattr(glmfast.fitting.rivals, "_climb", lambda *a: climbs.append(a) or climb(*a))
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30_000, 10))
+    y = rng.poisson(np.exp(1 + x[:, 0] / 2)) * (rng.logistic(size=len(x)) > x[:, 1] / 2 - 0.7)
+    gf.glm(x, y, family="zero_inflated")
+    assert 0 < len(climbs) < 15
 
 
 def test_a_plane_that_cuts_off_zeros_is_found():
