@@ -24,13 +24,16 @@ _NUMBER = (
 # 1.7 mg  12kg  5 km/h  21 °C  40 m2  5 ft 11 in  5'11"  USD 12  ~5, but not 21st, 007A or 2020Q1
 _UNIT = (
     rf"(?!(?:st|nd|rd|th)$)(?:[^\W\d_]|[°%/'\"\u2032\u2033]|{_CURRENCY})"
-    r"(?:[^\d_]{0,15}?(?:(?<=m)[23])?)"
+    r"(?:[^\d_]{0,15}?(?:(?<=m)[23]|(?<=[^\W\d]/)(?:1000?|24|1\.73)\s?[^\W\d_]{1,2}[2²]?)?)"
 )
+# What else follows a measured value: 1.2 ± 0.3  4.5 x10^9/L  3 days 04:00:00
+_TRAILER = r"(?:±|\+/-)\s?[\d.,]+\D{0,8}|[x\u00d7*]\s?10\^?\d\d?\D{0,8}|days?,? \+?[\d:.]+"
 _CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN"
 _AMOUNT = rf"(?P<amount>{_SIGN}(?!0\d){_DIGITS}(?<![.,])(?:[eE][-+]?\d+)?)"
 _MEASURE = (
-    rf"(?P<before>(?:{_CODES}|[A-Z]{{0,2}}{_CURRENCY}|Rs\.?|[kK]r\.?|[~≈]|ca\.)\s*)?{_AMOUNT}"
-    rf"(?P<unit>\s*{_UNIT}(?:\d\d?\s?{_UNIT})?)?(?(before)|(?(unit)|(?!)))"
+    rf"(?P<before>(?:{_CODES}|[A-Z]{{0,2}}{_CURRENCY}|Rs\.?|[kK]r\.?|[~≈<>≤≥\"]|ca\.|pH)\s*)?{_AMOUNT}"
+    rf"(?P<unit>\s*(?:{_UNIT}(?:\d\d?\s?{_UNIT})?|{_TRAILER}))?"
+    r"(?(before)|(?(unit)|(?!)))"
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (

@@ -1,7 +1,7 @@
 """Read one vector, however it is stored, as a numeric array or a factor."""
 
 import datetime
-from collections.abc import Callable, Collection, Sequence, ValuesView
+from collections.abc import Callable, Collection, Iterator, Sequence, ValuesView
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Integral, Real
@@ -127,6 +127,8 @@ def _unwrap(value: Any, name: str) -> Array | Factor:
         return unmasked(value) if getattr(value, "ndim", 0) else _from_sequence([value], name)
     if isinstance(value, Sequence | ValuesView) and not isinstance(value, bytes):
         return _from_sequence(list(value), name)
+    if isinstance(value, Iterator):
+        raise DataError(f"{name!r} is an iterator, which can be read only once; put it in list()")
     return np.array(value, ndmin=1, copy=None)
 
 

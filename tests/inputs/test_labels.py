@@ -127,6 +127,8 @@ MANY = range(1, 31)
         [f"{5 * k}-{5 * k + 4} years" for k in MANY],
         [f"{k} {chr(97 + k % 26)}ville" for k in MANY],
         [f"E{k}.9" for k in MANY],
+        [f"{1990 + k}/{(91 + k) % 100:02}" for k in MANY],
+        ["<5", "<10", "<20", ">20"],
     ],
     ids=lambda levels: levels[-1],
 )
@@ -140,6 +142,8 @@ def test_labels_are_a_factor_without_a_warning(levels):
         *("{:.0f}g", "{:.1f} °C", "{:.2f} µg/m3", "{:.0f} m²", "{:.1f} km/h", "{:.0f} mm Hg"),
         *("{:.0f} years old", "{:.1e} mol", "-{:.1f}\u00a0dB", "{:.1f}K", "{:,.0f},000 kr."),
         *("USD {:.0f}", "R$ {:.2f}", "₹{:.0f}", "~{:.0f}", "{:.0f} ft 3 in", "{:.0f}'11\""),
+        *("<{:.1f}", "{:.1f} ± 0.2", "pH {:.2f}", '"{:.1f}"', "{:.0f} days 04:00:00"),
+        *("{:.1f} x10^9/L", "{:.1f} g/100g", "{:.0f} mL/min/1.73m2"),
     ],
 )
 def test_measurements_are_refused(form):
@@ -176,6 +180,11 @@ def test_a_cell_of_spaces_does_not_turn_counts_into_a_factor():
     data = pd.read_csv(io.StringIO("y,children\n1,0\n3,1\n4, \n6,2\n8,2\n"))
     with pytest.raises(gf.DataError, match="hold only spaces"):
         gf.glm("y ~ children", data)
+
+
+def test_an_iterator_is_no_label():
+    with pytest.raises(gf.DataError, match=r"'a' is an iterator.*list\(\)"):
+        gf.glm("y ~ 0 + a", {"y": [1, 2, 4], "a": map(str.upper, "pqp")})
 
 
 def test_a_blank_is_missing_inside_an_expression():
