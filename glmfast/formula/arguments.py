@@ -62,6 +62,8 @@ class Arguments:
         self.scope = scope
         self.nodes = _match(call, parameters)
         self._evaluate = evaluate
+        # Reading an option twice would double the work at each depth of nesting.
+        self._options: dict[str, Level | tuple[Level, ...] | None] = {}
 
     def error(self, problem: str) -> FormulaError:
         return FormulaError(f"in {self.call.text}, {problem}")
@@ -95,6 +97,8 @@ class Arguments:
             return None
         if isinstance(node, Name) and node.text in ("T", "F"):
             return node.text == "T"
+        if node.text in self._options:
+            return self._options[node.text]
         try:
             value = self.value(name)
         except UnknownColumnError as error:
@@ -106,6 +110,7 @@ class Arguments:
             if self.call.function == "c":
                 raise self.error(f"{node.text} is a column; join columns with cbind()")
             raise self.error(f"{name} must be a constant, not the column {node.text}")
+        self._options[node.text] = value
         return value
 
     def numbers(self, name: str) -> Array | float:

@@ -72,7 +72,7 @@ def build(
         for node in part.variables:
             if node.text not in variables:
                 column, encoding = _evaluate_variable(node, scope, evaluated)
-                is_ordered = scope.ordered and _inside_i(node).text in scope.ordered
+                is_ordered = scope.ordered and scope.is_ordered(node)
                 variables[node.text] = column, Contrast("poly") if is_ordered else encoding
         if part.nestings and not formula.is_fitted:
             _refuse_ratios(part, variables)
@@ -110,12 +110,6 @@ def build(
         rows,
         table.n_rows - n_rows,
     )
-
-
-def _inside_i(node: Node) -> Node:
-    while isinstance(node, Call) and node.function in ("I", "("):
-        node = node.operands[0]
-    return node
 
 
 def _refuse_ratios(part: Part, variables: _Variables) -> None:

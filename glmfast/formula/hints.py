@@ -21,11 +21,14 @@ _SYMBOLS = {
 _INSTEAD = {
     "offset": "it can only be used as a term of its own, as in y ~ x + offset(log(n))",
     "Q": 'it takes the name of a column in quotes, as in Q("my name")',
-    "astype": "the types are int, float, str and 'category'",
+    "astype": "the types are int, float, bool, str and 'category'",
     "reorder": "give the order as factor(a, levels=c(...))",
     "pd.cut": "write cut(x, breaks)",
     "pd.qcut": "write cut(x, quantile(x), include.lowest=TRUE)",
     "pd.Categorical": "write factor(x)",
+    "as.vector": "leave it out, since a column needs no conversion",
+    "fillna": "write ifelse(is.na(x), 0, x)",
+    **dict.fromkeys(("notna", "notnull"), "write I(!is.na(x))"),
     "column_stack": "write cbind(x, z)",
     "weights": "pass them as weights=",
     "cluster": "pass it as cluster=",
@@ -58,7 +61,7 @@ def syntax_hint(kind: str, before: str, rest: str) -> str:
 
 
 def unknown_function(name: str, known: Collection[str]) -> FormulaError:
-    hint = _INSTEAD.get(name)
+    hint = _INSTEAD.get(name) or _INSTEAD.get(name.rpartition(".")[2])
     if hint is None:
         close = [other for other in known if other.lower() == name.lower()]
         close += difflib.get_close_matches(name[:100], [*known, "offset"], n=1)

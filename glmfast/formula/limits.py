@@ -10,6 +10,7 @@ MAX_EXPANSION_STEPS = 1_000_000
 MAX_DEGREE = 30
 MAX_SPLINE_COLUMNS = 500
 MAX_SEQUENCE_LENGTH = 10_000
+MAX_LABEL_CHARACTERS = 200_000_000  # of all the levels that one paste or interaction makes
 
 MAX_LEVELS = 2_000_000
 MAX_DENSE_LEVELS = 1_000  # under any contrasts but the whole of treatment or sum coding

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from glmfast.data.integers import MOST_EXACT
 from glmfast.errors import FormulaError
-from glmfast.formula.syntax import COMPARISONS, Call, Chain, Constant, Node, column_names
+from glmfast.formula.syntax import COMPARISONS, Call, Chain, Constant, Node, column_names, unwrapped
 
 _LOGIC = ("&", "|")
 _MATCHES = ("==", "!=", "%in%", "in", "not in")
@@ -24,6 +24,11 @@ def expression_mistakes(node: Node) -> Iterator[str]:
                 yield (
                     f"in {node.text[:80]}, the number is too long to compare exactly; match it as "
                     f'a label, as in factor(id) == "{digits[:40]}"'
+                )
+            if operator in ("+", "*") and _is_python_list(operand):
+                yield (
+                    f"in {node.text[:80]}, {operator} would do arithmetic on the list, and not "
+                    "lengthen it as in Python; write c() or rep(), or np.array() for arithmetic"
                 )
             if operator in _LOGIC and _is_value(operand):
                 yield (
@@ -46,8 +51,10 @@ def response_mistakes(node: Node) -> Iterator[str]:
 
 def loose_comparison(node: Node) -> Iterator[str]:
     """A comparison binds less tightly than +, so in `z + x > 0` it swallows the term z."""
-    operators = set(_bare_operators(node))
-    if operators & {*COMPARISONS, *_LOGIC, "!"} and operators & {"+", "-", "*", ":"}:
+    if isinstance(node, Chain) and node.operators[-1] not in (*COMPARISONS, *_LOGIC):
+        for operand in node.operands:  # a ! swallows only what follows it
+            yield from loose_comparison(operand)
+    elif {"+", "-", "*", ":"}.intersection(_bare_operators(node)):
         yield (
             f"the whole of {node.text[:80]} would be one term; put the comparison inside I(), "
             "as in z + I(x > 0)"
@@ -56,8 +63,7 @@ def loose_comparison(node: Node) -> Iterator[str]:
 
 def refuse_summed_response(node: Node | None) -> None:
     """For a family of successes or classes, where statsmodels' `s + f` means two columns."""
-    while isinstance(node, Call) and node.function == "(":
-        node = node.operands[0]
+    node = node and unwrapped(node, ("(",))
     if not (isinstance(node, Chain) and node.operators[-1] in ("+", "-")):
         return
     pairs = zip(("+", *node.operators), node.operands, strict=True)
@@ -70,9 +76,12 @@ def refuse_summed_response(node: Node | None) -> None:
 
 def _is_value(node: Node) -> bool:
     """A number or text, as opposed to a test."""
-    while isinstance(node, Call) and node.function in ("-", "("):
-        node = node.operands[0]
+    node = unwrapped(node, ("-", "("))
     return isinstance(node, Constant) and not isinstance(node.value, bool)
+
+
+def _is_python_list(node: Node) -> bool:
+    return isinstance(node, Call) and node.function == "c" and node.text[0] in "[("
 
 
 def _long_integer(node: Node) -> str:
@@ -90,5 +99,4 @@ def _bare_operators(node: Node) -> Iterator[str]:
         for operand in node.operands:
             yield from _bare_operators(operand)
     elif isinstance(node, Call) and node.function == "!":
-        yield "!"
         yield from _bare_operators(node.operands[0])

@@ -1,12 +1,14 @@
 """Arithmetic in float64, and comparisons and logic that keep missing values missing."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from glmfast.arrays import Array, Mask
 from glmfast.data.ambiguity import refuse_ambiguous
-from glmfast.data.factor import Factor, boolean_factor, level_label, missing_rows
+from glmfast.data.blanks import is_blank
+from glmfast.data.factor import Factor, Level, boolean_factor, level_label, missing_rows
 from glmfast.errors import DataError, FormulaError
 from glmfast.formula.hints import warn_of_misspelt_levels
 from glmfast.formula.limits import MAX_SEQUENCE_LENGTH
@@ -121,6 +123,11 @@ def _is_among(scope: Scope, column: Value, choices: Value, nodes: tuple[Node, No
             f"cannot look for {nodes[0].text} in {nodes[1].text}; compare a column with "
             'constants, as in a == "p" or a %in% c("p", "q")'
         )
+    if not scope.is_settled and any(map(_is_missing, choices)):
+        raise FormulaError(
+            f"{nodes[0].text} is compared with {nodes[1].text[:60]}, but NA and blank text are "
+            f"missing and match nothing; write is.na({nodes[0].text})"
+        )
     has_text = any(isinstance(choice, str) for choice in choices)
     if isinstance(column, Factor) and (has_text or not column.is_boolean):
         if not has_text:
@@ -135,6 +142,10 @@ def _is_among(scope: Scope, column: Value, choices: Value, nodes: tuple[Node, No
     if has_text and not missing.all():
         raise DataError(f"{nodes[0].text} holds numbers, but is compared with {nodes[1].text}")
     return _logical(missing if has_text else np.isin(numbers, choices), missing)
+
+
+def _is_missing(value: Level) -> bool:
+    return math.isnan(value) if isinstance(value, float) else is_blank(value)
 
 
 def _sequence(first: Array | float, last: Array | float) -> tuple[float, ...]:

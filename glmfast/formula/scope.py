@@ -14,7 +14,7 @@ from glmfast.formula.bases import Basis
 from glmfast.formula.contrasts import Contrast
 from glmfast.formula.hints import unknown_name
 from glmfast.formula.sample import Sample
-from glmfast.formula.syntax import Name, Node
+from glmfast.formula.syntax import Name, Node, unwrapped
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +62,9 @@ class Scope:
     def is_settled(self) -> bool:
         """Whether reference levels and contrasts are chosen elsewhere."""
         return self.is_replay or self.is_fitted
+
+    def is_ordered(self, node: Node) -> bool:
+        return unwrapped(node, ("I", "(", "droplevels", "addNA")).text in self.ordered
 
     def column(self, name: str) -> Column:
         try:

@@ -71,7 +71,8 @@ _SAME_AS_METHODS = "abs astype between clip isin max mean median min quantile ro
 _METHODS = {name: name for name in _SAME_AS_METHODS.split()}
 _METHODS |= {"std": "sd", "isna": "is.na", "isnull": "is.na"}
 _NO_COLUMNS = ("", "np", "numpy", "contr", "weighted", "which")  # before the dot in contr.sum
-_TYPES = {"int": "as.integer", "float": "as.numeric", "str": "as.character", "category": "factor"}
+_TYPES = {name: name for name in ("int", "int64", "float", "float64")}
+_TYPES |= {"str": "as.character", "category": "factor", "bool": "as.logical"}
 _CONSTANTS: dict[str, float | bool | None] = {
     **dict.fromkeys(("TRUE", "True"), True),
     **dict.fromkeys(("FALSE", "False"), False),
@@ -145,6 +146,13 @@ def names_in(node: Node) -> Iterator[Name]:
 
 def column_names(nodes: Iterable[Node]) -> set[str]:
     return {name.name for node in nodes for name in names_in(node)}
+
+
+def unwrapped(node: Node, functions: tuple[str, ...] = ("I", "(")) -> Node:
+    """What stands inside any calls to these functions of one argument."""
+    while isinstance(node, Call) and node.function in functions and len(node.operands) == 1:
+        node = node.operands[0]
+    return node
 
 
 class _Parser:
@@ -248,9 +256,8 @@ class _Parser:
     def _method(self, subject: Node, method: str) -> Call:
         call = self._call(_METHODS[method], f"{subject.text}.{method}(", ")")
         if method == "astype" and len(call.operands) == 1:
-            return Call(
-                call.text, _TYPES.get(call.operands[0].text.strip("'\""), method), (subject,)
-            )
+            kind = _PACKAGE.sub("", call.operands[0].text.strip("'\""))
+            return Call(call.text, _TYPES.get(kind, method), (subject,))
         return Call(call.text, call.function, (subject, *call.operands), ("", *call.keywords))
 
     def _call(self, function: str, opening: str, closing: str) -> Call:

@@ -5,6 +5,7 @@ from glmfast.formula.syntax import COMPARISONS, Call, Chain, Name, Node, column_
 from glmfast.inputs.model import Model
 
 _ROUNDINGS = "floor ceiling ceil round around trunc sign as.integer as.logical mod floor_divide"
+_ROUNDINGS += " int int64"
 _BINNINGS = "cut findInterval digitize between isin is.element"
 _JUMPS = {*COMPARISONS, "%in%", "%%", "%/%", *_ROUNDINGS.split(), *_BINNINGS.split()}
 

@@ -40,6 +40,11 @@ TOO_LARGE = {
     "1,000 with sum": "~ C(id, sum, 1)",
     "30 variables and 500 columns": "~ poly(x, id, h, degree=13)",
     "996,004 columns": "~ C(id %% 999, sum, 1) * C(site %% 999, sum, 1)",
+    "1 to 500 columns": f"~ cbind({'x,' * 90_000})",
+    "the limits are 30 variables": f"~ poly(cbind({'x,' * 90_000}), degree=1)",
+    "more than 30 columns": f"~ interaction({'id,' * 60_000})",
+    "200,000,000 characters": f"~ paste(id, g, sep='{'-' * 100_000}')",
+    "1,000 lists": f"~ C(g, cbind({'1:9999,' * 20_000}))",
     "entries": "~ factor(g) + C(id %% 999, helmert) * C(id %% 7, helmert)",
 }
 
@@ -48,6 +53,16 @@ TOO_LARGE = {
 def test_refusals(message):
     with pytest.raises(FormulaError, match=message):
         build(parse(TOO_LARGE[message]), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "depth"),
+    [("rev({})", "1:2", 45), ("levels(cut(x, 2, labels={}))", "1:2", 23)],
+)
+def test_nested_options_are_read_once(outer, inner, depth):
+    for _ in range(depth):
+        inner = outer.format(inner)
+    assert build(parse(f"~ cut(x, 2, labels={inner})"), TABLE).matrices[0].n_columns == 2
 
 
 def test_one_large_factor_is_allowed():

@@ -14,6 +14,7 @@ from glmfast.formula import build, parse
 DATA = make_data(240).assign(
     dose=lambda d: 5 * 2 ** (d.site % 3),
     size=lambda d: pd.Categorical.from_codes(d.site % 3 + 1, ["unused", "small", "large", "huge"]),
+    declared=lambda d: d.dose.astype("category"),
     spelled=lambda d: (d.site / 4).astype(str),
     half=lambda d: np.arange(len(d)) % 2,
 )
@@ -47,6 +48,10 @@ IN_NUMPY = {
     "np.digitize(x, np.linspace(-1, 1, num=3))": np.digitize(X, [-1, 0, 1]),
     "np.round(np.cbrt(x), decimals=1)": np.cbrt(X).round(1),
     "as.numeric(spelled)": DATA.site / 4,
+    "as.numeric(I(as.character(dose)))": DOSE,
+    "declared.astype(float)": DATA.declared.astype(float),
+    "I(declared.astype('int64') + x.astype(np.int64))": DOSE + X.astype(int),
+    "I(half.astype(bool))": DATA.half,
 }
 
 
@@ -58,6 +63,11 @@ def test_against_numpy(term):
 @pytest.mark.parametrize(
     ("typed", "same"),
     [
+        ("C(ordered(dose), how.many=1)", "C(dose, poly, 1)"),
+        ("C(ordered(dose), ref=10)", "C(dose, ref=10)"),
+        ("droplevels(ordered(dose))", "C(dose, poly)"),
+        ("as.factor(ordered(dose))", "C(dose, poly)"),
+        ("factor(ordered(dose), ordered=FALSE)", "C(dose)"),
         ("C(g, Treatment(1))", "C(g, ref='b')"),
         ("C(g, Treatment(-1))", "C(g, contr.SAS)"),
         ("C(dose, Treatment(reference=2))", "C(dose, ref=20)"),
@@ -126,6 +136,7 @@ EVERYWHERE = [
     "C(g, Sum('b')) + C(dose, contr.SAS) + C(kind, c(2, -1, -1), 1)",
     "C(g, Diff) + C(size, Treatment(-1))",
     "as.numeric(factor(dose)) + as.integer(factor(g)) + as.numeric(spelled)",
+    "declared.astype(float) + x.astype(int) + C(ordered(site), how.many=2)",
     "as.numeric(size) + as.numeric(relevel(g, 'c'))",
     "factor(g, labels=c('v', 'w', 'w', 'x', 'v')) + factor(size, levels=rev(levels(size)))",
     "center(x) + standardize(z) + I(year/np.std(year)) + ns(site, 2, Boundary.knots=range(site))",

@@ -15,6 +15,7 @@ from glmfast.formula.scope import Encoded, Value
 from glmfast.formula.syntax import Call, Name
 
 BASES = ("poly", "polym", "ns", "bs", "cr", "cc")  # those that learn
+_POLY_LIMITS = f"the limits are {MAX_TERM_VARIABLES} variables and {MAX_SPLINE_COLUMNS} columns"
 
 
 def stacked(call: Call) -> Stacked:
@@ -24,8 +25,8 @@ def stacked(call: Call) -> Stacked:
 
 
 def _cbind(arguments: Arguments) -> Value:
-    if not arguments.nodes:
-        raise arguments.error("there is no column")
+    if not 0 < len(arguments.nodes) <= MAX_SPLINE_COLUMNS:
+        raise arguments.error(f"there must be from 1 to {MAX_SPLINE_COLUMNS} columns")
     columns = list(map(arguments.numeric_column, arguments.nodes))
     return Encoded(_side_by_side(columns), stacked(arguments.call))
 
@@ -36,6 +37,8 @@ def _side_by_side(columns: list[Array]) -> Floats:
 
 def _poly(arguments: Arguments) -> Value:
     names = _poly_variables(arguments)
+    if len(names) > MAX_TERM_VARIABLES:
+        raise arguments.error(_POLY_LIMITS)
     columns = list(map(arguments.numeric_column, names))
 
     def learn_one(name: str, x: Array, degree: int) -> Powers | Polynomials:
@@ -56,10 +59,8 @@ def _poly(arguments: Arguments) -> Value:
             raise arguments.error(
                 "the degree must be a constant; for a polynomial in several columns, add degree="
             )
-        if count > MAX_TERM_VARIABLES or math.comb(count + degree, count) - 1 > MAX_SPLINE_COLUMNS:
-            raise arguments.error(
-                f"the limits are {MAX_TERM_VARIABLES} variables and {MAX_SPLINE_COLUMNS} columns"
-            )
+        if math.comb(count + degree, count) - 1 > MAX_SPLINE_COLUMNS:
+            raise arguments.error(_POLY_LIMITS)
         return Products(tuple(map(partial(learn_one, degree=degree), names, columns, strict=True)))
 
     return Encoded(

@@ -44,10 +44,10 @@ def _factor(arguments: Arguments) -> Value:
         factor = _exclude(arguments, factor)
     if arguments.has("labels"):
         factor = _rename(arguments, factor)
-    is_ordered = arguments.flag("ordered", function.endswith("ordered"))
     if scope.is_settled:
         return factor
-    if is_ordered:
+    by_default = function.endswith("ordered") or scope.is_ordered(arguments.nodes["x"])
+    if is_ordered := arguments.flag("ordered", by_default):
         scope.ordered += (arguments.call.text,)
     if not arguments.has("ref"):
         return factor

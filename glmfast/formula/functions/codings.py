@@ -25,6 +25,7 @@ _CONTRASTS = {
 # The parameters of patsy's classes. R's functions start with n, the number of levels.
 _IN_PATSY = {"Treatment": ("ref",), "Sum": ("ref",), "Poly": ("scores",)}
 _IN_R = {"treatment": ("n", "base", "ref"), "poly": ("n", "scores")}
+_REFERENCES = ("ref", "reference", "base")
 _MATRICES = ("c", "array", "cbind", "rbind", "matrix")
 
 
@@ -48,7 +49,8 @@ def _code(arguments: Arguments) -> Value:
         if isinstance(node, Call):
             given.append(arguments.inner(node, _IN_PATSY.get(spelled) or _IN_R.get(name, ("n",))))
     else:
-        is_ordered = arguments.nodes["x"].text in scope.ordered and len(arguments.nodes) == 1
+        has_reference = any(map(arguments.has, _REFERENCES))
+        is_ordered = scope.is_ordered(arguments.nodes["x"]) and not has_reference
         contrast = Contrast("poly" if is_ordered or arguments.has("scores") else "treatment")
 
     if isinstance(arguments.option("how_many"), str):  # C(a, treatment, "q")
@@ -102,8 +104,7 @@ def _levels_counting(
 
 
 def _with_reference(given: list[Arguments], factor: Factor, contrast: Contrast) -> Contrast:
-    names = ("ref", "reference", "base")
-    choices = [(options, name) for options in given for name in names if options.has(name)]
+    choices = [(options, name) for options in given for name in _REFERENCES if options.has(name)]
     if not choices:
         return contrast
     if len(choices) > 1:
@@ -185,6 +186,8 @@ def _read_matrix(arguments: Arguments, node: Call) -> Floats:
     if node.function not in ("cbind", "rbind") and not is_nested:
         return np.array(arguments.floats("contr"))[:, None]
     parts = arguments.inner(node, ("...", "**"))
+    if len(parts.unnamed) > MAX_DENSE_LEVELS:
+        raise parts.error(f"there are more than {MAX_DENSE_LEVELS:,} lists")
     lines = [parts.floats(name) or () for name in parts.unnamed]
     if len(set(map(len, lines))) != 1 or not lines[0]:
         raise parts.error("the lists must be of one length")

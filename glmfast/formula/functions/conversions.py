@@ -10,11 +10,13 @@ from glmfast.data.ambiguity import refuse_ambiguous
 from glmfast.data.factor import Factor, Level, as_factor, level_label, missing_rows
 from glmfast.formula.arguments import Arguments, Function
 from glmfast.formula.functions.categorical import FACTOR_CALLS
+from glmfast.formula.limits import MAX_LABEL_CHARACTERS, MAX_TERM_VARIABLES
 from glmfast.formula.operators import calculate, elementwise, negate
 from glmfast.formula.scope import Value, label
-from glmfast.formula.syntax import Call
+from glmfast.formula.syntax import Call, unwrapped
 
 NUMBER_CALLS = ("as.numeric", "as.double", "as.integer")
+_TO_INTEGERS = ("as.integer", "int", "int64")
 _CHOICES = ("ifelse", "if_else", "where")
 _TEXT_CALLS = (*_CHOICES, "as.character", "paste", "paste0")
 
@@ -25,16 +27,21 @@ def _as_numeric(arguments: Arguments) -> Value:
     # New data may hold a factor as text or numbers, so the training data decides which it is.
     is_factor = arguments.call.text in scope.learnt
     if isinstance(value, Factor) and (scope.collector or not scope.is_settled):
-        function = node.function if isinstance(node, Call) else ""
+        function = inner.function if isinstance(inner := unwrapped(node), Call) else ""
         is_declared = value.source == "levels" and not value.is_boolean
         is_factor |= function in FACTOR_CALLS or (is_declared and function not in _TEXT_CALLS)
     if is_factor and isinstance(value, Factor | np.ndarray):
         codes = arguments.as_in_training(value).codes
         return np.where(codes < 0, np.nan, codes + 1.0)
+    return _cast(arguments, value)
+
+
+def _cast(arguments: Arguments, value: Value) -> Value:
+    """As pandas' astype, which takes the numbers that even a Categorical's levels spell."""
     if isinstance(value, Factor) and not value.is_boolean and value.source != "time":
         value = _spelled_numbers(arguments, value)
-    function_of_numbers = np.trunc if arguments.call.function == "as.integer" else np.positive
-    return elementwise(function_of_numbers, scope, (value,), (node,))
+    function = np.trunc if arguments.call.function in _TO_INTEGERS else np.positive
+    return elementwise(function, arguments.scope, (value,), (arguments.nodes["x"],))
 
 
 def _spelled_numbers(arguments: Arguments, text: Factor) -> Array:
@@ -131,20 +138,30 @@ def _cross(factors: list[Factor]) -> tuple[Array, list[tuple[str, ...]]]:
 
 
 def _factors(arguments: Arguments) -> list[Factor]:
-    return [_as_labels(arguments, n, arguments.value(n)) for n in ("x", *arguments.unnamed)]
+    names = ("x", *arguments.unnamed)
+    if len(names) > MAX_TERM_VARIABLES:
+        raise arguments.error(f"there are more than {MAX_TERM_VARIABLES} columns")
+    return [_as_labels(arguments, name, arguments.value(name)) for name in names]
+
+
+def _joined(arguments: Arguments, labels: list[tuple[str, ...]], separator: str) -> list[str]:
+    separator = arguments.text("sep", separator)
+    size = sum(sum(map(len, parts)) + len(separator) * (len(parts) - 1) for parts in labels)
+    if size > MAX_LABEL_CHARACTERS:
+        raise arguments.error(f"the labels have more than {MAX_LABEL_CHARACTERS:,} characters")
+    return list(map(separator.join, labels))
 
 
 def _paste(separator: str, arguments: Arguments) -> Value:
     codes, labels = _cross(_factors(arguments))
-    return _sorted_text(codes, list(map(arguments.text("sep", separator).join, labels)))
+    return _sorted_text(codes, _joined(arguments, labels, separator))
 
 
 def _interaction(arguments: Arguments) -> Value:
     arguments.flag("drop", True)  # a model has no column for an unused level either way
     step = -1 if arguments.flag("lex_order", False) else 1
     codes, labels = _cross(_factors(arguments)[::step])
-    separator = arguments.text("sep", ".")
-    levels = tuple(separator.join(parts[::step]) for parts in labels)
+    levels = tuple(_joined(arguments, [parts[::step] for parts in labels], "."))
     if len(set(levels)) < len(levels):
         raise arguments.data_error("two combinations would have one label; choose another sep=")
     return Factor(codes, levels)
@@ -152,6 +169,10 @@ def _interaction(arguments: Arguments) -> Value:
 
 FUNCTIONS = {
     **dict.fromkeys(NUMBER_CALLS, Function(_as_numeric)),
+    **dict.fromkeys(
+        ("int", "int64", "float", "float64"),
+        Function(lambda arguments: _cast(arguments, arguments.value("x"))),
+    ),
     **dict.fromkeys(_CHOICES, Function(_ifelse, ("test", "yes", "no"))),
     "as.logical": Function(_as_logical),
     "as.character": Function(partial(_paste, "")),

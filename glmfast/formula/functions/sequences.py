@@ -18,7 +18,8 @@ def _check_length(arguments: Arguments, length: float) -> None:
 
 
 def _list(arguments: Arguments) -> tuple[Level, ...]:
-    arguments.value("x")
+    if not arguments.has("x"):
+        raise arguments.error("the argument x is missing")
     return arguments.constants("x") or ()
 
 
