@@ -108,7 +108,7 @@ class Quasi(Family):
     @np.errstate(all="ignore")
     def _integrate(self, y: Floats, gap: Floats) -> Floats:
         """Twice the integral of (t - y) / V(t) from y to y + gap."""
-        at_edge = self.variance(y) == 0
+        at_edge = (self.variance(y) == 0) & (gap != 0)
         if at_edge.any():
             near = np.copysign(1e-9, gap)
             steep = at_edge & (self.variance(y + 2 * near) > 2**1.91 * self.variance(y + near))

@@ -79,7 +79,7 @@ def _find_fixed_point(problem: Problem) -> Estimate:
 
 def with_added_rows(problem: Problem, weights: Floats, leverages: Floats, eta: Floats) -> Problem:
     """Data whose ordinary score at eta is the adjusted score."""
-    link = problem.family.link
+    link, leverages = problem.family.link, leverages * problem.settings.row_weight
     if problem.family.rows == "poisson":
         return replace(problem, y=problem.y + leverages / (2 * weights), response=None)
     # A success has the score mu' / mu and a failure -mu' / (1 - mu).

@@ -21,6 +21,7 @@ class Settings:
     tolerance: float | None = None
     max_iterations: int = 100
     with_null: bool = True  # a refit has no use for the null deviance
+    row_weight: float = 1.0  # what one observation weighs, and so the rows that Firth's method adds
 
 
 @dataclass(frozen=True, slots=True)

@@ -134,6 +134,10 @@ class Layout:
                 f"largest factor has treatment coding{_blame(list(self.variables))}"
             )
 
+    def widths(self, term: Term) -> list[int]:
+        """The number of columns that each of its variables brings."""
+        return [_width(self.variables[k], term.indicators) for k in self._members(term)]
+
     def _members(self, term: Term) -> list[int]:
         return [self._positions[label] for label in term.variables]
 

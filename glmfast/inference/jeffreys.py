@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,7 +30,8 @@ def penalised_loss(fit: FitRecord, problem: Problem) -> Callable[[Mask, Floats],
             f"a bias-reduced fit with the {fit.family.link} link maximises no penalised "
             "likelihood, so it has no profile; use Wald intervals, or the logit link"
         )
-    pool = problem.settings.pool
+    pool, unit = problem.settings.pool, fit.figures.mean_weight or 1.0
+    problem = replace(problem, settings=replace(problem.settings, row_weight=unit))
     basis = find_basis(problem.matrix, pool)
     times, in_basis = multiplier(problem.matrix, pool), multiplier(basis.matrix, pool)
     weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
@@ -41,7 +43,7 @@ def penalised_loss(fit: FitRecord, problem: Problem) -> Callable[[Mask, Floats],
             raise ConvergenceError("the profile of the bias-reduced fit has lost its information")
         root, own, _ = point.covariance()
         leverages = problem.row_term("expected", eta) * in_basis.variances(root, own)
-        return point.totals["deviance"] + log_determinant(root, own), leverages
+        return point.totals["deviance"] + unit * log_determinant(root, own), leverages
 
     fitted = times(fit.estimate.beta, problem.offset)
     least, fitted_leverages = evaluate(fitted)
@@ -54,7 +56,7 @@ def penalised_loss(fit: FitRecord, problem: Problem) -> Callable[[Mask, Floats],
             beta = solve(with_added_rows(smaller, weights, leverages, eta), beta).beta
             eta = smaller.predictor(beta)
             objective, leverages = evaluate(eta)
-            if abs(last - objective) < 1e-11 + 1e-14 * abs(objective):
+            if abs(last - objective) < 1e-11 * unit + 1e-14 * abs(objective):
                 return objective - least
             last = objective
         raise ConvergenceError("the profile of the bias-reduced fit did not converge")

@@ -120,11 +120,7 @@ def contrasts(
     what += f" on the {scale} scale" * (not exponentiate)
     adjusted = f", with the {adjust} adjustment" * (adjust != "none" and statistics.shape[1] > 1)
     notes = [f"{what}{adjusted}.", *grid.describe(), _note_lone(fit, df)]
-    return (
-        NotedFrame(table, copy=False)
-        .noting(*notes)
-        .noting(LOG_ERRORS * exponentiate, about="std_error")
-    )
+    return table.noting(*notes).noting(LOG_ERRORS * exponentiate, about="std_error")
 
 
 def _link_of(family: Family, part: Any) -> Link | CustomLink:

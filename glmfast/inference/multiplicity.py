@@ -1,15 +1,18 @@
 """P-values and critical values for a family of comparisons."""
 
 import math
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from scipy import optimize, special
 
 from glmfast.arrays import Floats
 from glmfast.results.distributions import quantile, two_sided
 
 ADJUSTMENTS = ("tukey", "sidak", "bonferroni", "holm", "fdr", "none")
+_NODES = 24
 
 
 def adjust_families(
@@ -26,8 +29,19 @@ def adjust_families(
         # Tukey's family is that of the means whose pairs are all estimable.
         size = min(n_means, math.ceil((1 + math.sqrt(1 + 8 * count)) / 2))
         pvalues.append(_adjusted_pvalues(family, own, adjust, size))
-        multiples += [critical_value(level, d, adjust, size, count) for d in own.tolist()]
-    return np.concatenate(pvalues), np.array(multiples)
+        multiples.append(_over_df(partial(critical_value, level, adjust, size, count), own))
+    return np.concatenate(pvalues), np.concatenate(multiples)
+
+
+def _over_df(function: Callable[[float], float], dfs: Floats) -> Floats:
+    """Of many distinct degrees of freedom by interpolation, as each value costs a search."""
+    distinct, places = np.unique(dfs, return_inverse=True)
+    known = distinct[~np.isnan(distinct)]
+    if len(known) <= _NODES:
+        return np.array([function(df) for df in distinct.tolist()])[places]
+    logs = np.vectorize(lambda inverse: math.log(function(1 / inverse)))
+    curve = Chebyshev.interpolate(logs, _NODES - 1, [1 / known[-1], 1 / known[0]])
+    return np.asarray(np.exp(curve(1 / dfs)))
 
 
 def _adjusted_pvalues(statistics: Floats, dfs: Floats, adjust: str, n_means: int) -> Floats:
@@ -51,7 +65,7 @@ def _adjusted_pvalues(statistics: Floats, dfs: Floats, adjust: str, n_means: int
     return pvalues
 
 
-def _critical_value(level: float, df: float, adjust: str, n_means: int, count: int) -> float:
+def _critical_value(level: float, adjust: str, n_means: int, count: int, df: float) -> float:
     """Holm's and the false discovery rate have no intervals of their own, and use Bonferroni's."""
     single = quantile(level, df)
     if adjust == "none" or count <= 1 or math.isnan(single):

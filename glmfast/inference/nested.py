@@ -138,7 +138,8 @@ def _restrictions(small: FitRecord, large: FitRecord, both: str) -> Restrictions
     if found is None:
         raise DataError(
             f"to follow their sandwich, the test between {both} needs the rows in memory, and at "
-            f"most {MOST_DENSE:,} coefficients; use wald_test, or give the rows with with_data()"
+            f"most {MOST_DENSE:,} coefficients; use wald_test, or formulas of which one adds "
+            "terms to the other"
         )
     return found
 

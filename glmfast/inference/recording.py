@@ -1,5 +1,6 @@
 """From the arguments of a fit in memory to its record, and the last steps of any fit."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -32,9 +33,7 @@ def finish(fit: FitRecord, arguments: Arguments, survey: Any, batches: Batches) 
     """Give a new fit the covariance that was asked for or that suits it, and then its warnings."""
     kind, figures = arguments.cov, fit.figures
     if kind != "model":
-        is_weighted = arguments.weights is not None or survey["weight"] != fit.nobs
-        if is_weighted and is_weighted_sample(fit, batches):
-            figures.mean_weight = survey["weight"] / fit.nobs
+        figures.mean_weight = _mean_weight(arguments, fit.family, survey, fit.nobs, batches)
         is_asked = kind or arguments.cluster is not None
         if is_asked and fit.df_resid <= 0:
             raise DataError("a sandwich is made of residuals, and a saturated model leaves none")
@@ -48,6 +47,16 @@ def finish(fit: FitRecord, arguments: Arguments, survey: Any, batches: Batches) 
         warn(warning)
 
 
+def _mean_weight(
+    arguments: Arguments, family: Family, survey: Any, nobs: int, batches: Batches
+) -> float | None:
+    """Of a weighted sample, unless the model's own covariance was asked for."""
+    is_weighted = arguments.weights is not None or survey["weight"] != nobs
+    if is_weighted and arguments.cov != "model" and is_weighted_sample(family, batches):
+        return float(survey["weight"] / nobs)
+    return None
+
+
 def _fit(
     arguments: Arguments, settings: Settings, start: Any, firth: bool, model: Model, rows: Rows
 ) -> FitRecord:
@@ -55,6 +64,8 @@ def _fit(
     problem = as_problem(rows, family, settings)
     survey = problem.response.survey
     refuse_unfit(survey, rows.y, model.response_name, family, rows.table)
+    if firth and (unit := _mean_weight(arguments, family, survey, rows.nobs, OneBatch(rows))):
+        problem.settings = replace(settings, row_weight=unit)
     fitted = fit_problem(problem, read_start(start, model.labels), firth)
     figures = find_figures(rows, family, fitted, survey, firth)
     record = FitRecord(model, fitted.estimate, figures, rows)

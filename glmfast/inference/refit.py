@@ -32,8 +32,17 @@ class Refitter:
     fit: FitRecord
     problem: Problem
 
-    def __call__(self, kept: Mask, start: Floats | None, held: Floats | None = None) -> FitRecord:
-        """`start` and `held` have an entry for every coefficient; `held` is 0 where kept."""
+    def __call__(
+        self,
+        kept: Mask,
+        start: Floats | None,
+        held: Floats | None = None,
+        added: Floats | None = None,
+    ) -> FitRecord:
+        """`start` and `held` have an entry for every coefficient; `held` is 0 where kept.
+
+        Each column of `added` is a combination of one part's columns, which joins that part.
+        """
         fit, problem = self.fit, self.problem
         predictors = list(problem.predictors)
         selected: dict[tuple[int, bytes], ModelMatrix] = {}  # parts that share columns still do
@@ -44,7 +53,11 @@ class Refitter:
             key = id(matrix), kept[span].tobytes()
             if key not in selected:
                 selected[key] = matrix if kept[span].all() else matrix.select(kept[span])
-            predictors[k] = Predictor(selected[key], offset)
+            extra = [] if added is None else [own for own in added[span].T if own.any()]
+            columns = [multiply(matrix, np.ascontiguousarray(own)) for own in extra]
+            predictors[k] = Predictor(
+                selected[key].append(columns) if extra else selected[key], offset
+            )
         if held is None and len(predictors) == 1:
             smaller = problem.with_matrix(predictors[0].matrix)
         else:
@@ -55,7 +68,7 @@ class Refitter:
             if isinstance(fit.family, JointFamily) or fit.fitted_family.likelihood().is_unbounded:
                 raise
             # No coefficients keep every mean in its range, so the likelihood is 0.
-            zeros = np.zeros(kept.sum())
+            zeros = np.zeros(predictors[0].matrix.n_columns)
             estimate = Estimate(zeros, zeros[:, None], zeros, math.inf, math.inf, 0)
             fitted = Fitted(estimate, math.nan, 0, -math.inf)
         assert fit.rows is not None

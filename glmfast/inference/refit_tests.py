@@ -1,16 +1,17 @@
 """Tests of a model's terms by refitting: `anova` and `drop1`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Mask
 from glmfast.inference.design_effects import sandwich_like
+from glmfast.inference.margins import kept_margins
 from glmfast.inference.nested import Test, figures_of, nested_test, table_of_tests
 from glmfast.inference.refit import Refitter, refitting, require_maximum
-from glmfast.inference.restrictions import of_dropping
+from glmfast.inference.restrictions import by_rows, of_dropping, of_terms
 from glmfast.progress import progress
 from glmfast.results.record import FitRecord
 from glmfast.results.tables import label_index
@@ -31,7 +32,10 @@ def anova(fit: FitRecord) -> pd.DataFrame:
     rows, tests = [figures_of(fit, fit)], list[Test]()
     with refitting(fit) as refit:
         for k in progress(range(len(terms))[::-1], "Refitting"):
-            larger, test = _drop(refit, larger, columns_of(terms[k + 1 :], size), terms[k])
+            gone, own = columns_of(terms[k + 1 :], size), terms[k].columns(size)
+            smaller = refit(~(gone | own), refit.start_without(gone | own))
+            test = nested_test(smaller, larger, fit, partial(of_dropping, larger, own[~gone]))
+            larger = smaller
             rows.insert(0, figures_of(larger, fit))
             tests.insert(0, test)
     return table_of_tests(fit, rows, tests, _index("(null)", terms))
@@ -49,9 +53,11 @@ def drop1(fit: FitRecord, terms: str | Sequence[Any] | None) -> pd.DataFrame:
     rows, tests, inner = [figures_of(fit, fit) | {"aic": fit.aic}], [], []
     with refitting(fit) as refit:
         for term in progress(chosen, "Refitting"):
-            gone = columns_of(containing(every, [term]) if terms else [], len(fit.estimate.beta))
-            base = refit(~gone, refit.start_without(gone)) if gone.any() else fit
-            smaller, test = _drop(refit, base, gone, term)
+            outer = containing(every, [term]) if terms else []
+            base = _without(refit, outer) if outer else fit
+            smaller = _without(refit, [term, *outer])
+            found = partial(by_rows, smaller, base) if outer else partial(of_terms, fit, [term])
+            test = nested_test(smaller, base, fit, found)
             rows.append(figures_of(smaller, fit) | {"aic": _aic(smaller, fit)})
             tests.append(test)
             inner += [term] * (base is not fit)
@@ -59,12 +65,14 @@ def drop1(fit: FitRecord, terms: str | Sequence[Any] | None) -> pd.DataFrame:
     return table.noting(note_type_two(inner))
 
 
-def _drop(refit: Refitter, base: FitRecord, gone: Mask, term: ModelTerm) -> tuple[FitRecord, Test]:
-    """`base` is the fit without the columns that are `gone`."""
-    own = term.columns(len(gone))
-    dropped = np.logical_or(gone, own)
-    smaller = refit(~dropped, refit.start_without(dropped))
-    return smaller, nested_test(smaller, base, refit.fit, lambda: of_dropping(base, own[~gone]))
+def _without(refit: Refitter, terms: list[ModelTerm]) -> FitRecord:
+    dropped, margins = (
+        columns_of(terms, len(refit.fit.estimate.beta)),
+        kept_margins(refit.fit, terms),
+    )
+    if margins.size:
+        return refit(~dropped, None, added=margins)
+    return refit(~dropped, refit.start_without(dropped))
 
 
 def _aic(refit: FitRecord, fit: FitRecord) -> float:

@@ -48,7 +48,7 @@ def find_residuals(fit: FitRecord, data: Training, kind: str, rng: Any = None) -
         room = room_left(find_leverage(fit, data))
         raw = _beta_scores(data) if isinstance(data.family, Beta) else _deviance(data)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.asarray(raw / np.sqrt(fit.dispersion * room))
+            return np.asarray(raw / np.sqrt(residual_scale(fit) * room))
     finders = {"deviance": _deviance, "pearson": pearson, "working": _working}
     return finders.get(kind, response_residuals)(data)
 
@@ -58,7 +58,12 @@ def find_distances(fit: FitRecord, data: Training, leverages: Floats) -> Floats:
     rank = fit.estimate.of_columns(slice(data.rows.predictors[0].matrix.n_columns)).rank
     with np.errstate(divide="ignore", invalid="ignore"):
         squares = np.square(pearson(data) / room_left(leverages))
-        return np.asarray(squares * leverages / (fit.dispersion * rank))
+        return np.asarray(squares * leverages / (residual_scale(fit) * rank))
+
+
+def residual_scale(fit: FitRecord) -> float:
+    """The dispersion, which in a weighted sample is at the scale of the weights."""
+    return fit.dispersion if fit.family.estimates_dispersion else fit.figures.mean_weight or 1.0
 
 
 def room_left(leverages: Floats) -> Floats:

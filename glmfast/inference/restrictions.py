@@ -14,9 +14,11 @@ from glmfast.arrays import Array, Floats, Mask
 from glmfast.design.blocks import ModelMatrix
 from glmfast.design.products import column_spans
 from glmfast.fitting.rank import find_basis
+from glmfast.inference.margins import kept_margins
 from glmfast.kernel.threads import thread_pool
 from glmfast.results.covariance import Covariance
 from glmfast.results.record import FitRecord
+from glmfast.results.terms import ModelTerm, columns_of
 
 type Restrictions = Array  # a matrix, or the positions of single coefficients
 
@@ -38,11 +40,36 @@ def of_dropping(fit: FitRecord, dropped: Mask) -> Restrictions | None:
     return _estimable(matrices, [dropped[span] for span in column_spans(matrices)])
 
 
+def of_terms(fit: FitRecord, terms: list[ModelTerm]) -> Restrictions | None:
+    """Those that take the terms out, but not the margins that other terms rest on."""
+    size, margins = len(fit.estimate.beta), kept_margins(fit, terms)
+    found = of_dropping(fit, columns_of(terms, size))
+    if found is None or not margins.size or not len(found):
+        return found
+    if len(found) > MOST_DENSE:
+        return None
+    if fit.estimate.aliasing:  # a margin may hold aliased columns, so take only what is estimable
+        if fit.rows is None:
+            return None
+        matrices, dropped = _fitted_matrices(fit), columns_of(terms, size)
+        found = _estimable(matrices, [dropped[span] for span in column_spans(matrices)])
+        if found is None:
+            return None
+    matrix = as_matrix(found, size)
+    matrix = matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
+    left, sizes, _ = np.linalg.svd(matrix @ margins)
+    return np.asarray(left[:, np.count_nonzero(sizes > 1e-9) :].T @ matrix)
+
+
 def between(small: FitRecord, large: FitRecord) -> Restrictions | None:
     """For two nested fits. A formula's labels show it; columns of arrays need their rows."""
     inner, outer = set(small.model.labels), large.model.labels
     if small.model.formula and large.model.formula and inner.issubset(outer):
         return of_dropping(large, np.array([label not in inner for label in outer]))
+    return by_rows(small, large)
+
+
+def by_rows(small: FitRecord, large: FitRecord) -> Restrictions | None:
     if small.rows is None or large.rows is None:
         return None
     pairs = list(zip(_fitted_matrices(large), _fitted_matrices(small), strict=True))

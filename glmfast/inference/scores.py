@@ -12,7 +12,7 @@ from glmfast.families import JointFamily, Multinomial
 from glmfast.fitting.estimate import Estimate
 from glmfast.fitting.problem import Predictor
 from glmfast.inference.meat import ClusterSums, RowMeat, sum_clusters, sum_rows, sum_shares
-from glmfast.inference.residuals import find_leverage, response_residuals, room_left
+from glmfast.inference.residuals import find_leverage, residual_scale, response_residuals, room_left
 from glmfast.inference.training import Training, training_on
 from glmfast.inputs.model import Rows
 from glmfast.results.record import FitRecord
@@ -38,7 +38,10 @@ def sum_by_row(fit: FitRecord, kind: str, rows: Rows) -> RowMeat:
     estimate, matrices, scores = _scores(fit, data)
     if kind in ("HC2", "HC3") and not fit.estimate.on_boundary:
         room = room_left(find_leverage(fit, data)) ** (0.5 if kind == "HC2" else 1)
-        scores[0] = np.where(np.isnan(room), 0, scores[0] / room)  # such a row has no residual
+        scores[0] = scores[0] / room
+        if (is_alone := np.isnan(room)).any():  # no residual, so the model's variance stands in
+            expected = np.where(np.isfinite(data.etas[0]), data.term("expected"), 0)
+            scores[0][is_alone] = np.sqrt(residual_scale(fit) * expected[is_alone])
     if rows.frequencies is not None:
         scores = [score * np.sqrt(rows.frequencies) for score in scores]
     return sum_rows(estimate, matrices, scores)

@@ -16,7 +16,7 @@ from glmfast.inference.restrictions import (
     as_matrix,
     covariance_of,
     is_separated,
-    of_dropping,
+    of_terms,
     times,
 )
 from glmfast.inference.training import require_interior
@@ -30,7 +30,6 @@ from glmfast.results.terms import (
     ModelTerm,
     as_names,
     coefficient_positions,
-    columns_of,
     containing,
     listed,
     match_terms,
@@ -105,10 +104,11 @@ def _test_terms(
     fit: FitRecord, covariance: Covariance, terms: list[ModelTerm], outer: list[ModelTerm]
 ) -> tuple[int, float, float]:
     """The number of restrictions, and `_square` of them given that the `outer` terms are zero."""
-    size = len(fit.estimate.beta)
-    both, given = (of_dropping(fit, columns_of(some, size)) for some in (terms + outer, outer))
+    both, given = (of_terms(fit, some) for some in (terms + outer, outer))
     if both is None or given is None:
-        raise _NoTest(math.nan, "other terms span some of it; use drop1, which needs the rows")
+        raise _NoTest(
+            math.nan, "it shares columns with other terms; use drop1, which needs the rows"
+        )
     count = len(both) - len(given)
     if not count:
         raise _NoTest(0, "it has no coefficient that the other terms leave to be estimated")

@@ -3,37 +3,39 @@
 import numpy as np
 
 from glmfast.errors import CountWarning, warn
+from glmfast.families import Family
 from glmfast.inference.batches import Batches
 from glmfast.inputs.model import Rows
+from glmfast.results.figures import WHOLE, count_broken_rates
 from glmfast.results.record import FitRecord
 
 _OF_RATES = ("poisson", "negative_binomial")  # unless theta is estimated from the rates
 
 
-def is_weighted_sample(fit: FitRecord, batches: Batches) -> bool:
+def is_weighted_sample(family: Family, batches: Batches) -> bool:
     """Whether each row is one outcome, with weights that cannot be numbers of trials.
 
     The scale of such weights is arbitrary, so it must not change a standard error or a test.
     """
-    kind = fit.family.rows
-    if kind not in ("binomial", "multinomial"):
+    if not may_be_sample(family):
         return False
-    if kind == "binomial" and batches.total(_count_proportions):
+    if family.rows != "multinomial" and batches.total(_count_proportions):
         return False
+    if family.is_count and not batches.total(_count_events):
+        return False  # rates of 0 alone
     return batches.total(count_fractional_weights) > 0
+
+
+def may_be_sample(family: Family) -> bool:
+    """A Poisson model of 0 and 1 is a common way to risk ratios."""
+    return family.rows in ("binomial", "multinomial") or family.name in ("poisson", "quasipoisson")
 
 
 def count_fractional_weights(rows: Rows) -> int:
     weights = rows.weights
     if weights is None:
         return 0
-    return int(np.count_nonzero(abs(weights - weights.round()) > 1e-9 * np.minimum(weights, 1)))
-
-
-def count_broken_rates(rows: Rows) -> int:
-    """The rows whose response is not a count over the row's weight."""
-    counts = rows.y if rows.weights is None else rows.y * rows.weights
-    return int(np.count_nonzero(abs(counts - np.round(counts)) > 1e-3))  # as the kernel allows
+    return int(np.count_nonzero((abs(weights - weights.round()) > WHOLE) | (weights < 0.5)))
 
 
 def warn_of_fractions(fit: FitRecord, n_rows: float, batches: Batches) -> None:
@@ -48,14 +50,21 @@ def warn_of_fractions(fit: FitRecord, n_rows: float, batches: Batches) -> None:
     ):
         return
     what, quasi = repr(name), "quasipoisson"
+    rates = ". Theta and the likelihood need counts too; give exposures as an offset" * (
+        family.shape is None
+    )
     if family.rows == "binomial":
         what, quasi = f"{name!r} times the weights", "quasibinomial"
     warn(
         CountWarning(
             f"{what} is not a whole number in {n_rows:,.0f} rows. The fit goes ahead, but its "
-            f"standard errors assume counts; those of family={quasi!r} or cov='HC1' do not"
+            f"standard errors assume counts; those of family={quasi!r} or cov='HC1' do not{rates}"
         )
     )
+
+
+def _count_events(rows: Rows) -> int:
+    return int(np.count_nonzero(rows.y))
 
 
 def _count_proportions(rows: Rows) -> int:

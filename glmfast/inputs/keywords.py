@@ -7,7 +7,7 @@ from inspect import signature
 from glmfast.errors import GlmfastError
 
 _ADVICE = {
-    "link": "the link belongs to the family, as in family=gf.Binomial('probit')",
+    "link": "the link belongs to the family, as in family=gf.Binomial('probit') or gf.Gamma('log')",
     "exposure": "add offset(log(exposure)) to the formula, or pass offset=np.log(exposure)",
     "theta": "write family=gf.NegativeBinomial(theta=...)",
     "power var_power": "write family=gf.Tweedie(power=...)",

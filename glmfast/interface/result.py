@@ -19,6 +19,7 @@ from glmfast.interface.scalars import Scalars
 from glmfast.kernel.threads import thread_pool
 from glmfast.results import tables
 from glmfast.results.distributions import two_sided
+from glmfast.results.noted import NotedFrame
 from glmfast.results.one_row import RowPredictor
 from glmfast.results.page import Summary
 from glmfast.results.prediction import on_scale, probabilities
@@ -114,7 +115,7 @@ class GlmResult(Scalars, Analysis, Output):
             positions = coefficient_positions(self.record, as_names(self.record, terms))
             index = index[positions]
         ends = self._interval_ends(level, method, positions)
-        return tables.labelled_frame(ends, index, ("lower", "upper"))
+        return NotedFrame(ends, index, tables.label_index(("lower", "upper")), copy=False)
 
     def tidy(
         self, exponentiate: bool = False, level: float = 0.95, method: Interval = "wald"

@@ -19,6 +19,7 @@ from glmfast.errors import (
 from glmfast.fitting.problem import Settings
 from glmfast.formula import Spec
 from glmfast.inference.nested import lrtest
+from glmfast.inference.weights import may_be_sample
 from glmfast.many.batches import fit_in_kernel
 from glmfast.many.coding import recoded_labels
 from glmfast.many.least_squares import fit_least_squares
@@ -67,7 +68,7 @@ def run_plans(
 def _may_need_sandwich(plan: Plan) -> Mask:
     """Rows of 0 and 1 with fractional weights."""
     y, weights = plan.vectors[0], plan.weights
-    if weights is None or plan.model.family.rows != "binomial":
+    if weights is None or not may_be_sample(plan.model.family):
         return np.zeros(len(plan.keys), np.bool_)
     return plan.any_row(weights != weights.round()) & ~plan.any_row((y != 0) & (y != 1))
 

@@ -23,9 +23,11 @@ class NotedFrame(pd.DataFrame):
         return self
 
     def __repr__(self) -> str:
-        rows = pd.get_option("display.max_rows")
-        notes = (textwrap.fill(note, WIDTH) for note in self._notes())
-        return "\n".join([self.to_string(max_rows=rows, show_dimensions="truncate"), *notes])  # type: ignore[call-overload]
+        most, shown = (pd.get_option(f"display.{end}_rows") for end in ("max", "min"))
+        table = self.to_string(
+            max_rows=most, min_rows=shown, show_dimensions=len(self) > (most or len(self))
+        )
+        return "\n".join([table, *(textwrap.fill(note, WIDTH) for note in self._notes())])
 
     def _repr_html_(self) -> str:
         table = self.to_html(max_rows=pd.get_option("display.max_rows"), border=0)

@@ -50,13 +50,13 @@ def wald_table(
     ends: Any,
     *,
     exponentiate: bool = False,
-) -> pd.DataFrame:
+) -> NotedFrame:
     """The columns of `tidy`. `ends` are the lower ends and the upper ends."""
     columns = np.array([estimates, errors, wald_statistics(estimates, errors), pvalues, *ends])
     if exponentiate:
         with np.errstate(over="ignore"):
             columns[_RATIOS] = np.exp(columns[_RATIOS])
-    return labelled_frame(columns.T, index, _WALD_COLUMNS)
+    return NotedFrame(columns.T, index, label_index(_WALD_COLUMNS), copy=False)
 
 
 def coefficient_table(fit: FitRecord, ends: Floats, exponentiate: bool) -> pd.DataFrame:
@@ -68,11 +68,7 @@ def coefficient_table(fit: FitRecord, ends: Floats, exponentiate: bool) -> pd.Da
     link = fit.family.link
     is_ratio = link in ("log", "logit", "cloglog") or (link == "identity" == fit.family.links[0])
     doubt = f"Under the {link} link, these exponentials are no ratios of means, odds or hazards."
-    return (
-        NotedFrame(table, copy=False)
-        .noting(doubt * (not is_ratio))
-        .noting(LOG_ERRORS, about="std_error")
-    )
+    return table.noting(doubt * (not is_ratio)).noting(LOG_ERRORS, about="std_error")
 
 
 def covariance_table(fit: FitRecord) -> pd.DataFrame:

@@ -125,3 +125,8 @@ def test_a_given_deviance_must_belong_to_the_variance(y):
     assert_allclose(gf.glm(range(4), y, family=family(1)).deviance, gf.glm(range(4), y).deviance)
     with pytest.raises(gf.DataError, match="does not belong to the variance"):
         gf.glm(range(4), y, family=family(0.5))
+
+
+def test_a_mean_that_equals_its_response_on_the_edge_has_no_deviance():
+    family = gf.Quasi("logit", variance=lambda mu: mu * (1 - mu))
+    assert family.unit_deviance([0.0, 1.0], [0.0, 1.0]).tolist() == [0, 0]

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 
 import glmfast as gf
 
@@ -220,3 +220,19 @@ def test_two_clusterings_may_come_as_any_frame():
     frame = pl.DataFrame({name: DATA[name].to_numpy() for name in both})
     fit, expected = (gf.glm("y ~ x", DATA, cluster=cluster) for cluster in (frame, both))
     assert_allclose(fit.tidy(), expected.tidy())
+
+
+@pytest.mark.parametrize("cov", ["HC2", "HC3"])
+def test_the_only_row_of_a_level_has_the_model_s_variance(cov):
+    data = DATA.assign(g=["only", *DATA["g"][1:]])
+    robust, plain = (gf.glm("y ~ 0 + g", data, cov=kind) for kind in (cov, None))
+    assert_allclose(robust.std_errors["g[only]"], plain.std_errors["g[only]"])
+
+
+def test_many_contrasts_each_have_their_own_critical_value():
+    data = make_data(400, 12).assign(g=np.random.default_rng(0).integers(0, 9, 400))
+    fit = gf.glm("y ~ factor(g)", data, cluster="site")
+    table, single = fit.contrasts("g"), fit.contrasts("g", adjust="none")
+    df = special.stdtridf(0.975, (single["upper"] - single["estimate"]) / single["std_error"])
+    expected = stats.studentized_range.ppf(0.95, 9, df[:2]) / np.sqrt(2)
+    assert_allclose(((table["upper"] - table["estimate"]) / table["std_error"])[:2], expected, 1e-6)

@@ -157,3 +157,34 @@ def test_long_identifiers_have_the_effects_of_short_ones():
 @pytest.mark.parametrize("step", ["as.integer(x)", "findInterval(x, c(-1, 1))"])
 def test_a_step_function_has_no_slope(step):
     assert gf.glm(f"y ~ {step}", DATA).marginal_effects()["estimate"].isna().all()
+
+
+@pytest.mark.parametrize("data", [DATA, WITH_GAPS], ids=["complete", "empty cells"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"cluster": "site"}, {"family": gf.Hurdle()}],
+    ids=["plain", "cluster", "hurdle"],
+)
+@pytest.mark.parametrize(
+    ("terms", "rest"),
+    [
+        ("0 + a + {}", "{}"),
+        ("x:a + x:{}", "x:{}"),
+        ("c + c:a + c:{}", "c + c:{}"),
+        ("a:c + c:{}", "c:{}"),
+    ],
+)
+def test_a_term_leaves_the_margin_that_another_rests_on(terms, rest, options, data):
+    for b in ["b", "relevel(b, 'r')"]:
+        fit = gf.glm("y ~ " + terms.format(b), data, **options)
+        smaller = gf.glm("y ~ " + rest.format("b"), data, **options)
+        name = next(term for term in ["x:a", "c:a", "a:c", "a"] if term in terms)
+        refitted = gf.drop1(fit, name)[1:]
+        if "family" in options:  # the parts of a hurdle are fitted apart
+            falls = refitted["deviance"] - fit.deviance
+            assert_allclose(falls.sum(), smaller.deviance - fit.deviance, rtol=1e-7)
+            continue
+        expected = gf.lrtest(smaller, fit)[["df", "pvalue"]][1:]
+        assert_allclose(refitted[["df", "pvalue"]], expected, rtol=1e-7)
+        if not options:
+            assert_allclose(gf.wald_test(fit, name)[["df", "pvalue"]], expected, rtol=1e-7)

@@ -92,10 +92,11 @@ def test_rates_with_their_exposures_are_the_counts_with_an_offset():
     rates = gf.glm("I(count / w) ~ x", DATA, family="poisson", weights="w")
     counts = gf.glm("count ~ x + offset(log(w))", DATA, family="poisson")
     assert_allclose(rates.tidy(), counts.tidy())
+    assert_allclose(gf.drop1(rates)["aic"], gf.drop1(counts)["aic"])
     assert_allclose(rates.residuals("quantile", rng=1), counts.residuals("quantile", rng=1))
     assert_allclose(rates.simulate(3, rng=1).mul(DATA["w"], axis=0), counts.simulate(3, rng=1))
     spread = gf.glm("I(count / w) ~ x", dd.from_pandas(DATA, 3), family="poisson", weights="w")
-    assert_allclose(spread.params, counts.params)
+    assert_allclose([*spread.params, spread.aic], [*counts.params, counts.aic])
 
 
 @pytest.mark.parametrize(("response", "family"), [("w", "poisson"), ("plogis(w)", "binomial")])
@@ -107,3 +108,21 @@ def test_only_the_model_s_own_errors_need_counts(response, family):
         plain = fit(weights="n")
     for options in [{"cov": "HC1"}, {"cluster": "g"}]:
         assert_allclose(fit(weights="n", **options).params, plain.params)
+
+
+@pytest.mark.parametrize("firth", [False, True])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_the_scale_changes_neither_firth_s_fit_nor_the_diagnostics(family, firth):
+    def figures(scale):
+        fit = gf.glm("y ~ x + g", DATA, family=family, weights=DATA["w"] * scale, firth=firth)
+        profile = fit.conf_int(method="profile", terms="x")
+        numbers = [fit.tidy(), profile, fit.cooks_distance, fit.residuals("standardized")]
+        return np.concatenate([np.ravel(own) for own in numbers])
+
+    assert_allclose(figures(0.001), figures(1234.5), rtol=1e-5)
+
+
+def test_numbers_of_trials_that_were_rounded_are_still_whole():
+    rounded = (DATA["n"] / 4526).astype(np.float32) * 4526
+    fit, exact = (gf.glm("y ~ x", DATA, family="binomial", weights=w) for w in (rounded, "n"))
+    assert_allclose(fit.std_errors, exact.std_errors, rtol=1e-5)
