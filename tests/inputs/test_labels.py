@@ -32,7 +32,6 @@ def odds(formula, y):
         pa.array([True, True, True, False]).dictionary_encode(),
         pa.array([1, 1, 1, 0]).dictionary_encode(),
     ],
-    ids=repr,
 )
 def test_yes_is_the_event(y):
     assert odds("y ~ 1", y) == odds("factor(y) ~ 1", y) == pytest.approx(3)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from r_reference import assert_matches, dataset, new_rows, recorded
-from saved_models import FROM_R, OTHERS, SAVED, fit_afresh
+from saved_models import FROM_R, IN_VERSION_1, OTHERS, SAVED, fit_afresh
 from scipy import stats
 
 import glmfast as gf
@@ -22,7 +22,7 @@ def each(names):
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_every_version_has_its_files(version):
     files = list(SAVED.glob(f"version-{version}/*.json"))
-    assert {file.stem for file in files} >= {*FROM_R, *OTHERS}
+    assert {file.stem for file in files} >= (IN_VERSION_1 if version == 1 else {*FROM_R, *OTHERS})
     assert {json.loads(file.read_text())["version"] for file in files} == {version}
 
 
@@ -46,8 +46,9 @@ def test_it_takes_its_rows_back_and_equals_a_new_fit(file):
         weights = {key: model[key] for key in ["weights", "freq_weights"] if key in model}
         whole = loaded.with_data(dataset(model["data"]), **weights)
     else:
-        first, second = OTHERS[file.stem][0]()
-        whole = loaded.with_data(second) if loaded.formula else loaded.with_data(first, second)
+        arguments, options = OTHERS[file.stem]
+        given = arguments()[1:] if loaded.formula else arguments()
+        whole = loaded.with_data(*given, weights=options.get("weights"))
     assert_allclose(whole.fitted, fresh.fitted, rtol=1e-6, atol=1e-9)
     assert loaded.params.index.equals(fresh.params.index)
     if (file.parent.name, file.stem) == ("version-1", "clustered"):  # its tests counted rows

@@ -62,6 +62,32 @@ OTHERS = {
     "expressions": (lambda: (_EXPRESSIONS, dataset("airquality")), {}),
 }
 
+_SPELLINGS = (
+    "Ozone ~ poly(Wind, Temp, degree=2) + C(Month, Poly([5, 6, 7, 8, 12]), 2)"
+    " + as.numeric(factor(Day)) + cr(Solar.R, df=3, constraints='center')"
+)
+_BINOMIAL = {"family": "binomial"}
+
+# Those with fields that version 1 lacks
+SINCE_VERSION_2 = {
+    "spellings": (lambda: (_SPELLINGS, dataset("airquality")), {}),
+    "few-clusters": (lambda: ("Ozone ~ Wind", dataset("airquality")), {"cluster": "Month"}),
+    "sample": (lambda: ("low ~ age", dataset("birthwt")), _BINOMIAL | {"weights": "w"}),
+    "robust-theta": (
+        lambda: ("art ~ ment", dataset("bioChemists")),
+        {"family": gf.Hurdle("negative_binomial"), "cov": "HC0"},
+    ),
+    "nested": (lambda: ("count ~ spray + maker", dataset("InsectSprays")), {}),
+    "narrow-gap": (lambda: ("setosa ~ Petal.Length", dataset("iris")), _BINOMIAL),
+    "wide-gap": (
+        lambda: ("setosa ~ Petal.Length + Petal.Width + Sepal.Width", dataset("iris")),
+        _BINOMIAL,
+    ),
+    "either-part": (lambda: ("count ~ spray", _sprays()), {"family": gf.ZeroInflated()}),
+}
+IN_VERSION_1 = {*FROM_R, *OTHERS}
+OTHERS |= SINCE_VERSION_2
+
 
 def fit_afresh(name):
     if name in FROM_R:
