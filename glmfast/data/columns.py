@@ -27,6 +27,7 @@ from glmfast.errors import DataError
 
 type Reader = Callable[[Any, str], Column]
 
+_FLOAT = np.dtype(np.float64)
 _FEW_BYTES = 4096  # are copied sooner than they are searched
 _TIMES = (
     datetime.date,
@@ -44,6 +45,8 @@ def read_column(value: Any, name: str) -> Column:
     NumPy floats and integers, and a Categorical's codes, are not copied. Blank text is missing.
     """
     stored = value if type(value) is np.ndarray else _unwrap(value, name)
+    if type(stored) is np.ndarray and stored.dtype is _FLOAT and stored.strides == (8,):
+        return stored if stored.flags.aligned else _native(stored)  # most columns, so first
     column = stored if isinstance(stored, Factor) else _read_array(stored, name)
     if not isinstance(column, Factor) or column.source == "fixed" or column.is_boolean:
         return column

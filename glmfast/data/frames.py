@@ -50,8 +50,11 @@ class _PandasTable(_Stored):
         return tuple(self._keys.tolist())
 
     def _read(self, name: Hashable) -> Column:
-        key = self._key(name)
-        position = self._keys.get_loc(key)
+        try:
+            key, position = name, self._keys.get_loc(name)
+        except KeyError:
+            key = self._key(name)
+            position = self._keys.get_loc(key)
         if type(position) is int and _column_array:
             return self._read_column(_column_array(self._data, position), str(name))
         values = self._data[key]

@@ -71,7 +71,7 @@ class Table:
         index = self.index
         if index is None:
             return values
-        index = index.view()  # pandas 2 would let a new name reach the caller's own index
+        index = index.view()  # or a new name would reach the caller's own index
         if columns is None:
             return pd.Series(values, index, copy=False)
         return pd.DataFrame(values, index, list(columns), copy=False)

@@ -185,7 +185,9 @@ class FitRecord:
         if self.figures.robust:
             variances = self.figures.robust.diagonal()
         else:  # beside a large factor, a scaled copy of the root would take longer than this
-            variances = (np.vecdot(estimate.root, estimate.root) + estimate.own) * self.dispersion
+            variances = np.vecdot(estimate.root, estimate.root) + estimate.own
+            if self.family.estimates_dispersion:
+                variances *= self.dispersion
         errors: Floats = np.sqrt(variances)
         if estimate.aliasing or estimate.limit or estimate.on_boundary or self.shares:
             errors[self.without_std_error()] = np.nan
