@@ -23,12 +23,8 @@ from glmfast.inference.recording import finish
 from glmfast.inputs.arguments import Arguments
 from glmfast.inputs.options import read_start
 from glmfast.progress import progress
-from glmfast.results.figures import (
-    collect_figures,
-    count_broken_rates,
-    sum_count_constants,
-    sum_log_weights,
-)
+from glmfast.results.figures import collect_figures, sum_log_weights
+from glmfast.results.rates import count_broken_rates, has_rates, saturated_loglik
 from glmfast.results.record import FitRecord
 
 
@@ -70,8 +66,8 @@ def _loglik(rows: SpreadRows, family: Family, fitted: Fitted, survey: Any) -> fl
     if isinstance(family, Tweedie) and family.power:
         return rows.partitions.total(partial(_tweedie_loglik, family.power, deviance / weight))
     total = PartitionBatches(rows.partitions).total
-    if survey["n_fractional"] and family.name == "poisson" and not total(count_broken_rates):
-        return total(sum_count_constants) - deviance / 2
+    if survey["n_fractional"] and has_rates(family) and not total(count_broken_rates):
+        return total(partial(saturated_loglik, family)) - deviance / 2
     log_weights = 0.0
     if rows.example.weights is not None and family.rows == "gaussian":
         log_weights = total(sum_log_weights)

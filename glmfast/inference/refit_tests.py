@@ -66,10 +66,8 @@ def drop1(fit: FitRecord, terms: str | Sequence[Any] | None) -> pd.DataFrame:
 
 
 def _without(refit: Refitter, terms: list[ModelTerm]) -> FitRecord:
-    dropped, margins = (
-        columns_of(terms, len(refit.fit.estimate.beta)),
-        kept_margins(refit.fit, terms),
-    )
+    dropped = columns_of(terms, len(refit.fit.estimate.beta))
+    margins = kept_margins(refit.fit, terms)
     if margins.size:
         return refit(~dropped, None, added=margins)
     return refit(~dropped, refit.start_without(dropped))

@@ -14,7 +14,7 @@ from glmfast.errors import DataError
 from glmfast.families import Beta, Family, Hurdle, Link, Multinomial, ZeroInflated, laws
 from glmfast.inference.training import Training, training_of
 from glmfast.inference.weights import count_fractional_weights
-from glmfast.results.figures import count_broken_rates
+from glmfast.results.rates import count_broken_rates
 from glmfast.results.record import FitRecord
 
 _FAR_TAIL = 1e-3  # under it, an upper tail as 1 less the lower one would have too few digits

@@ -6,10 +6,8 @@ from glmfast.errors import CountWarning, warn
 from glmfast.families import Family
 from glmfast.inference.batches import Batches
 from glmfast.inputs.model import Rows
-from glmfast.results.figures import WHOLE, count_broken_rates
+from glmfast.results.rates import WHOLE, count_broken_rates, has_rates
 from glmfast.results.record import FitRecord
-
-_OF_RATES = ("poisson", "negative_binomial")  # unless theta is estimated from the rates
 
 
 def is_weighted_sample(family: Family, batches: Batches) -> bool:
@@ -43,22 +41,17 @@ def warn_of_fractions(fit: FitRecord, n_rows: float, batches: Batches) -> None:
     family, name = fit.family, fit.model.response_name
     if family.estimates_dispersion or fit.figures.robust:
         return
-    if (
-        family.name in _OF_RATES
-        and family.shape is not None
-        and not batches.total(count_broken_rates)
-    ):
+    if has_rates(family) and not batches.total(count_broken_rates):
         return
-    what, quasi = repr(name), "quasipoisson"
-    rates = ". Theta and the likelihood need counts too; give exposures as an offset" * (
-        family.shape is None
-    )
+    what, quasi, more = repr(name), "quasipoisson", ""
+    if family.shape is None:
+        more = ". Theta and the likelihood need counts too; give exposures as an offset"
     if family.rows == "binomial":
         what, quasi = f"{name!r} times the weights", "quasibinomial"
     warn(
         CountWarning(
             f"{what} is not a whole number in {n_rows:,.0f} rows. The fit goes ahead, but its "
-            f"standard errors assume counts; those of family={quasi!r} or cov='HC1' do not{rates}"
+            f"standard errors assume counts; those of family={quasi!r} or cov='HC1' do not{more}"
         )
     )
 

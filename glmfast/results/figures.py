@@ -11,12 +11,10 @@ from glmfast.families import Family, Totals, Tweedie
 from glmfast.fitting.fitted import Fitted, Shape
 from glmfast.fitting.shapes import tweedie_loglik
 from glmfast.inputs.model import Rows
-from glmfast.kernel import compiled
 from glmfast.results.covariance import Covariance
+from glmfast.results.rates import count_broken_rates, has_rates, saturated_loglik
 from glmfast.results.sketch import Sketch
 from glmfast.results.typical import TypicalRow
-
-WHOLE = 1e-3  # how far rounding may leave a count from a whole number, as in the kernel
 
 
 @dataclass(slots=True)
@@ -98,23 +96,10 @@ def _loglik(rows: Rows, family: Family, fitted: Fitted, survey: Any, nobs: int) 
     if isinstance(family, Tweedie) and family.power:
         weights = None if rows.total_weights is None else rows.total_weights.copy()
         return _TweedieLoglik(rows.y.astype(np.float64), weights, family.power, deviance)
-    if survey["n_fractional"] and family.name == "poisson" and not count_broken_rates(rows):
-        return sum_count_constants(rows) - deviance / 2
+    if survey["n_fractional"] and has_rates(family) and not count_broken_rates(rows):
+        return saturated_loglik(family, rows) - deviance / 2
     log_weights = sum_log_weights(rows) if family.rows == "gaussian" else 0.0
     return family.loglik(Totals(deviance, survey["constant"], survey["weight"], nobs, log_weights))
-
-
-def count_broken_rates(rows: Rows) -> int:
-    """The rows whose response is not a count over the row's weight."""
-    counts = rows.y if rows.weights is None else rows.y * rows.weights
-    return int(np.count_nonzero(abs(counts - np.round(counts)) > WHOLE))
-
-
-def sum_count_constants(rows: Rows) -> float:
-    """The saturated log-likelihood of the counts behind Poisson rates."""
-    assert rows.weights is not None
-    logs = compiled.count_log_probability(np.round(rows.y * rows.weights))
-    return float((logs if rows.frequencies is None else logs * rows.frequencies).sum())
 
 
 def sum_log_weights(rows: Rows) -> float:

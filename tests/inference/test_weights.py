@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import glmfast as gf
 
@@ -126,3 +127,9 @@ def test_numbers_of_trials_that_were_rounded_are_still_whole():
     rounded = (DATA["n"] / 4526).astype(np.float32) * 4526
     fit, exact = (gf.glm("y ~ x", DATA, family="binomial", weights=w) for w in (rounded, "n"))
     assert_allclose(fit.std_errors, exact.std_errors, rtol=1e-5)
+
+
+def test_rates_with_a_given_theta_have_the_likelihood_of_their_counts():
+    fit = gf.glm("I(count / w) ~ x", DATA, family=gf.NegativeBinomial(theta=2), weights="w")
+    logs = stats.nbinom.logpmf(DATA["count"], 2 * DATA["w"], 2 / (2 + fit.fitted))
+    assert_allclose(fit.loglik, logs.sum())
