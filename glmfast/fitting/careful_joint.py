@@ -33,6 +33,7 @@ from glmfast.fitting.rank import find_basis
 from glmfast.fitting.repeats import merge_repeats
 from glmfast.fitting.rivals import find_rivals
 from glmfast.fitting.shapes import FEW_ROWS, split_theta
+from glmfast.fitting.zero_starts import gentle_starts
 
 _SMALLEST_THETA = 1e-10  # a truncated count is then the logarithmic distribution, to as many digits
 _LOST_LOG_THETA = 25  # below 1, or above the largest count
@@ -189,7 +190,9 @@ def _fit(
     if has_several_peaks(problem):
         known = min([*climbs, *filter(None, [best])], key=lambda reached: reached.objective)
         rivals = find_rivals(distinct, known.beta, known.objective)
-        climbs = [*_climb_from(distinct, rivals), *climbs] if rivals else climbs
+        if is_inflated and len(distinct.y) <= FEW_ROWS:
+            rivals += gentle_starts(distinct, starts[-1])
+        climbs = sorted([*_climb_from(distinct, rivals), *climbs], key=_depth) if rivals else climbs
     for reached in climbs:
         is_done = best and (best.estimate or _has_lost_theta(problem, best))
         if best and is_done and _is_as_good(best, reached):
@@ -208,7 +211,11 @@ def _climb_from(problem: Problem, starts: Iterable[Floats]) -> list[Climb]:
         climb(problem, Climb(beta, math.inf, 0), find_etas(problem, beta), rebased)
         for beta in starts
     ]
-    return sorted(climbs, key=lambda reached: round(reached.objective, 6))
+    return sorted(climbs, key=_depth)
+
+
+def _depth(reached: Climb) -> float:
+    return round(reached.objective, 6)
 
 
 def _follow(forms: Forms, attempt: Attempt) -> Climb | None:

@@ -5,17 +5,45 @@ is often a limit in which a plane cuts some zeros off from all positive counts.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
 lazy from scipy.optimize import nnls
 
 from glmfast.arrays import Floats, Mask
+from glmfast.families import Hurdle
 from glmfast.fitting.miniature import Miniature, times
+from glmfast.fitting.newton import run_newton
+from glmfast.fitting.parts import by_part
+from glmfast.fitting.problem import Problem
+from glmfast.fitting.rank import find_basis
 
 _RISES = (8, 25, 3, 100)  # of the zero predictor, across the middle four fifths of the rows
 _PLANES, _GROWN_PLANES = 200, 16
-_MOST_TURNS, _MOST_REFUSALS = 50, 8
+_MOST_TURNS, _MOST_REFUSALS, _NEAR_ROWS = 50, 8, 100
+_SPREADS = (3, 3, 3, 10, 10)  # of the zero predictor at the gentle starts
+_MOST_REPEATS, _ROWS_FOR_REPEATS = 4, 2_000
+
+
+def gentle_starts(problem: Problem, usual: Floats) -> Iterator[Floats]:
+    """For all rows and columns, which have peaks that a miniature or a steep plane misses."""
+    # A hurdle's fit takes every zero for structural.
+    counts = "negative_binomial" if problem.family.shape is None else "poisson"
+    hurdle = problem.with_predictors(problem.predictors, Hurdle(counts))
+    hurdle.settings = replace(problem.settings, max_iterations=4)
+    mean, zero, *theta = by_part(problem, run_newton(hurdle, patient=True).beta)
+    yield np.hstack([mean, -zero, *theta])
+    mean, _, *theta = by_part(problem, usual)
+    pool, rng = problem.settings.pool, np.random.default_rng(0)
+    basis = find_basis(problem.others[0].matrix, pool)
+    n_slopes = basis.matrix.n_columns - basis.matrix.intercept
+    repeats = min(n_slopes, _MOST_REPEATS if len(problem.y) <= _ROWS_FOR_REPEATS else 1)
+    for spread in dict.fromkeys(_SPREADS) if n_slopes == 1 else _SPREADS * repeats:
+        column = basis.combination(rng.normal(size=basis.matrix.n_columns), pool)
+        for sign in (1, -1):
+            target = spread * (sign * (column - column.mean()) / (column.std() or 1) - 1.3)
+            yield np.hstack([mean, basis.coefficients(target), *theta])
 
 
 def zero_starts(small: Miniature, etas: Floats, rng: np.random.Generator) -> Iterator[Floats]:
@@ -72,7 +100,9 @@ def _clean_cuts(small: Miniature, etas: Floats, rng: np.random.Generator) -> Ite
 def _grow_cut(plane: Floats, zeros: Floats, positives: Floats) -> Floats | None:
     """Turn a plane to take in the nearest zeros, one by one. Its least margin is then 1."""
     members = times(zeros, plane) > 1e-9
-    grown = _widest_cut(zeros, members, positives) if members.any() else None
+    near = np.zeros(len(positives), np.bool_)
+    near[times(positives, plane).argsort()[-2 * _NEAR_ROWS :]] = True
+    grown = _widest_cut(zeros[members], positives, near) if members.any() else None
     refused = np.zeros(len(zeros), np.bool_)
     for _ in range(_MOST_TURNS):
         heights = times(zeros, plane if grown is None else grown)
@@ -81,20 +111,28 @@ def _grow_cut(plane: Floats, zeros: Floats, positives: Floats) -> Floats | None:
             break
         nearest = np.where(members | refused, -np.inf, heights).argmax()
         members[nearest] = True
-        if (wider := _widest_cut(zeros, members, positives)) is None:
+        if (wider := _widest_cut(zeros[members], positives, near)) is None:
             refused[nearest] = True
         else:
             grown = wider
     return grown
 
 
-def _widest_cut(zeros: Floats, members: Mask, positives: Floats) -> Floats | None:
-    """Its normal is the point of the signed rows' convex hull that lies nearest to the origin."""
-    rows = np.vstack([zeros[members], -positives])
-    try:
-        shares = nnls(np.vstack([rows.T, np.ones(len(rows))]), np.eye(rows.shape[1] + 1)[-1])[0]
-    except RuntimeError:
-        return None
-    normal = times(rows.T, shares)
-    margin = times(rows, normal).min()
-    return normal / margin if margin > 1e-13 else None
+def _widest_cut(zeros: Floats, positives: Floats, near: Mask) -> Floats | None:
+    """Its normal is the point of the signed rows' convex hull that lies nearest to the origin.
+
+    Only the positives that are `near` take part, and those that the cut gets wrong are added.
+    """
+    while True:
+        rows = np.vstack([zeros, -positives[near]])
+        lifted = np.vstack([rows.T, np.ones(len(rows))])
+        try:
+            normal = times(rows.T, nnls(lifted, np.eye(len(lifted))[-1])[0])
+        except RuntimeError:
+            return None
+        if not (margin := times(rows, normal).min()) > 1e-13:
+            return None
+        heights = np.where(near, -np.inf, times(positives, normal / margin))
+        if not len(missed := np.flatnonzero(heights > -1 + 1e-9)):
+            return np.asarray(normal / margin)
+        near[missed[heights[missed].argsort()[-_NEAR_ROWS:]]] = True
