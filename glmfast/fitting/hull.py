@@ -16,6 +16,7 @@ lazy from scipy.optimize import linprog, nnls
 
 from glmfast.arrays import Floats, Indices, Mask
 from glmfast.errors import ConvergenceError
+from glmfast.fitting.screening import Screen
 
 # Distances from a point of length 1.
 _TOLERANCE = 1e-8
@@ -24,8 +25,9 @@ _FIRST_ROWS = 100
 _TRIAL = 64  # the points on which a proof is tried before it is tried on all
 _MOST_PRUNING = 1e9  # multiplications, with a projection counting as 2e5 at least
 _FEW_COLUMNS = 3  # the gap of an intercept and two predictors has only a few corners
-_FEW_VALUES = 12
+_FEW_VALUES, _FEW_ENTRIES = 12, 4
 _SAVED_DIRECTIONS = 256
+_SCREENED_COLUMNS = 24  # with fewer, one projection settles many points
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class Hull:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self.saved), astuple(self.saved)
+
+    def __deepcopy__(self, memo: object) -> Hull:
+        return self
 
     @staticmethod
     def of(turn: Floats, rows: Floats, centre: Floats) -> Hull:
@@ -111,6 +116,11 @@ class Hull:
     def _margins(self) -> Floats:
         return np.asarray(np.maximum(self.rows @ self.centre, 1e-9))
 
+    @cached_property
+    def _screen(self) -> Screen:
+        near = _least(self._margins, _FIRST_ROWS + 8 * len(self.centre))
+        return Screen(self.rows, self.centre, self._margins, near)
+
     def _contains(self, points: Floats, slack: Floats) -> Mask:
         n_rows, width = self.rows.shape
         if n_rows == width:
@@ -118,7 +128,11 @@ class Hull:
             return np.asarray((points @ (normals / _lengths(normals.T))).min(axis=1) > -slack)
         places = fingerprints(self.rows).searchsorted(fingerprints(points) - 1e-13)
         inside: Mask = _lengths(points - self.rows[places.clip(max=n_rows - 1)]) < slack
-        if len(others := np.flatnonzero(~inside)):
+        others = np.flatnonzero(~inside)
+        if len(others) and width >= _SCREENED_COLUMNS:
+            sides = self._screen.sides(points[others], slack[others])
+            inside[others], others = sides > 0, others[sides == 0]
+        if len(others):
             used, batch = np.zeros(n_rows, np.bool_), _FIRST_ROWS + 2 * width
             used[_least(self._margins, batch)] = True
             inside[others] = self._sort_out(points[others], slack[others], used, width, math.inf)
@@ -192,9 +206,14 @@ class _Proof:
 
 
 def _are_cells(rows: Floats, turn: Floats) -> bool:
-    """Whether the forms have only the few values that crossed factors give, and no measurement."""
+    """Whether the forms are those of a few crossed factors: no measurement, and few entries.
+
+    Many answers of yes or no have few values too, but together they tell who gave them.
+    """
     forms = abs(np.linalg.solve(turn.T, rows.T).T)
-    return len(np.unique((forms / forms.max(axis=1, keepdims=True)).round(6))) <= _FEW_VALUES
+    shares = (forms / forms.max(axis=1, keepdims=True)).round(6)
+    is_short = np.median(np.count_nonzero(shares, axis=1)) <= _FEW_ENTRIES
+    return bool(is_short) and len(np.unique(shares)) <= _FEW_VALUES
 
 
 def fingerprints(rows: Any) -> Floats:

@@ -1,5 +1,6 @@
 """Under separation a prediction has a limit only if every separating direction agrees on it."""
 
+import copy
 import itertools
 import json
 import pickle
@@ -14,6 +15,7 @@ from scipy.optimize import linprog
 from scipy.special import expit
 
 import glmfast as gf
+from glmfast.fitting import hull
 
 pytestmark = pytest.mark.filterwarnings("ignore::glmfast.GlmfastWarning")
 
@@ -160,7 +162,7 @@ def test_a_point_in_the_gap_is_open(origin, step):
     assert_array_equal(fit.predict(new), [0, 0, 0, nan, nan, nan, 1, 1, 1, 1, nan])
 
 
-@pytest.mark.parametrize(("n", "p"), [(12, 5), (60, 8), (1500, 3)])
+@pytest.mark.parametrize(("n", "p"), [(12, 5), (60, 8), (1500, 3), (400, 30)])
 def test_complete_separation(n, p, tmp_path):
     rng = np.random.default_rng(n)
     X, new = rng.normal(size=(n, p)), rng.normal(size=(40, p))
@@ -229,16 +231,19 @@ def test_a_level_ridge_leaves_the_slope_open(family, y, middle, terms):
 
 
 @pytest.mark.filterwarnings("ignore::glmfast.SeparationWarning")
-@pytest.mark.parametrize(("n_rows", "width"), [(2000, 5), (60, 30)])
-def test_a_saved_model_holds_no_row_of_a_wide_gap(n_rows, width, tmp_path):
-    rng = np.random.default_rng(0)
-    X, new = rng.normal(size=(2, n_rows, width))
+@pytest.mark.parametrize("is_binary", [False, True])
+@pytest.mark.parametrize(("n_rows", "width"), [(2000, 15), (60, 31)])
+def test_a_saved_model_holds_no_row_of_a_wide_gap(n_rows, width, is_binary, tmp_path):
+    X, new = np.random.default_rng(0).normal(size=(2, n_rows, width))
+    if is_binary:
+        X = np.sign(X)
     fit = gf.glm(X, X.sum(axis=1) > 0, family="binomial")
     ((_, whole),) = fit.record.estimate.limit.recession.ties
     fit.save(tmp_path / "fit.json")
     rows = np.vstack([X, new])
     exact = fit.predict(rows)
     is_open = np.isnan(exact)
+    assert_array_equal(copy.deepcopy(fit).predict(rows), exact)
     for loaded in [gf.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit))]:
         ((_, kept),) = loaded.record.estimate.limit.recession.ties
         cosines = kept.rows @ whole.rows.T
@@ -246,3 +251,16 @@ def test_a_saved_model_holds_no_row_of_a_wide_gap(n_rows, width, tmp_path):
         predicted = loaded.predict(rows)
         assert (predicted[~is_open] == exact[~is_open]).all()
         assert np.isnan(predicted).any()
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_wide_gap_needs_few_projections(is_sparse, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(2, 500, 40)) * (rng.random((2, 500, 40)) < (0.2 if is_sparse else 1))
+    fit = gf.glm(X, X.sum(axis=1) > 0, family="binomial")
+    projections, project = [], hull._project
+    monkeypatch.setattr(hull, "_project", lambda *given: projections.append(1) or project(*given))
+    predicted = fit.predict(new)
+    assert len(projections) < len(new) / 4
+    monkeypatch.setattr(hull, "_SCREENED_COLUMNS", inf)
+    assert_array_equal(predicted, fit.predict(new))
