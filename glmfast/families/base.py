@@ -151,6 +151,8 @@ class Family:
         if self.is_custom:
             eta = self.link(y)
             return np.where(np.isinf(eta), np.sign(eta), 0).astype(np.int8)
+        if self.link == "inverse" and self.rows == "gaussian":  # either infinity gives a mean of 0
+            return np.equal(y, 0).astype(np.int8)
         return -(y <= 0).astype(np.int8) if self.link == "log" else np.zeros(len(y), np.int8)
 
     def bound_sides(self, y: Array) -> Array:

@@ -133,3 +133,15 @@ def test_a_level_that_another_slope_fits_all_but_perfectly(link, gap, level):
     np.testing.assert_allclose(fit.fitted, [*rest.fitted, 0, 1], atol=1e-8)
     assert fit.std_errors["x"] == pytest.approx(rest.std_errors["x"], rel=1e-6)
     assert fit.std_errors.iloc[-1] > 1e4
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("level", "ab")
+def test_a_level_of_zeros_under_the_gaussian_inverse_link(level, sign):
+    data = pd.DataFrame({"g": list("abc") * 4, "x": np.cos(np.arange(12)), "y": np.arange(3.0, 15)})
+    data["y"] *= sign * (data.g != level)
+    fit = fit_separated("y ~ g + x", data, family=gf.Gaussian("inverse"))
+    rest = gf.glm("y ~ g + x", data[data.g != level], family=gf.Gaussian("inverse"))
+    assert fit.deviance == pytest.approx(rest.deviance)
+    assert fit.params["x"] == pytest.approx(rest.params["x"])
+    assert not fit.fitted[data.g == level].any()
