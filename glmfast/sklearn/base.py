@@ -1,6 +1,7 @@
 """What the regressor and the classifier share: from X to coefficients, and back to eta."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -37,7 +38,7 @@ from glmfast.penalised.options import read_options
 from glmfast.penalised.recording import fit_path
 from glmfast.penalised.result import GlmPath
 from glmfast.sklearn.finite import finite_coefficients
-from glmfast.sklearn.reading import as_formula, by_position, is_plain
+from glmfast.sklearn.reading import as_formula, by_position, is_plain, with_gaps
 
 # Rates, fractional weights and one-hot columns are usual here, and only inference minds them.
 _ABOUT_INFERENCE = AliasingWarning, CountWarning
@@ -116,14 +117,14 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
                 return X
         if is_frame(X):
             table = as_table(X)  # refuses a lazy frame by name
-            if isinstance(X, dict):  # scikit-learn finds no names in one
+            if isinstance(X, Mapping):  # scikit-learn finds no names in one
                 for name in table.names:
                     table.column(name)  # refuses a wrong length
-                X = pd.DataFrame(X, table.row_labels())
+                X = pd.DataFrame(dict(X), table.row_labels())
             return validate_data(self, X, reset=reset, skip_check_array=True)
         if formula is not None:
             raise DataError("a formula names columns, so X must be a data frame")
-        return validate_data(self, X, reset=reset, accept_sparse="csr")
+        return validate_data(self, with_gaps(X), reset=reset, accept_sparse="csr")
 
     def _fit(
         self, X: Any, y: Any, family: Family, weights: Floats | None, offset: Any

@@ -10,6 +10,7 @@ from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from glmfast.arrays import Array, Floats
 from glmfast.data import Column, Table, as_table, read_aligned, read_vector
+from glmfast.data.columns import unmasked
 from glmfast.errors import FormulaError
 
 
@@ -27,7 +28,7 @@ def read_target(y: Any) -> Array:
     """A vector without NaN or infinity."""
     values = y.to_numpy() if type(y) is pd.Series and isinstance(y.dtype, np.dtype) else y
     if not (is_plain(values, ndim=1) and np.isfinite(values).all()):
-        values = column_or_1d(y, warn=True)
+        values = column_or_1d(with_gaps(y), warn=True)
         assert_all_finite(values, input_name="y")
     return np.asarray(values)
 
@@ -42,6 +43,11 @@ def is_plain(values: Any, ndim: int = 2) -> bool:
     """Whether it is an array of numbers that scikit-learn's slow checks would leave as it is."""
     is_array = type(values) is np.ndarray and values.ndim == ndim
     return is_array and values.dtype.kind in "fiub" and values.size > 0
+
+
+def with_gaps(values: Any) -> Any:
+    """scikit-learn's checks would read what a mask hides."""
+    return unmasked(values) if isinstance(values, np.ma.MaskedArray) else values
 
 
 def by_position(vector: Any) -> Any:

@@ -94,3 +94,19 @@ def test_aliased_columns_without_a_penalty_get_the_limit_of_a_ridge(standardize)
     ]:
         paths = [gf.glm_path(X, y, **options | {"alphas": [0.1]} | own) for own in (exact, near)]
         assert_allclose(paths[0].params, paths[1].params, atol=1e-3)
+
+
+def test_any_mapping_is_a_frame():
+    X, y = {"x": [1.0, 2, 4, 3, 7, 5], "g": list("aabbab")}, [1, 3, 2, 6, 5, 4]
+    expected = gf.glm(X, y).predict(X)
+    assert_allclose(GLMRegressor().fit(frozendict(X), y).predict(frozendict(X)), expected)
+
+
+def test_masked_values_are_refused_as_missing():
+    X, y = np.array([[1.0], [2], [-999], [3]]), np.array([1, 3, 2, -999])
+    hidden_x, hidden_y = np.ma.masked_equal(X, -999), np.ma.masked_equal(y, -999)
+    for arguments in (hidden_x, y), (X, hidden_y):
+        with pytest.raises(ValueError, match="NaN"):
+            GLMRegressor().fit(*arguments)
+    with pytest.raises(ValueError, match="NaN"):
+        GLMRegressor().fit(X, y).predict(hidden_x)
