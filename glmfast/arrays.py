@@ -19,11 +19,11 @@ type FloatSeries = pd.Series[float]  # only the stubs can subscript it, and an a
 MOST_VALUES = 250_000_000
 
 
-def require_size(n_values: float, what: str, way_out: str) -> None:
+def require_size(n_values: float, what: str, way_out: str, most: int = MOST_VALUES) -> None:
     """Refuse an answer that would take gigabytes, before any of it is allocated."""
-    if n_values > MOST_VALUES:
+    if n_values > most:
         raise DataError(
-            f"{what} needs {n_values:,.0f} numbers, and the limit is {MOST_VALUES:,}; {way_out}"
+            f"{what} needs {n_values:,.0f} numbers, and the limit is {most:,}; {way_out}"
         )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 from typing import Any, Literal
 
+from glmfast.arrays import require_size
 from glmfast.errors import DataError, FailedFitWarning, warn
 from glmfast.families import Family, JointFamily, as_family
 from glmfast.fitting.problem import Settings
@@ -88,6 +89,12 @@ def glm_many(
     else:
         raise DataError("by= goes with a formula; with X and Y each column of Y is a fit")
     plan = plans[0]
+    n_fits, size = len(plan.keys), len(plan.model.labels)
+    require_size(
+        n_fits * size,
+        f"a table of {n_fits:,} fits and {size:,} coefficients",
+        "fit fewer at a time",
+    )
     with thread_pool(n_threads) as pool:
         if reduced is not None and not reproduces(plan.predictor, plans[1].predictor, pool):
             raise DataError(

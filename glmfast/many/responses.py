@@ -1,5 +1,6 @@
 """`glm_many(X, Y)`: one design, and a fit for each column of Y."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from copy import deepcopy
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glmfast.arrays import Array, Indices
+from glmfast.arrays import Array, Indices, require_size
 from glmfast.data import align, as_table, read_vector
 from glmfast.data.frames import is_frame
 from glmfast.data.lazy import is_dask
@@ -20,6 +21,8 @@ from glmfast.inputs.matrix import real_array
 from glmfast.inputs.training import read_training
 from glmfast.many.plan import VECTORS, Fitter, Plan
 from glmfast.results.record import FitRecord
+
+_MOST_MADE_DENSE = 2_000_000_000
 
 
 def plan_responses(
@@ -100,7 +103,8 @@ def _read_columns(values: Any, name: str, index: pd.Index | None) -> Array:
             for label, dtype in values.dtypes.items():
                 if dtype.kind in "mM":
                     raise DataError(f"{name} must hold numbers, but {label!r} holds times")
-            values = values.to_numpy(np.float64, na_value=np.nan)
+            is_real = all(dtype.kind in "fiub" for dtype in values.dtypes)
+            values = values.to_numpy(np.float64 if is_real else object, na_value=np.nan)
         elif is_frame(values):
             table = as_table(values)
             if index is not None and table.index is not None:
@@ -108,9 +112,11 @@ def _read_columns(values: Any, name: str, index: pd.Index | None) -> Array:
             size, names = table.n_rows, table.names
             columns = [read_vector(table.column(n), str(n), table, size, None) for n in names]
             values = np.column_stack(columns)
-        array = np.array(
-            real_array(values.toarray() if hasattr(values, "toarray") else values, name)
-        )
+        elif hasattr(values, "toarray"):
+            what, way_out = f"{name} as a dense matrix", "fit some of its columns at a time"
+            require_size(math.prod(values.shape), what, way_out, _MOST_MADE_DENSE)
+            values = values.toarray()
+        array = np.array(real_array(values, name))
     except DataError:
         raise
     except (TypeError, ValueError) as error:

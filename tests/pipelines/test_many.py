@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
-from scipy.sparse import dok_array
+from scipy.sparse import csr_array, dok_array
 
 import glmfast as gf
 import glmfast.many.run
@@ -374,3 +374,19 @@ def test_a_read_only_mapping_and_odd_cells():
     x = MappingProxyType({"x": [0, 0, 1, 1, 1]})
     Y = np.array([[1], [3], [5], [7], [""]], object)
     assert_allclose(gf.glm_many(x, Y).params, [[2, 4]])
+
+
+def test_a_pandas_y_reads_blanks_as_missing_and_refuses_complex_numbers():
+    x, y = np.arange(5.0), [1, 3, 2, 6, 5]
+    fits = gf.glm_many(x, pd.DataFrame({"a": [" ", *y[1:]], "b": y}))
+    assert_allclose(fits.params.loc["a"], gf.glm(x[1:], y[1:]).params)
+    with pytest.raises(gf.DataError, match="must hold numbers"):
+        gf.glm_many(x, pd.DataFrame({"a": np.add(y, 1j)}))
+
+
+def test_tables_too_large_to_hold_are_refused():
+    with pytest.raises(gf.DataError, match="Y as a dense matrix"):
+        gf.glm_many(np.arange(1e5), csr_array((10**5, 10**6)))
+    rows = np.arange(52_000)
+    with pytest.raises(gf.DataError, match="26,000 fits and 26,000 coefficients"):
+        gf.glm_many("y ~ factor(g)", {"y": rows, "g": rows % 26_000, "k": rows // 2}, by="k")
