@@ -58,7 +58,8 @@ def digest(document: Json) -> str:
 def _as_path(path: FilePath) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"path must be the name of a file, not {type(path).__name__}")
-    return Path(path).expanduser()
+    # Unlike Path's method, this takes a name such as "~draft.json" as it is.
+    return Path(os.path.expanduser(path))
 
 
 def _read_whole[Model](content: Any, version: int, read: Callable[[Section], Model]) -> Model:

@@ -25,7 +25,7 @@ def replace_file(target: Path, text: str) -> None:
         if _rename_draft(target, content, exists):
             return
     except OSError as error:
-        if error.errno not in _REFUSALS:
+        if error.errno not in _REFUSALS and error.errno != errno.ENAMETOOLONG:
             raise
         if not exists:
             reason = f"its folder refuses the file ({error.strerror})"

@@ -134,3 +134,16 @@ def test_a_failed_write_leaves_the_old_file(path, monkeypatch, step, n_names):
     with pytest.raises(OSError, match="No space"):
         FIT.save(path)
     assert [file.read_text() for file in path.parent.iterdir()] == [OLD] * n_names
+
+
+def test_a_name_that_begins_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    FIT.save("~draft.json")
+    assert gf.load("~draft.json").params.equals(FIT.params)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows reports it as another error")
+def test_a_name_that_is_too_long(tmp_path):
+    with pytest.raises(gf.DataError, match="too long"):
+        FIT.save(tmp_path / ("a" * 300))
+    assert not list(tmp_path.iterdir())
