@@ -157,7 +157,7 @@ def complete_rows(gaps: dict[str, Mask], table: Table, missing: str) -> Indices:
         f"{name!r} is missing in {table.describe_rows(gaps[name])}" for name in worst
     )
     if missing == "raise":
-        raise DataError(f"{listed}; fill these in, or pass missing='drop'")
+        raise DataError(f"{listed}; fill these in or leave those rows out")
     raise DataError(f"no row is left after dropping missing values: {listed}")
 
 

@@ -25,6 +25,7 @@ from glmfast.many.coding import recoded_labels
 from glmfast.many.least_squares import fit_least_squares
 from glmfast.many.plan import Found, Plan
 from glmfast.progress import progress
+from glmfast.results.rates import WHOLE, has_rates
 from glmfast.results.record import FitRecord
 from glmfast.results.terms import listed
 
@@ -106,10 +107,10 @@ def _without_counts(plan: Plan, is_fractional: Mask) -> list[int]:
     family, y, weights = plan.model.family, plan.vectors[0], plan.weights
     if family.estimates_dispersion or not is_fractional.any():
         return []
-    if weights is not None and (family.name == "poisson" or plan.shrunken):
+    if weights is not None and (has_rates(family) or plan.shrunken):
         with np.errstate(invalid="ignore"):
             counts = (y.T * weights.T).T
-            is_fractional &= plan.any_row(abs(counts - counts.round()) > 1e-3)
+            is_fractional &= plan.any_row(abs(counts - counts.round()) > WHOLE)
     return np.flatnonzero(is_fractional).tolist()
 
 

@@ -78,6 +78,8 @@ def probabilities(
     """P(y = k) with a column for each k. `largest` is the largest count that was fitted."""
     if family.estimates_dispersion or not is_discrete(family):
         raise DataError(f"the {family.name} family gives no probabilities of single values")
+    if isinstance(values, range):
+        require_size(len(values), "listing these counts", "choose fewer")
     wanted = (
         None if values is None else list(values) if pd.api.types.is_list_like(values) else [values]
     )

@@ -105,6 +105,7 @@ def test_answers_of_gigabytes_are_refused_at_once():
         lambda: wide.simulate(10**6),
         wide.predict_proba,
         repeated.simulate,
+        lambda: repeated.predict_proba(values=range(10**11)),
     ]:
         with pytest.raises(gf.DataError, match="the limit is 250,000,000"):
             call()
