@@ -108,11 +108,12 @@ def refuse_infinite(is_infinite: Mask, name: str, table: Table) -> None:
         )
 
 
-def _missing_in_data(column: Column, name: str, table: Table, among: Mask | bool = True) -> Mask:
+def _missing_in_data(column: Column, name: str, table: Table, among: Mask | None = None) -> Mask:
     if isinstance(column, Factor):
         return missing_rows(column)
     by_row = column.reshape(len(column), -1)
-    refuse_infinite(np.asarray(np.isinf(by_row).any(axis=1) & among), repr(name), table)
+    is_infinite = np.asarray(np.isinf(by_row).any(axis=1))
+    refuse_infinite(is_infinite if among is None else is_infinite & among, repr(name), table)
     return np.asarray(np.isnan(by_row).any(axis=1))
 
 
