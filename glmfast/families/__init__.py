@@ -58,7 +58,7 @@ _BY_NAME = {name: kind() for name, kind in BUILT_IN.items()}
 def as_family(family: object) -> Family:
     """A family given by name, class or object."""
     if isinstance(family, Family):
-        return family if family.shape is not None else family.knowing(None)
+        return family.knowing(None)
     if isinstance(family, type) and issubclass(family, Family) and family is not Family:
         return family()
     name = family.lower().replace(".", "_") if isinstance(family, str) else None  # R's spellings

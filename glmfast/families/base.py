@@ -1,5 +1,6 @@
 """What every family has. Each row's mathematics is in the kernel; families name it and call it."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -52,6 +53,7 @@ class Family:
     support: ClassVar[str]  # completes "the response must be ..."
     estimates_dispersion: ClassVar[bool] = False
     is_count: ClassVar[bool] = False
+    shape_name: ClassVar[str] = ""  # the attribute that shows a given or estimated shape
 
     def __init__(self, link: str | CustomLink | None = None) -> None:
         if isinstance(link, CustomLink):
@@ -76,12 +78,17 @@ class Family:
 
     def knowing(self, estimate: float | None) -> Family:
         """A family whose shape is still to be estimated, but that meanwhile has this value."""
-        return self
+        if self.shape is not None:
+            return self
+        family = copy(self)
+        vars(family)[self.shape_name] = estimate
+        return family
 
     @property
     def at_estimate(self) -> Family:
         """With its shape held at the value that it knows, if it knows one."""
-        return self
+        estimate = vars(self).get(self.shape_name) if self.shape is None else None
+        return self.with_shape(estimate) if estimate else self
 
     @property
     def is_custom(self) -> bool:

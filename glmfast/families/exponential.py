@@ -1,7 +1,6 @@
 """The families of R's `glm`, and the negative binomial and Tweedie: one linear predictor."""
 
 import math
-from copy import copy
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
@@ -227,6 +226,7 @@ class NegativeBinomial(Poisson):
 
     name, rows = "negative_binomial", "negative_binomial"
     links = ("log", "sqrt", "identity")
+    shape_name = "theta"
 
     def __init__(self, link: str | CustomLink | None = None, theta: float | None = None) -> None:
         super().__init__(link)
@@ -242,15 +242,6 @@ class NegativeBinomial(Poisson):
     @property
     def shape(self) -> float | None:
         return self._given
-
-    def knowing(self, estimate: float | None) -> Family:
-        family = copy(self)
-        vars(family).update(theta=self._given or estimate)
-        return family
-
-    @property
-    def at_estimate(self) -> Family:
-        return self if self.theta == self._given else self.with_shape(self.theta or 0)
 
     def with_shape(self, shape: float) -> Family:
         return Poisson(self.link) if shape == math.inf else NegativeBinomial(self.link, shape)
@@ -286,6 +277,7 @@ class Tweedie(Family):
 
     name, rows, support = "tweedie", "tweedie", "zero or positive"
     links = ("log",)
+    shape_name = "power"
     estimates_dispersion = True
 
     def __init__(self, link: str | CustomLink | None = None, power: float | None = None) -> None:
@@ -305,15 +297,6 @@ class Tweedie(Family):
     @property
     def shape(self) -> float | None:
         return self._given
-
-    def knowing(self, estimate: float | None) -> Family:
-        family = copy(self)
-        vars(family).update(power=self._given or estimate)
-        return family
-
-    @property
-    def at_estimate(self) -> Family:
-        return self if self.power == self._given else self.with_shape(self.power or 0)
 
     def with_shape(self, shape: float) -> Family:
         return Tweedie(self.link, shape)

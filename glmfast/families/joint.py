@@ -126,6 +126,8 @@ class _WithZeros(JointFamily):
         return fitted
 
     def knowing(self, estimate: float | None) -> Family:
+        if self.shape is not None:
+            return self
         family = copy(self)
         vars(family).update(count=self.count.knowing(estimate))
         return family

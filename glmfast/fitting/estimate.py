@@ -23,6 +23,14 @@ def generic_shares(count: int) -> Floats:
     return shares
 
 
+def whole_root(root: Floats, own: Floats) -> Floats:
+    """A root of root @ root.T + diag(own), with a column for each level of a large factor."""
+    columns = np.flatnonzero(own)
+    of_factor = np.zeros((len(own), len(columns)))
+    of_factor[columns, np.arange(len(columns))] = np.sqrt(own[columns])
+    return np.hstack([root, of_factor])
+
+
 def cancellation(matrix: ModelMatrix, vector: Floats, floor: float = 1e-300) -> Floats:
     """Each row's product with the vector, over the size of its terms plus the floor."""
     if not matrix.n_rows:

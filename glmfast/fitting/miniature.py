@@ -9,6 +9,7 @@ from glmfast.arrays import Floats, Mask
 from glmfast.design.blocks import Dense, Factors, ModelMatrix
 from glmfast.design.products import multiplier
 from glmfast.families import Gaussian
+from glmfast.fitting.estimate import whole_root
 from glmfast.fitting.newton import prepare_fit
 from glmfast.fitting.parts import by_part
 from glmfast.fitting.problem import Predictor, Problem, Settings
@@ -122,7 +123,7 @@ def _orthogonalise(matrix: ModelMatrix, pool: Any) -> tuple[Mask, ModelMatrix, F
     if not narrow.blocks:
         return moving, narrow, np.ones((n_rows, narrow.n_columns)), np.eye(len(moving))[:, moving]
     root, own = _inverse_gram(narrow, pool)
-    root = np.hstack([root, np.diag(np.sqrt(own))[:, own > 0]]) * np.sqrt(n_rows)
+    root = whole_root(root, own) * np.sqrt(n_rows)
     product = multiplier(narrow, pool)
     basis = np.array([product(column.copy()) for column in root.T])
     kept = np.einsum("ij,ij->i", basis, basis) > 0.9 * n_rows  # a dependence leaves next to nothing

@@ -12,6 +12,7 @@ from scipy import linalg, special
 
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
+from glmfast.fitting.estimate import whole_root
 from glmfast.inference.batches import OneBatch
 from glmfast.inference.restrictions import (
     MOST_DENSE,
@@ -21,7 +22,6 @@ from glmfast.inference.restrictions import (
     times,
 )
 from glmfast.inference.robust import robust_covariance
-from glmfast.results.clusters import whole_root
 from glmfast.results.covariance import Covariance
 from glmfast.results.record import FitRecord
 

@@ -16,11 +16,10 @@ from scipy import sparse
 from glmfast.arrays import Array, Floats, Indices
 from glmfast.design.blocks import Factors, ModelMatrix, Sparse
 from glmfast.design.products import column_spans, kernel_design, transposed
-from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.estimate import Estimate, whole_root
 from glmfast.inference.products import weighted_products
 from glmfast.kernel import compiled
 from glmfast.kernel.threads import thread_pool
-from glmfast.results.clusters import whole_root
 
 # By how much the rounding errors of X'WX may grow in R' X'WX R. The fit allows ten times more.
 _MOST_GROWTH = 1e6

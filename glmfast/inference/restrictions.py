@@ -34,27 +34,20 @@ def of_dropping(fit: FitRecord, dropped: Mask) -> Restrictions | None:
     involved = positions[aliasing.probe[positions] != 0]
     if not len(involved) or not (aliasing.columns & ~dropped)[involved[0] :].any():
         return positions
-    if fit.rows is None:
-        return None
-    matrices = _fitted_matrices(fit)
-    return _estimable(matrices, [dropped[span] for span in column_spans(matrices)])
+    return _estimable_among(fit, dropped)
 
 
 def of_terms(fit: FitRecord, terms: list[ModelTerm]) -> Restrictions | None:
     """Those that take the terms out, but not the margins that other terms rest on."""
     size, margins = len(fit.estimate.beta), kept_margins(fit, terms)
-    found = of_dropping(fit, columns_of(terms, size))
+    dropped = columns_of(terms, size)
+    found = of_dropping(fit, dropped)
     if found is None or not margins.size or not len(found):
         return found
-    if len(found) > MOST_DENSE:
+    if fit.estimate.aliasing and found.ndim == 1:  # a margin may hold aliased columns too
+        found = _estimable_among(fit, dropped)
+    if found is None or len(found) > MOST_DENSE:
         return None
-    if fit.estimate.aliasing:  # a margin may hold aliased columns, so take only what is estimable
-        if fit.rows is None:
-            return None
-        matrices, dropped = _fitted_matrices(fit), columns_of(terms, size)
-        found = _estimable(matrices, [dropped[span] for span in column_spans(matrices)])
-        if found is None:
-            return None
     matrix = as_matrix(found, size)
     matrix = matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
     left, sizes, _ = np.linalg.svd(matrix @ margins)
@@ -98,6 +91,13 @@ def is_separated(fit: FitRecord, restrictions: Restrictions) -> bool:
         return False
     sizes = times(abs(restrictions), abs(limit.probe))
     return bool((abs(times(restrictions, limit.probe)) > limit.noise * sizes).any())
+
+
+def _estimable_among(fit: FitRecord, tested: Mask) -> Floats | None:
+    if fit.rows is None:
+        return None
+    matrices = _fitted_matrices(fit)
+    return _estimable(matrices, [tested[span] for span in column_spans(matrices)])
 
 
 def _fitted_matrices(fit: FitRecord) -> list[ModelMatrix]:

@@ -12,11 +12,11 @@ lazy from scipy.linalg.lapack import dpstrf
 from glmfast.arrays import Floats
 from glmfast.errors import DataError
 from glmfast.families import JointFamily
-from glmfast.fitting.estimate import Estimate
+from glmfast.fitting.estimate import Estimate, whole_root
 from glmfast.inference.batches import Batches
 from glmfast.inference.meat import ClusterSums, RowMeat
 from glmfast.inference.scores import sum_by_cluster, sum_by_row, with_theta
-from glmfast.results.clusters import ClusterShares, whole_root
+from glmfast.results.clusters import ClusterShares
 from glmfast.results.covariance import Covariance
 from glmfast.results.record import FitRecord
 

@@ -40,8 +40,7 @@ def sum_by_row(fit: FitRecord, kind: str, rows: Rows) -> RowMeat:
         room = room_left(find_leverage(fit, data)) ** (0.5 if kind == "HC2" else 1)
         scores[0] = scores[0] / room
         if (is_alone := np.isnan(room)).any():  # no residual, so the model's variance stands in
-            expected = np.where(np.isfinite(data.etas[0]), data.term("expected"), 0)
-            scores[0][is_alone] = np.sqrt(residual_scale(fit) * expected[is_alone])
+            scores[0][is_alone] = np.sqrt(residual_scale(fit) * _information(data)[is_alone])
     if rows.frequencies is not None:
         scores = [score * np.sqrt(rows.frequencies) for score in scores]
     return sum_rows(estimate, matrices, scores)
@@ -55,9 +54,14 @@ def sum_by_cluster(fit: FitRecord, kind: str, rows: Rows, by: list[Factor]) -> l
     sums = [sum_clusters(estimate, matrices, scores, c.codes, len(c.levels)) for c in by]
     if kind != "HC2" or fit.estimate.on_boundary:
         return sums
-    weights = np.where(np.isfinite(data.etas[0]), data.term("expected"), 0) * data.frequencies
+    weights = _information(data) * data.frequencies
     shares = sum_shares(fit.estimate, matrices[0], weights, by[0].codes, len(by[0].levels))
     return [replace(sums[0], shares=shares)]
+
+
+def _information(data: Training) -> Floats:
+    """The expected curvature of one copy of each row; 0 for a separated one."""
+    return np.where(np.isfinite(data.etas[0]), data.term("expected"), 0)
 
 
 def _scores(fit: FitRecord, data: Training) -> tuple[Estimate, list[ModelMatrix], list[Floats]]:

@@ -10,6 +10,7 @@ from scipy import linalg
 
 from glmfast.arrays import Floats, require_size
 from glmfast.errors import DataError
+from glmfast.fitting.estimate import whole_root
 from glmfast.inference.restrictions import (
     MOST_DENSE,
     Restrictions,
@@ -20,7 +21,6 @@ from glmfast.inference.restrictions import (
     times,
 )
 from glmfast.inference.training import require_interior
-from glmfast.results.clusters import whole_root
 from glmfast.results.covariance import Covariance
 from glmfast.results.distributions import deviance_test
 from glmfast.results.noted import NotedFrame
@@ -224,7 +224,7 @@ def _inverse_form(covariance: Covariance, gaps: Floats) -> float:
         middle = np.eye(len(along)) + (triangle * signs) @ triangle.T
     else:
         require_size(len(gaps) ** 2, f"this test of {len(gaps):,} coefficients", "test fewer")
-        root = np.hstack([root, np.diag(np.sqrt(abs(own)))[:, own != 0]])
+        root = whole_root(root, abs(own))
         sizes = np.linalg.norm(root, axis=1)
         left, singular, right = np.linalg.svd(root / sizes[:, None], full_matrices=False)
         if len(singular) < len(gaps) or singular[-1] < _SINGULAR * singular[0]:

@@ -99,14 +99,6 @@ class ClusterShares:
         return total
 
 
-def whole_root(root: Floats, own: Floats) -> Floats:
-    """A root of root @ root.T + diag(own), with a column for each level of a large factor."""
-    columns = np.flatnonzero(own)
-    of_factor = np.zeros((len(own), len(columns)))
-    of_factor[columns, np.arange(len(columns))] = np.sqrt(own[columns])
-    return np.hstack([root, of_factor])
-
-
 def _moments(blocks: Floats) -> Floats:
     """Over the clusters of each set, the squares of a block's entries and of its trace."""
     traces = np.einsum("ngss->ng", blocks)

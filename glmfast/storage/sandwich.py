@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from glmfast.fitting.estimate import Estimate
-from glmfast.results.clusters import ClusterShares, whole_root
+from glmfast.fitting.estimate import Estimate, whole_root
+from glmfast.results.clusters import ClusterShares
 from glmfast.results.covariance import Covariance
 from glmfast.storage.values import Json, Section, write_array, write_number
 
